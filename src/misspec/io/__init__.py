@@ -1,0 +1,1 @@
+"""Files, tables and array-likes to clean float64 arrays."""

@@ -1,0 +1,1 @@
+"""How arithmetic runs: compilation and threads."""

@@ -1,0 +1,54 @@
+"""The one compiler policy for every Numba kernel."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reordering lets sums vectorise. NaN and infinity keep their meaning, since they carry failures.
+_REORDER = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache on disk, release the GIL, and allow sums to be reordered."""
+    return _compile(function, fastmath=_REORDER)
+
+
+def strict_kernel(function: Function) -> Function:
+    """As `kernel`, for arithmetic that depends on the order of its roundings."""
+    return _compile(function, fastmath=False)
+
+
+def inline(function: Function) -> Function:
+    """A helper that is compiled into the kernels that call it."""
+    return _compile(function, fastmath=_REORDER, forceinline=True)
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
+        return cast(Function, numba.njit(**options)(function))
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause of the first run, once."""
+
+    shown = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.shown and module.startswith("misspec."):
+            self.shown = True
+            print("misspec: compiling for this machine; later runs skip this", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
