@@ -1,0 +1,1 @@
+"""Periodograms and period searches for unevenly sampled curves."""

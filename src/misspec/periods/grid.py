@@ -1,0 +1,79 @@
+"""Frequency grids, and the limits on their size and on the number of harmonics."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.errors import InputError
+from misspec.io.values import as_floats
+
+MAX_FREQUENCIES = 100_000_000
+MAX_HARMONICS = 20
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`size` frequencies from `start`, `step` apart. It is indexed like the array it stands for."""
+
+    start: float
+    step: float
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return self.start + self.step * np.arange(*index.indices(self.size))
+        return self.start + self.step * np.where(index < 0, index + self.size, index)
+
+
+Frequencies = Grid | Floats
+
+
+def search_grid(baseline: float, low: float, high: float, samples_per_peak: float) -> Grid:
+    """A grid from `low` to `high` inclusive, with at least this many steps in 1/baseline."""
+    steps = (high - low) * baseline * samples_per_peak
+    if not steps < MAX_FREQUENCIES:
+        raise InputError(
+            f"periods down to {1 / high:.3g} over a baseline of {baseline:.3g} need {steps:.2g} "
+            f"frequencies, and the limit is {MAX_FREQUENCIES:.0e}: check that the times and the "
+            "periods have the same unit (days, not seconds), or narrow the range"
+        )
+    count = max(math.ceil(steps), 2)
+    return Grid(low, (high - low) / count, count + 1)
+
+
+def as_frequencies(frequency: Any) -> Frequencies:
+    """A user's frequencies, flattened: a `Grid` where they rise evenly, to within rounding."""
+    if isinstance(frequency, Grid):
+        return frequency
+    values = np.ascontiguousarray(as_floats(frequency, "frequency").ravel())
+    if len(values) > MAX_FREQUENCIES:
+        raise InputError(f"{len(values)} frequencies are over the limit of {MAX_FREQUENCIES:.0e}")
+    if not np.isfinite(values).all():
+        raise InputError("frequency must hold finite numbers only")
+    if len(values) > 2 and values[-1] > values[0]:
+        grid = Grid(values[0], (values[-1] - values[0]) / (len(values) - 1), len(values))
+        if abs(grid[:] - values).max() <= 2e-15 * abs(values).max():
+            return grid
+    return values
+
+
+def frequency_limits(frequencies: Frequencies) -> tuple[float, float]:
+    """The lowest and the highest frequency."""
+    if isinstance(frequencies, Grid):
+        return frequencies.start, frequencies.start + frequencies.step * (frequencies.size - 1)
+    return float(frequencies.min()), float(frequencies.max())
+
+
+def check_harmonics(harmonics: Any) -> int:
+    if not isinstance(harmonics, Integral) or not 1 <= int(harmonics) <= MAX_HARMONICS:
+        raise InputError(
+            f"harmonics must be a whole number from 1 to {MAX_HARMONICS}, not {harmonics!r}"
+        )
+    return int(harmonics)
