@@ -7,7 +7,7 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
 from misspec.errors import InputError
-from misspec.io.values import as_floats
+from misspec.io.values import as_floats, as_times
 
 # Times rounded to this share of a cycle cost a sinusoid a fifth of its power.
 _COARSEST_PHASE = 0.25
@@ -54,6 +54,18 @@ class LightCurve:
         """The frequency above which the rounding of the times scrambles phases."""
         return _COARSEST_PHASE / self.time_resolution if self.time_resolution else np.inf
 
+    def centred(self, weights: Floats) -> Floats:
+        """The values less the weighted mean of their band."""
+        firsts = self.band_edges[:-1]
+        # Differences from a typical value are exact, however large the offset.
+        gaps = self.value - self._by_row(self.value[firsts])
+        means = np.add.reduceat(weights * gaps, firsts) / np.add.reduceat(weights, firsts)
+        gaps -= self._by_row(means)
+        return gaps
+
+    def _by_row(self, by_band: Floats) -> Floats:
+        return by_band[self.band] if self.n_bands > 1 else by_band
+
     def status(self, harmonics: int = 1, max_frequency: float = 0.0) -> str:
         """Whether this many harmonics can be fitted up to this frequency: "ok", or why not."""
         if self.n_points <= 2 * harmonics + self.n_bands:
@@ -95,14 +107,14 @@ def clean_curve(t: Any, y: Any, sigma: Any = None, band: Any = None) -> LightCur
     A row is dropped, and counted, where its time, value, error or band is missing or infinite,
     or its error is not positive. Only malformed arguments raise: see `LightCurve.status`.
     """
-    time = as_floats(t, "t")
+    time = as_times(t, "t")
     if time.ndim != 1:
         raise InputError(f"t must be one-dimensional, not of shape {time.shape}")
     value = _matching(as_floats(y, "y"), "y", len(time))
     usable = np.isfinite(time) & np.isfinite(value)
     errors = None
     if sigma is not None:
-        errors = as_floats(_in_units_of(y, sigma), "sigma")
+        errors = as_floats(sigma, "sigma", like=y)
         errors = np.full(len(time), errors) if errors.ndim == 0 else errors
         usable &= (_matching(errors, "sigma", len(time)) > 0) & (errors < np.inf)
     codes, names = _number_bands(band, usable)
@@ -118,17 +130,6 @@ def _matching(column: Any, name: str, length: int) -> Any:
     if column.shape != (length,):
         raise InputError(f"t has {length} values, but {name} has shape {column.shape}")
     return column
-
-
-def _in_units_of(y: Any, sigma: Any) -> Any:
-    unit, own = getattr(y, "unit", None), getattr(sigma, "unit", None)
-    # The error of a logarithmic unit, such as AB magnitudes, is in plain magnitudes.
-    unit = getattr(unit, "function_unit", unit)
-    if unit is None or own is None or own == getattr(y, "unit", None):
-        return sigma
-    if not own.is_equivalent(unit):
-        raise InputError(f"y is in {unit}, but sigma is in {own}")
-    return sigma.to(unit)
 
 
 def _number_bands(band: Any, usable: Bools) -> tuple[Ints, tuple[str, ...]]:
