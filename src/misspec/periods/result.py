@@ -30,7 +30,6 @@ SCALARS: dict[str, type] = {
 FLAGS = {
     "range-edge": "the period is at an edge of the range searched, and the true one may lie beyond",
     "few-cycles": "the data cover under two cycles",
-    "coarse-times": "the times were rounded to float32, so the shortest periods were not searched",
 }
 
 

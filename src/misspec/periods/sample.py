@@ -1,0 +1,125 @@
+"""A light curve in the units of the search: magnitudes of order one, about each band's median."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.curve import LightCurve
+
+_MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
+_MISFIT = 0.05  # The share of the variance that a first, rough fit is expected to miss.
+_FENCE = 1.0  # A point is set apart this many times the bulk's range beyond the bulk.
+_BULK = 0.1  # The share of points left out of the bulk at each end.
+_FEWEST_DIPS = 3  # Fewer faint points than this cannot show a period.
+_LARGEST = 1e6  # Values and errors are cut off at this many standard deviations.
+
+
+@dataclass(frozen=True)
+class View:
+    """Values and weights for a plain least-squares fit that wild points cannot sway."""
+
+    value: Floats
+    weight: Floats
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`curve` holds (magnitude - centre) / scale, by band, at times centred on `epoch`.
+
+    Faint points far from the rest may be blunders or eclipses. The view `bulk` discounts them;
+    `dips` keeps them, and is None where there are too few to matter.
+    """
+
+    curve: LightCurve
+    variance: Floats  # Zeros where the curve has no errors.
+    epoch: float
+    centre: Floats
+    scale: Floats
+    bulk: View
+    dips: View | None
+
+    @property
+    def log_jacobian(self) -> float:
+        """Turns a log evidence for the scaled values into one for the magnitudes."""
+        return -float((np.diff(self.curve.band_edges) - 1) @ np.log(self.scale))
+
+
+def is_logarithmic(curve: LightCurve) -> bool:
+    """Whether fluxes stand so far above zero that they can be turned into magnitudes."""
+    floor = 0.0 if curve.sigma is None else 3 * curve.sigma
+    return bool(curve.value.min() > 0 and np.mean(curve.value > floor) > 0.9)
+
+
+def as_magnitudes(curve: LightCurve) -> LightCurve:
+    """Fluxes as magnitudes where they allow it, and otherwise just upside down."""
+    if not is_logarithmic(curve):
+        return replace(curve, value=-curve.value)
+    sigma = None if curve.sigma is None else _MAGNITUDES * curve.sigma / curve.value
+    return replace(curve, value=-_MAGNITUDES * np.log(curve.value), sigma=sigma)
+
+
+def as_fluxes(magnitudes: Floats, curve: LightCurve) -> Floats:
+    """Undo what `as_magnitudes` does to the values of `curve`."""
+    return np.exp(-magnitudes / _MAGNITUDES) if is_logarithmic(curve) else -magnitudes
+
+
+def standardise(curve: LightCurve, log_ratio: Floats, spread: Floats) -> Sample:
+    """Scale magnitudes whose log amplitudes by band should be `log_ratio`, give or take `spread`."""
+    edges, band = curve.band_edges, curve.band
+    sigma = np.zeros(curve.n_points) if curve.sigma is None else curve.sigma
+    ordered = curve.value[np.lexsort((curve.value, band))]
+    centre = (ordered[(edges[:-1] + edges[1:] - 1) // 2] + ordered[(edges[:-1] + edges[1:]) // 2]) / 2
+    value = curve.value - centre[band]
+    scale = np.exp(log_ratio + _log_scales(value, sigma, curve, log_ratio, spread))
+    value = np.clip(value / scale[band], -_LARGEST, _LARGEST)
+    variance = np.minimum(sigma / scale[band], _LARGEST) ** 2
+
+    ordered = np.sort(value)
+    low, high = _fences(ordered)
+    bright, faint = np.maximum(low - value, 0), np.maximum(value - high, 0)
+    noise = variance + _MISFIT + bright**2
+    bulk = View(np.clip(value, low, high), 1 / (noise + faint**2))
+    dips = None
+    if (count := np.count_nonzero(faint**2 > variance)) >= _FEWEST_DIPS:
+        deepest = ordered[-max(_FEWEST_DIPS, count // 4)]
+        dips = View(np.clip(value, low, deepest), 1 / (noise + _MISFIT * deepest**2))
+    epoch = (curve.time.min() + curve.time.max()) / 2
+    scaled = replace(curve, time=curve.time - epoch, value=value, sigma=None)
+    return Sample(scaled, variance, epoch, centre, scale, bulk, dips)
+
+
+def _fences(ordered: Floats) -> tuple[float, float]:
+    skip = max(int(_BULK * len(ordered)), 1)
+    low, high = ordered[skip], ordered[-1 - skip]
+    if low == high:  # Noiseless and flat but for a few points.
+        return ordered[0], ordered[-1]
+    return low - _FENCE * (high - low), high + _FENCE * (high - low)
+
+
+def _log_scales(
+    value: Floats, sigma: Floats, curve: LightCurve, log_ratio: Floats, spread: Floats
+) -> Floats:
+    """Each band's log standard deviation, less `log_ratio`, drawn towards that of the others."""
+    edges = curve.band_edges
+    freedom = np.diff(edges) - 1.0
+    own = np.full(len(freedom), np.nan)
+    for b in np.flatnonzero(freedom):
+        rows = slice(edges[b], edges[b + 1])
+        part = value[rows]
+        if len(part) > 4:
+            part = np.clip(part, *_fences(np.sort(part)))
+        if (size := abs(part).max()) > 0:
+            part, noise = part / size, np.minimum(sigma[rows] / size, _LARGEST) ** 2
+            weight = 1 / (noise + 0.25)
+            weight /= weight.sum()
+            scatter = weight @ (part - weight @ part) ** 2 * (1 + 1 / freedom[b])
+            own[b] = np.log(size) + np.log(max(scatter - weight @ noise, scatter / 4)) / 2
+    known = np.isfinite(own)
+    error = np.where(known, np.sqrt(0.5 / np.maximum(freedom, 1)), np.inf)
+    own = np.where(known, own - log_ratio, 0.0)
+    precision = 1 / (error**2 + spread**2)
+    common = precision @ own / precision.sum()
+    # The pull stops at two standard errors, so that bands in different units keep their own.
+    pull = np.clip((common - own) * (1 - spread**2 * precision), -2 * error, 2 * error)
+    return own + pull

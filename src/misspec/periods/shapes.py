@@ -1,0 +1,126 @@
+"""The general population: variable stars of every common kind, from a few formulas."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.population import MODES, PHASES, Population
+
+FREE = 0  # The row whose harmonics are so loosely held that it can take any smooth shape.
+_PHASE = np.arange(PHASES) / PHASES
+
+
+def _wave(skew: float, peak: float) -> Floats:
+    """A sinusoid with some of its first overtone: spots, tides and gentle pulsation."""
+    angle = 2 * np.pi * _PHASE
+    return np.cos(angle) + skew * np.sin(2 * angle) + peak * np.cos(2 * angle)
+
+
+def _sawtooth(rise: float, sag: float) -> Floats:
+    """A pulsator: it brightens in `rise` of a cycle, then fades, at first quickly if it sags."""
+    fading = _PHASE / (1 - rise)
+    faded = np.expm1(-sag * fading) / np.expm1(-sag)
+    corners = np.where(fading < 1, faded, (1 - _PHASE) / rise)
+    harmonic = np.arange(PHASES // 2 + 1)
+    rounding = np.exp(-0.5 * (2 * np.pi * harmonic * rise / 6) ** 2)
+    return np.fft.irfft(np.fft.rfft(corners) * rounding)
+
+
+def _dip(centre: float, width: float) -> Floats:
+    distance = np.abs((_PHASE - centre + 0.5) % 1 - 0.5)
+    return np.exp(-((distance / (0.3 * width)) ** 2))
+
+
+def _contact(eclipse: float, secondary: float) -> Floats:
+    """Two stars that touch: a tidal wave at twice the frequency, sharpened by broad eclipses."""
+    tide = 0.5 * np.cos(4 * np.pi * _PHASE)
+    return tide + (1 + eclipse - secondary) * _dip(0, 0.2) + (eclipse + secondary - 1) * _dip(0.5, 0.2)
+
+
+def _eclipses(log_width: float, secondary: float) -> Floats:
+    """Two stars apart, or a planet: flat but for dips that last exp(log_width) of a cycle."""
+    width = np.exp(log_width)
+    tide = 2 * width**2 * np.cos(4 * np.pi * _PHASE)  # Wide eclipses mean close, distorted stars.
+    return _dip(0, width) + secondary * _dip(0.5, width) + tide
+
+
+def _flare(log_width: float, secondary: float) -> Floats:
+    return -_eclipses(log_width, secondary)
+
+
+def _slow_rise(rise: float, sag: float) -> Floats:
+    return -_sawtooth(rise, sag)
+
+
+class _Kind(NamedTuple):
+    formula: Callable[[float, float], Floats]
+    first: tuple[float, float]  # The formula's first argument: its mean and standard deviation.
+    second: tuple[float, float]
+    weight: float
+    roughness: float
+    period: tuple[float, float] = (1.0, 1.0)  # The usual period in days, and its spread in log.
+    strays: float = 1.0
+
+
+def _detached(width: float, secondary: tuple[float, float], weight: float) -> _Kind:
+    # By Kepler's third law, eclipses of like stars narrow as the period to the power -2/3.
+    period = 0.8 * (0.2 / width) ** 1.5
+    return _Kind(_eclipses, (np.log(width), 0.25), secondary, weight, 0.05, (period, 1.0), 0.2)
+
+
+_TWINS, _UNEQUAL = (0.85, 0.15), (0.2, 0.2)  # The depth of the second eclipse, over the first's.
+_KINDS = (
+    _Kind(_wave, (0, 0.3), (0, 0.3), 0.08, 0.35),
+    _Kind(_wave, (0, 0.07), (0, 0.07), 0.22, 0.03),
+    _Kind(_sawtooth, (0.36, 0.05), (0.5, 0.8), 0.12, 0.08),
+    _Kind(_sawtooth, (0.23, 0.04), (1.5, 0.8), 0.12, 0.10),
+    _Kind(_sawtooth, (0.14, 0.025), (2.5, 0.8), 0.12, 0.10),
+    _Kind(_contact, (0.35, 0.25), (0.96, 0.04), 0.07, 0.05, (0.36, 0.4), 0.1),
+    _Kind(_contact, (0.7, 0.4), (0.6, 0.25), 0.03, 0.06, (0.6, 0.6), 0.2),
+    *(
+        _detached(width, secondary, weight)
+        for width, weight in ((0.2, 0.025), (0.11, 0.025), (0.055, 0.015), (0.025, 0.01))
+        for secondary in (_TWINS, _UNEQUAL)
+    ),
+    # Upside down, for values that are not magnitudes and for the rare star that is like this.
+    _Kind(_slow_rise, (0.2, 0.05), (1.5, 1.5), 0.01, 0.12),
+)
+
+
+def _with_modes(kind: _Kind) -> Floats:
+    """The kind's mean shape, and its change when each argument moves by a standard deviation."""
+
+    def standard(first: float, second: float) -> Floats:
+        shape = kind.formula(first, second)
+        return (shape - shape.mean()) / shape.std()
+
+    (first, first_sd), (second, second_sd) = kind.first, kind.second
+    return np.array(
+        [
+            standard(first, second),
+            standard(first + first_sd / 2, second) - standard(first - first_sd / 2, second),
+            standard(first, second + second_sd / 2) - standard(first, second - second_sd / 2),
+        ]
+    )
+
+
+@cache
+def general_population() -> Population:
+    weight = np.array([kind.weight for kind in _KINDS])
+    return Population(
+        shapes=np.array([_with_modes(kind) for kind in _KINDS]),
+        weight=weight / weight.sum(),
+        roughness=np.array([kind.roughness for kind in _KINDS]),
+        log_period=np.array([(np.log(kind.period[0]), kind.period[1]) for kind in _KINDS]),
+        strays=np.array([kind.strays for kind in _KINDS]),
+    )
+
+
+@cache
+def constant_population() -> Population:
+    """No variation: what a false alarm really is."""
+    one, shapes = np.ones(1), np.zeros((1, 1 + MODES, PHASES))
+    return Population(shapes, one, roughness=0 * one, log_period=np.ones((1, 2)), strays=one)
