@@ -9,7 +9,8 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.errors import InputError
-from misspec.io.values import as_floats
+from misspec.io.values import as_floats, is_from
+from misspec.runtime.kernels import kernel
 
 MAX_FREQUENCIES = 100_000_000
 MAX_HARMONICS = 20
@@ -49,25 +50,44 @@ def search_grid(baseline: float, low: float, high: float, samples_per_peak: floa
 
 
 def as_frequencies(frequency: Any) -> Frequencies:
-    """A user's frequencies, flattened: a `Grid` where they rise evenly, to within rounding."""
+    """A user's frequencies, flattened: a `Grid` where they are evenly spaced, to within rounding.
+
+    A quantity is converted to cycles a day.
+    """
     if isinstance(frequency, Grid):
         return frequency
-    values = np.ascontiguousarray(as_floats(frequency, "frequency").ravel())
-    if len(values) > MAX_FREQUENCIES:
-        raise InputError(f"{len(values)} frequencies are over the limit of {MAX_FREQUENCIES:.0e}")
+    values = as_floats(frequency, "frequency")
+    if values.size > MAX_FREQUENCIES:
+        raise InputError(f"{values.size} frequencies are over the limit of {MAX_FREQUENCIES:.0e}")
+    if is_from(frequency, "astropy") and (unit := frequency.unit):
+        if not unit.is_equivalent("1/d"):
+            raise InputError(f"frequency must be in cycles per unit of time, not in {unit}")
+        values = values * unit.to("1/d")
+    values = np.require(values.ravel(), requirements="W")
+    if len(values) > 2:
+        first, last = float(values[0]), float(values[-1])
+        step = (last - first) / (len(values) - 1)
+        if step and _unevenness(values, step) < 1e-15 * max(abs(first), abs(last)):
+            return Grid(first, step, len(values))
     if not np.isfinite(values).all():
         raise InputError("frequency must hold finite numbers only")
-    if len(values) > 2 and values[-1] > values[0]:
-        grid = Grid(values[0], (values[-1] - values[0]) / (len(values) - 1), len(values))
-        if abs(grid[:] - values).max() <= 2e-15 * abs(values).max():
-            return grid
     return values
+
+
+@kernel
+def _unevenness(values: Floats, step: float) -> float:
+    """The root-mean-square distance from even steps; not finite if any value is not."""
+    total = 0.0
+    for i in range(len(values)):
+        total += (values[i] - (values[0] + step * i)) ** 2
+    return math.sqrt(total / len(values))
 
 
 def frequency_limits(frequencies: Frequencies) -> tuple[float, float]:
     """The lowest and the highest frequency."""
     if isinstance(frequencies, Grid):
-        return frequencies.start, frequencies.start + frequencies.step * (frequencies.size - 1)
+        ends = frequencies.start, frequencies.start + frequencies.step * (frequencies.size - 1)
+        return min(ends), max(ends)
     return float(frequencies.min()), float(frequencies.max())
 
 

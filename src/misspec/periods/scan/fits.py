@@ -8,7 +8,7 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.periods.curve import LightCurve
-from misspec.periods.grid import Frequencies, Grid
+from misspec.periods.grid import Frequencies, Grid, frequency_limits
 from misspec.periods.scan.lanes import LANES
 from misspec.periods.scan.normal_equations import Goal
 from misspec.periods.scan.rotations import rotated_fits
@@ -32,12 +32,16 @@ def scan_power(
     frequencies: Frequencies,
     harmonics: int,
     threads: int | None = None,
+    fit_offsets: bool = True,
 ) -> Floats:
-    """1 - RSS(f)/RSS(offsets alone) at each frequency. The curve's status must be "ok"."""
-    standard = _Standardised(curve, weights)
-    ridge = np.full(harmonics, _ROUNDING_RIDGE)
+    """1 - RSS(f)/RSS(no harmonics) at each frequency. The curve's status must be "ok"."""
+    standard = _Standardised(curve, weights, fit_offsets)
 
     def stable_power(frequency: Floats, threads: int) -> Floats:
+        middle = curve.n_points // 2
+        # A typical weight sets the scale, since one huge weight only pins the offset.
+        typical = np.partition(standard.strengths[0], middle)[middle]
+        ridge = np.full(harmonics, _ROUNDING_RIDGE * typical * curve.n_points)
         return (1 - standard.rotated_fits(frequency, ridge, threads)[0]).clip(0, 1)
 
     goal = Goal(standard.band_shares, np.zeros((1, harmonics)), np.array([harmonics]), np.empty(0))
@@ -102,7 +106,7 @@ def _threads_for(nanoseconds: float, threads: int | None) -> int:
 class _Standardised:
     """A curve with centred times, weights that add up to 1, and values of unit variance."""
 
-    def __init__(self, curve: LightCurve, weights: Floats) -> None:
+    def __init__(self, curve: LightCurve, weights: Floats, fit_offsets: bool = True) -> None:
         earliest, latest = float(curve.time.min()), float(curve.time.max())
         self.baseline = latest - earliest
         self.time = curve.time - (earliest + latest) / 2
@@ -110,10 +114,12 @@ class _Standardised:
         band_weights = np.add.reduceat(weights, self.edges[:-1])
         self.log_band_weights = float(np.log(band_weights).sum())
         self.total_weight = float(band_weights.sum())
-        self.band_shares = band_weights / self.total_weight
+        # An offset that is not fitted is one that a huge weight holds at 0.
+        self.offset_weight = 0.0 if fit_offsets else 1e100
+        self.band_shares = band_weights / self.total_weight + self.offset_weight
         self.strengths = np.empty((2, curve.n_points))
         shares = np.divide(weights, self.total_weight, out=self.strengths[0])
-        self.value = curve.centred(shares)
+        self.value = curve.centred(shares) if fit_offsets else curve.value.copy()
         # Scaling by the largest first keeps the squares of any units within range.
         largest = float(abs(self.value).max()) or 1.0
         self.value /= largest
@@ -129,7 +135,7 @@ class _Standardised:
         return np.ascontiguousarray(scaled), (numbers * (scaled < _LARGEST_RIDGE)).max(axis=1)
 
     def rotated_fits(self, frequency: Floats, ridge: Floats, threads: int) -> Floats:
-        points = self.time, self.value, self.strengths[0], self.edges
+        points = self.time, self.value, self.strengths[0], self.edges, self.offset_weight
         return rotated_fits(*points, frequency, ridge, threads)
 
     def ridge_fits(self, frequency: Floats, ridges: Floats, threads: int) -> tuple[Floats, Floats]:
@@ -147,6 +153,9 @@ class _Standardised:
         """The goal's score by the cheapest route, with `stable_score` as the route of rotations."""
         terms = list_terms(self.time, self.strengths, self.edges, goal.ridges.shape[1])
         size = len(frequencies)
+        if isinstance(frequencies, Grid) and frequencies.step < 0:
+            rising = Grid(frequency_limits(frequencies)[0], -frequencies.step, size)
+            return self.scan(rising, goal, stable_score, threads)[::-1].copy()
         scores = np.empty(size + LANES)
 
         def scan_segment(first: int, threads: int | None) -> None:

@@ -19,13 +19,15 @@ def rotated_fits(
     value: Floats,
     weights: Floats,
     band_edges: Ints,
+    offset_weight: float,
     frequency: Floats,
     ridge: Floats,
     threads: int,
 ) -> Floats:
     """Two rows: the penalised residual sum of squares, and log det(X'WX + ridge)/det(ridge).
 
-    X holds the harmonics, less their mean in each band. Every ridge must be above 0.
+    X holds the harmonics, less their mean in each band, towards which `offset_weight` counts as a
+    point at 0. Every ridge must be above 0.
     """
     groups = -(-len(frequency) // LANES)
     padded, fits = lane_array(groups), lane_array(2, groups)
@@ -35,7 +37,9 @@ def rotated_fits(
     def work_on(share: int) -> None:
         work = lane_array(2 * len(ridge) + 2, 2 * len(ridge) + 1)
         mine = groups * share // threads, groups * (share + 1) // threads
-        _fit_groups(time, value, weights, band_edges, padded, *mine, ridge, work, fits)
+        _fit_groups(
+            time, value, weights, band_edges, offset_weight, padded, *mine, ridge, work, fits
+        )
 
     map_threads(work_on, range(threads), threads)
     return fits.reshape(2, -1)[:, : len(frequency)]
@@ -47,6 +51,7 @@ def _fit_groups(
     value: Floats,
     weights: Floats,
     band_edges: Ints,
+    offset_weight: float,
     frequency: Floats,
     begin: int,
     end: int,
@@ -64,7 +69,7 @@ def _fit_groups(
         for band in range(len(band_edges) - 1):
             for j in range(size + 1):
                 store(work, (size + _MEANS, j), repeat(0.0))
-            seen = 0.0
+            seen = offset_weight
             for point in range(band_edges[band], band_edges[band + 1]):
                 share = weights[point] / (seen + weights[point])
                 cosine, sine = phasor(load(frequency, (group,)) * time[point])

@@ -1,0 +1,1 @@
+"""Each job timed beside its peers. A group is a module here with a `cases()` generator."""
