@@ -1,0 +1,68 @@
+"""The commands, and how each kind of failure reaches the user."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from misspec import __version__
+from misspec.cli.learn import learn
+from misspec.cli.options import note
+from misspec.cli.period import period
+from misspec.errors import MisspecError
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (period, learn):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Least-squares fits and periods that stay right when the model is only an approximation."""
+    if version or context.invoked_subcommand is None:
+        print(f"misspec {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The status is 1 for bad input, 2 for a bad command line, 130 for Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status = app(arguments, prog_name="misspec", standalone_mode=False)
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        return _fail(getattr(error, "format_message", error.__str__)(), 2)
+    except MisspecError as error:
+        return _fail(str(error))
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        return _fail("there is not enough memory")
+    return int(status or 0)
+
+
+def _fail(message: str, status: int = 1) -> int:
+    note(f"error: {message}")
+    return status
+
+
+def _show_warning(message: Any, *where: Any, **more: Any) -> None:
+    note(f"warning: {message}")

@@ -1,0 +1,60 @@
+"""Options that several commands share, and the parsing of their values."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from misspec.errors import InputError
+
+
+def column_option(name: str, meaning: str) -> Any:
+    return Option(name, metavar="COL", help=meaning)
+
+
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw to a .png, .pdf or .svg file.")]
+Report = Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained .html page.")]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+Workers = Annotated[int | None, Option(metavar="N", min=1, help="Cores to use.  [default: all]")]
+
+Files = Annotated[list[str], Argument(metavar="FILE...", help="Files, folders or globs.")]
+MinPeriod = Annotated[float | None, Option(metavar="P", help="The shortest period to search.")]
+MaxPeriod = Annotated[float | None, Option(metavar="P", help="The longest period to search.")]
+Band = Annotated[list[str] | None, Option(metavar="NAME", help="Use only these bands: g or g,r.")]
+Id = Annotated[str | None, column_option("--id", "The column of source ids.")]
+Time = Annotated[str | None, column_option("--time", "The column of times.")]
+Mag = Annotated[str | None, column_option("--mag", "The column of magnitudes, or of any value.")]
+Flux = Annotated[str | None, column_option("--flux", "The column of fluxes.")]
+Error = Annotated[str | None, column_option("--error", 'The column of errors; "" to use none.')]
+BandColumn = Annotated[str | None, column_option("--band-column", "The column of bands.")]
+KeepFlagged = Annotated[
+    bool, Option("--keep-flagged", help="Keep the rows that a survey's quality flags reject.")
+]
+
+
+def note(text: str) -> None:
+    """One line on standard error."""
+    print("misspec:", *text.split(), file=sys.stderr)
+
+
+def given_columns(**roles: str | None) -> dict[str, str]:
+    return {role: name for role, name in roles.items() if name is not None}
+
+
+def listed(values: Iterable[str] | None) -> list[str]:
+    """The values of an option that may be repeated, or given once with commas."""
+    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+
+
+def period_range(low: float | None, high: float | None) -> tuple[float | None, float | None] | None:
+    return None if low is None and high is None else (low, high)
+
+
+def check_one_format(as_json: bool, as_csv: bool) -> None:
+    if as_json and as_csv:
+        raise InputError("choose --json or --csv, not both")

@@ -1,0 +1,139 @@
+"""`misspec period`: running the search and showing its results."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from misspec.cli.options import note
+from misspec.cli.pictures import check_pictures, save_pictures
+from misspec.errors import InputError, import_extra
+from misspec.io.output import write_csv, write_json_list
+from misspec.survey.catalogue import Catalogue
+from misspec.survey.find import Rows, run_to_file
+from misspec.survey.job import open_catalogue, search_catalogue
+from misspec.survey.partition import PeriodFinder
+from misspec.survey.pool import Pool
+from misspec.survey.results import ResultsFile
+from misspec.survey.schema import NAMES, Tally, result_row, with_typed_ids
+from misspec.survey.sources import Source
+
+_SECONDS_TO_CONNECT = 15
+_TEXT_COLUMNS = {
+    "period": "13.9g",
+    "period_err": "10.2g",
+    "probability": "11.3f",
+    "false_alarm": "11.2g",
+    "n_points": "8d",
+    "n_dropped": "9d",
+}
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where results go. `style` is that of standard output: "text", "json" or "csv"."""
+
+    style: str
+    output: Path | None
+    overwrite: bool
+    plot: Path | None
+    report: Path | None
+    progress: bool
+
+    def __post_init__(self) -> None:
+        if self.overwrite and not self.output:
+            raise InputError("--overwrite applies to the file named by -o")
+        check_pictures(self.plot, self.report)
+
+
+@contextmanager
+def open_pool(workers: int | None, scheduler: str | None) -> Iterator[Pool]:
+    if scheduler is None:
+        with Pool(workers) as pool:
+            yield pool
+        return
+    if workers is not None:
+        raise InputError("--workers sets local cores; with --scheduler, the cluster sets its own")
+    distributed = import_extra("distributed", "cluster", "--scheduler")
+    try:
+        client = distributed.Client(scheduler, timeout=_SECONDS_TO_CONNECT)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {scheduler!r}: {error}") from error
+    with client:
+        if not client.nthreads():
+            note("waiting for a worker to join the cluster")
+        yield Pool(client=client)
+
+
+def run_period(files: list[str], finder: PeriodFinder, pool: Pool, to: Destination) -> None:
+    pictures = bool(to.plot or to.report)
+    if to.output:
+        show = None if to.style == "text" or pictures else partial(_print_rows, style=to.style)
+        record = run_to_file(
+            files, ResultsFile(to.output), finder, pool, to.overwrite, to.progress, show
+        )
+        _notes([*record["notes"], f"{record['summary']}; the results are in {to.output}"])
+        if not pictures:
+            return
+    with open_catalogue(files, finder.selection, pool, to.progress) as catalogue:
+        first = list(islice(catalogue.sources(), 2))
+        if len(first) == 1 and (pictures or pool.client is None):
+            _one_source(first[0], catalogue, finder, pool, to)
+        elif pictures:
+            raise InputError(
+                f"--plot and --report show one source: choose it, as in --only {first[0].id}"
+            )
+        else:
+            _notes(catalogue.notes)
+            _print_rows(search_catalogue(catalogue, finder, pool, to.progress), to.style)
+
+
+def _one_source(
+    source: Source, catalogue: Catalogue, finder: PeriodFinder, pool: Pool, to: Destination
+) -> None:
+    found = finder.search(source, pool.workers)
+    (row,) = with_typed_ids([result_row(source, found)], catalogue.id_type)
+    save_pictures(found, to.plot, to.report)
+    _notes(catalogue.notes)
+    if to.style != "text":
+        _print_rows([[row]], to.style)
+        return
+    print(f"Source {_printable(source.id)}, read with {source.columns}")
+    if row["dropped"]:
+        print(f"Rows left out: {row['dropped']}")
+    print(f"\n{found.summary()}")
+
+
+def _print_rows(batches: Iterable[Rows], style: str) -> None:
+    rows = chain.from_iterable(batches)
+    if style == "json":
+        write_json_list(sys.stdout, rows)
+    elif style == "csv":
+        write_csv(sys.stdout, NAMES, rows)
+    else:
+        _print_table(rows)
+
+
+def _print_table(rows: Iterator[dict[str, Any]]) -> None:
+    headings = (name.rjust(len(format(0, spec))) for name, spec in _TEXT_COLUMNS.items())
+    print(f"{'id':<20}", *headings, " status")
+    tally = Tally()
+    for row in tally.count(rows):
+        cells = (format(row[name], spec) for name, spec in _TEXT_COLUMNS.items())
+        remark = row["flags"] or (row["message"] if row["status"] != "too-few-points" else "")
+        status = f"{row['status']} ({remark})" if remark else row["status"]
+        print(f"{_printable(str(row['id'])):<20}", *cells, "", status)
+    note(str(tally))
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else ascii(text)
+
+
+def _notes(notes: Iterable[str]) -> None:
+    for text in notes:
+        note(text)

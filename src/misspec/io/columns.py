@@ -1,0 +1,110 @@
+"""Raw columns to Arrow, to labels, and out of their nests."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from misspec.arrays import Ints
+from misspec.errors import InputError
+from misspec.io.values import arrow_to_numpy, as_floats, is_from
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """A column that holds a list in each row: the lists' lengths, and their items end to end."""
+
+    lengths: Ints
+    items: pa.Array
+
+
+def to_arrow(column: Any) -> pa.Array:
+    """One plain Arrow array, with no chunks, dictionary or extension type."""
+    if is_from(column, "polars"):
+        column = column.to_arrow()
+    elif isinstance(column, np.ndarray):
+        column = _from_numpy(column)
+    elif not is_from(column, "pyarrow"):
+        column = _from_objects(column)
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    if isinstance(column, pa.DictionaryArray):
+        column = column.dictionary_decode()
+    return getattr(column, "storage", column)
+
+
+def is_text(array: pa.Array) -> bool:
+    return str(array.type) in ("string", "large_string", "string_view", "binary", "large_binary")
+
+
+def unnest(name: str, column: Any) -> dict[str, Any]:
+    """A column of lists as `Ragged`, and one of records as a column `name.field` for each field."""
+    kind = getattr(getattr(column, "dtype", None), "kind", "O")
+    if (kind != "O" and getattr(column, "ndim", 1) == 1) or hasattr(column, "jd1"):
+        return {name: column}
+    array = to_arrow(column)
+    if isinstance(array, pa.StructArray):
+        fields = zip(array.type, array.flatten(), strict=True)
+        return unnest_all({f"{name}.{field.name}": values for field, values in fields})
+    if not hasattr(array, "value_lengths"):
+        return {name: array}
+    lengths = np.nan_to_num(as_floats(array.value_lengths(), name)).astype(np.int64)
+    leaves = unnest(name, array.flatten()).items()
+    return {leaf: Ragged(lengths, items) for leaf, items in leaves if not isinstance(items, Ragged)}
+
+
+def unnest_all(columns: Mapping[str, Any]) -> dict[str, Any]:
+    return {leaf: part for name in columns for leaf, part in unnest(name, columns[name]).items()}
+
+
+def as_labels(column: Any, name: str) -> tuple[Ints, list[str]]:
+    """For each row, a position in the list of the column's distinct values, written exactly.
+
+    A missing label is the empty text.
+    """
+    encoded = to_arrow(column).dictionary_encode(null_encoding="encode")
+    exact_below = 2**24 if encoded.dictionary.type == pa.float32() else 2**53
+    labels = [_label(value, name, exact_below) for value in encoded.dictionary.to_pylist()]
+    return arrow_to_numpy(encoded.indices, np.int32).astype(np.int64), labels
+
+
+def _label(value: Any, name: str, exact_below: int) -> str:
+    if value is None or value != value:
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        if abs(value) >= exact_below:
+            raise rounded_labels(name, value)
+        return str(int(value))
+    return (value.decode(errors="backslashreplace") if type(value) is bytes else str(value)).strip()
+
+
+def rounded_labels(name: str, example: object) -> InputError:
+    return InputError(
+        f"column {name!r} has lost digits, as in {example}, so different ids may look the same: "
+        "store it as integers or text"
+    )
+
+
+def _from_numpy(column: np.ndarray) -> pa.Array:
+    data = np.asarray(getattr(column, "unmasked", column))
+    if data.ndim > 1:
+        items = _from_numpy(column.reshape(-1))
+        return pa.FixedSizeListArray.from_arrays(items, int(np.prod(data.shape[1:])))
+    missing = np.broadcast_to(getattr(column, "mask", False), data.shape)
+    if data.dtype.kind == "O":
+        return _from_objects([_object(item, gap) for item, gap in zip(data, missing, strict=True)])
+    return pa.array(data.astype(data.dtype.newbyteorder("="), copy=False), mask=missing.copy())
+
+
+def _object(item: Any, missing: bool) -> Any:
+    # As lists, arrays keep their masks and lose their byte order.
+    return None if missing else item.tolist() if isinstance(item, np.ndarray) else item
+
+
+def _from_objects(column: Any) -> pa.Array:
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # Mixed types, or integers past 63 bits.
+        return pa.array([None if item is None or item != item else str(item) for item in column])

@@ -1,0 +1,163 @@
+"""Which of a table's columns hold a light curve."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from misspec.errors import InputError, unknown_choice
+from misspec.io import surveys
+from misspec.io.files import Dialect
+from misspec.io.table import Table, simplified
+
+ROLES = ("id", "time", "mag", "flux", "error", "band")
+
+
+class NoLightCurveError(InputError):
+    """A sound table of something else, such as the list of stars beside their observations."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What to read. `columns` overrides the column for a role, and "" leaves the role unfilled."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    bands: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    combine: bool = False
+    keep_flagged: bool = False
+    dialect: Dialect = field(default_factory=Dialect)
+
+    def __post_init__(self) -> None:
+        for role in self.columns:
+            if role not in ROLES:
+                raise unknown_choice("a column's role", role, ROLES)
+        if "mag" in self.columns and "flux" in self.columns:
+            raise InputError("name a column of magnitudes or one of fluxes, not both")
+        if self.combine and "id" in self.columns:
+            raise InputError("name a column of ids or combine all rows into one source, not both")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Column names. `suspects` may be ids in disguise, and `position` joins ids that ZTF split."""
+
+    time: str
+    value: str
+    flux: bool
+    error: str | None = None
+    id: str | None = None
+    band: str | None = None
+    quality: Mapping[str, surveys.Quality] = field(default_factory=dict)
+    position: tuple[str, ...] = ()
+    suspects: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        used = [self.time, self.value, self.error, self.id, self.band]
+        return list(
+            dict.fromkeys(filter(None, [*used, *self.quality, *self.position, *self.suspects]))
+        )
+
+    def __str__(self) -> str:
+        roles = {"id": self.id, "time": self.time, "flux" if self.flux else "mag": self.value}
+        roles |= {"error": self.error, "band": self.band, "quality": "+".join(self.quality)}
+        return ", ".join(f"{role}={name}" for role, name in roles.items() if name)
+
+
+def find_layout(table: Table, selection: Selection) -> Layout:
+    """The columns that the user named, and for the other roles those that surveys use."""
+    try:
+        named = {role: name and table.column(name) for role, name in selection.columns.items()}
+    except InputError as error:
+        raise NoLightCurveError(str(error)) from error
+    if not table.has_header and len(table.names) in (2, 3) and not named:
+        named = dict(zip(("time", "mag", "error"), table.names, strict=False))
+    columns = _Finder(table, named)
+    time = columns.find("time", surveys.TIMES)
+    if not time:
+        raise NoLightCurveError(f"name the column of times with --time; {table.listing()}")
+    columns.enter_nest(time)
+    value, error, flux = _measure(columns)
+    source = None if selection.combine else columns.find("id", surveys.IDS)
+    position = tuple(filter(None, (columns.first([name]) for name in surveys.SPLIT_ID_POSITION)))
+    split = source == columns.first([surveys.SPLIT_ID]) and "id" not in named and len(position) == 2
+    quality = {
+        name: rule
+        for rule in surveys.QUALITY
+        if (name := columns.first([rule.column], free=False))
+        and (not rule.beside or columns.first([rule.beside], free=False))
+        and not selection.keep_flagged
+    }
+    band = columns.find("band", surveys.BANDS)
+    settled = source or selection.combine or "id" in named
+    suspects = () if settled else tuple(n for n in table.names if n != band and _like_an_id(n))
+    return Layout(
+        time,
+        value,
+        flux,
+        error,
+        source,
+        band,
+        quality,
+        position if source and split else (),
+        suspects,
+    )
+
+
+class _Finder:
+    """Looks up columns by their simplified names, a nested one by the name of its field."""
+
+    def __init__(self, table: Table, named: Mapping[str, str]) -> None:
+        self.table, self.named = table, named
+        # Nested columns come last, and so win over a mean of the same name beside them.
+        ordered = sorted(table.names[::-1], key=lambda name: "." in name)
+        self.by_key = {simplified(name): name for name in ordered}
+        self.by_key |= {simplified(name.rpartition(".")[2]): name for name in ordered}
+
+    def enter_nest(self, time: str) -> None:
+        """Where a table has several nests of observations, keep to the one that holds the times."""
+        nest = time.rpartition(".")[0]
+        if nest:
+            inside = [name for name in self.table.names if name.rpartition(".")[0] == nest]
+            beside = [name for name in self.table.names if "." not in name]
+            self.by_key = {simplified(name.rpartition(".")[2]): name for name in inside + beside}
+            ids = {
+                key: self.by_key[key] for key in map(simplified, surveys.IDS) if key in self.by_key
+            }
+            self.by_key |= {simplified(name.rpartition(".")[2]): name for name in inside} | ids
+
+    def first(self, names: Iterable[str], free: bool = True) -> str | None:
+        found = (self.by_key.get(simplified(name)) for name in names)
+        return next((n for n in found if n and not (free and n in self.named.values())), None)
+
+    def find(self, role: str, names: Iterable[str]) -> str | None:
+        return (self.named[role] or None) if role in self.named else self.first(names)
+
+
+def _measure(columns: _Finder) -> tuple[str, str | None, bool]:
+    """The columns of the brightness and of its error, and whether it is a flux."""
+    if given := columns.named.get("flux") or columns.named.get("mag"):
+        key = simplified(given.rpartition(".")[2])
+        known = [m for m in surveys.MEASURES if key in map(simplified, m.values.split())]
+        errors = [f"{key}err", f"{key}error", f"e{key}", f"d{key}"]
+        options = [(given, known[0].errors.split() if known else errors, "flux" in columns.named)]
+    else:
+        present = ((columns.first(m.values.split()), m) for m in surveys.MEASURES)
+        options = [(value, m.errors.split(), m.flux) for value, m in present if value]
+    if not options:
+        raise NoLightCurveError(
+            f"name the column of brightnesses with --mag or --flux; {columns.table.listing()}"
+        )
+    for value, errors, flux in options:
+        if error := columns.find("error", errors):
+            return value, error, flux
+    return options[0][0], columns.find("error", surveys.ERRORS), options[0][2]
+
+
+def _like_an_id(name: str) -> bool:
+    key = simplified(name)
+    stem = key.removesuffix("id").removesuffix("name")
+    return (
+        stem != key
+        and not stem.startswith(tuple(w for w in surveys.NOT_SOURCES if len(w) > 2))
+        and stem not in surveys.NOT_SOURCES
+    )

@@ -1,0 +1,60 @@
+"""Parquet, flat or nested, streamed in batches."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from misspec.io.columns import unnest, unnest_all
+from misspec.io.table import CHUNK_ROWS, Table
+
+RowGroups = tuple[int, int]
+
+
+def open_parquet(path: Path) -> pq.ParquetFile:
+    # A buffer keeps Arrow from loading a whole column of a huge row group at once.
+    return pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
+
+
+def parquet_table(file: pq.ParquetFile, path: Path, row_groups: RowGroups | None) -> Table:
+    """Folders named like `band=g` on the path are the columns that a data set was split by."""
+    owners = {
+        leaf: field.name
+        for field in file.schema_arrow
+        for leaf in unnest(field.name, pa.nulls(0, field.type))
+    }
+    groups = range(*row_groups or (0, file.num_row_groups))
+
+    def chunks(names: Sequence[str]) -> Iterator[dict[str, Any]]:
+        columns = list(dict.fromkeys(owners[name] for name in names))
+        longest = max((_values_per_row(file.metadata.row_group(k)) for k in groups), default=1)
+        rows = max(CHUNK_ROWS // longest, 1)
+        for batch in file.iter_batches(rows, groups, columns, use_threads=False):
+            leaves = unnest_all({name: batch[name] for name in columns})
+            yield {name: leaves[name] for name in names}
+
+    keys = (folder.partition("=") for folder in path.parent.parts if "=" in folder)
+    return Table(list(owners), chunks, constants={key: unquote(value) for key, _, value in keys})
+
+
+def split_row_groups(path: Path, size: int) -> list[RowGroups]:
+    """Ranges of row groups that hold about `size` bytes each."""
+    try:
+        metadata = pq.read_metadata(path)
+    except pa.ArrowInvalid:  # Reading the file will report this.
+        return [(0, 0)]
+    ranges, start, held = [], 0, 0
+    for k in range(metadata.num_row_groups):
+        if held >= size:
+            ranges.append((start, k))
+            start, held = k, 0
+        held += metadata.row_group(k).total_byte_size
+    return [*ranges, (start, metadata.num_row_groups)]
+
+
+def _values_per_row(group: pq.RowGroupMetaData) -> int:
+    values = max(group.column(k).num_values for k in range(group.num_columns))
+    return int(max(values // max(group.num_rows, 1), 1))

@@ -1,0 +1,92 @@
+"""How surveys name and mark things. To support another survey, add to these tables.
+
+Names are compared without case, punctuation or units, and earlier ones are preferred.
+"""
+
+from typing import NamedTuple
+
+_names = str.split
+
+IDS = _names("""
+    source_id objectid diaObjectId objid oid star_id MasterID asas_sn_id id target_id ztf_id
+    object star target name star_name object_name source_name target_name kic tic ticid source
+""")
+# A column that is named like an id, but for one of these, tells nothing about the source.
+NOT_SOURCES = _names("""
+    exp field ccd q rc program filter f band transit solution visit cam image obs frame night
+    detector chip file telescope instrument site cand dia p r chart comp check tract patch
+    centro val
+""")
+TIMES = _names("""
+    bjd bjd_tdb btjd bkjd hjd hmjd mhjd time mjd jd midpointMjdTai g_transit_time obsmjd mjd_obs
+    obsjd obs_time t hjd-2450000 hjd-2400000 jd-2450000 jd-2400000 bjd-2450000 bjd-2457000
+    julian_date times timestamp datetime date date_obs epoch day days
+""")
+BANDS = _names("""
+    band filtercode filter passband phot_filter filterid fid filter_name band_name filt flt
+    bandpass F
+""")
+BAND_NAMES = {
+    "filtercode": {"zg": "g", "zr": "r", "zi": "i"},
+    "filterid": {"1": "g", "2": "r", "3": "i"},
+    "fid": {"1": "g", "2": "r", "3": "i"},
+}
+# FITS keywords: the star's name, and the part of a mission that has its own flux level.
+ID_KEYWORDS = ("OBJECT",)
+BAND_KEYWORDS = ("FILTER", "SECTOR", "QUARTER", "CAMPAIGN")
+# ZTF gives a star another oid in each filter and field. Those this close together are one star.
+SPLIT_ID, SPLIT_ID_POSITION, SPLIT_ID_ARCSECONDS = "oid", ("ra", "dec"), 1.5
+
+# A magnitude, or its error, that stands for a non-detection. So does a limit such as >17.2.
+NON_DETECTIONS = (29.999, 99, 99.9, 99.99, 99.999, 999, 9999, -99, -99.9, -99.99, -999, -9999)
+
+
+class Measure(NamedTuple):
+    """Names for a brightness and for its error. A flux is larger where the source is brighter."""
+
+    values: str
+    errors: str
+    flux: bool
+
+
+# A brightness that has an error beats an earlier one that has none.
+MEASURES = (
+    Measure(
+        "mag magnitude mags",
+        "magerr mag_error magnitude_error e_mag dmag mag_unc sigma_mag err_mag merr uncertainty",
+        flux=False,
+    ),
+    Measure("magpsf", "sigmapsf", flux=False),
+    Measure("PDCSAP_FLUX", "PDCSAP_FLUX_ERR", flux=True),
+    Measure("psfFlux", "psfFluxErr", flux=True),
+    Measure("uJy", "duJy", flux=True),
+    Measure("g_transit_flux", "g_transit_flux_error", flux=True),
+    Measure("flux", "fluxerr flux_error e_flux dflux flux_unc sigma_flux err_flux ferr", flux=True),
+    Measure("SAP_FLUX", "SAP_FLUX_ERR", flux=True),
+    Measure("m", "dm", flux=False),
+    Measure("y value", "dy yerr value_err", flux=False),
+)
+ERRORS = ["error", "err", "sigma", "uncertainty", "errors"]
+
+
+class Quality(NamedTuple):
+    """A row is flagged where `column` lies outside low to high, in a table that has `beside`."""
+
+    column: str
+    low: float = 0
+    high: float = 0
+    beside: str = ""
+
+
+QUALITY = (
+    Quality("catflags"),  # ZTF
+    Quality("SAP_QUALITY"),  # Kepler and K2
+    Quality("QUALITY", beside="SAP_FLUX"),  # TESS
+    Quality("rejected_by_photometry"),  # Gaia
+    Quality("rejected_by_variability"),
+    Quality("variability_flag_g_reject"),
+    Quality("psfFlux_flag"),  # Rubin
+    Quality("err", beside="duJy"),  # ATLAS: a failed fit, a ruined image, a clouded one
+    Quality("duJy", high=10_000, beside="mag5sig"),
+    Quality("mag5sig", low=17, high=float("inf"), beside="duJy"),
+)

@@ -1,0 +1,1 @@
+"""Many light curves, from tables and files, on one machine or a cluster."""

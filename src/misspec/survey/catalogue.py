@@ -1,0 +1,151 @@
+"""Any input, gathered into partitions that each hold whole sources."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from misspec.errors import InputError
+from misspec.io.files import find_files
+from misspec.io.layout import Selection
+from misspec.io.observations import Findings, key_of, read_observations
+from misspec.io.surveys import SPLIT_ID_ARCSECONDS
+from misspec.io.table import table_of
+from misspec.survey.checkpoint import Checkpoint
+from misspec.survey.pieces import Harvest, plan_pieces, read_piece
+from misspec.survey.pool import Pool
+from misspec.survey.progress import progress_bar
+from misspec.survey.runs import Partition, plan_partitions, renamed_run
+from misspec.survey.sources import Source, split_sources
+
+_MOST_NOTES = 20
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Partitions in order of id, and what reading the input showed."""
+
+    partitions: list[Partition]
+    n_rows: int
+    findings: Findings
+
+    @property
+    def id_type(self) -> str:
+        """The narrowest of int64, uint64 and string that holds every id exactly."""
+        kinds = self.findings.id_kinds
+        return (
+            "string"
+            if "text" in kinds or len(kinds) > 1
+            else "uint64"
+            if "huge" in kinds
+            else "int64"
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        notes = self.findings.notes
+        more = [f"and {len(notes) - _MOST_NOTES} more such notes"] * (len(notes) > _MOST_NOTES)
+        return notes[:_MOST_NOTES] + more
+
+    def sources(self) -> Iterator[Source]:
+        for partition in self.partitions:
+            yield from split_sources(partition.read(), self.findings.origins)
+
+
+def input_files(source: Any) -> list[Path] | None:
+    """The files that a path, a glob or a sequence of them names; None for a table."""
+    paths = [source] if isinstance(source, str | os.PathLike) else source
+    if isinstance(paths, Iterator | set):
+        paths = sorted(paths)
+    if not isinstance(paths, list | tuple) or not all(
+        isinstance(p, str | os.PathLike) for p in paths
+    ):
+        return None
+    files = find_files(paths)
+    if not files:
+        raise InputError(f"there are no tables in {', '.join(map(str, paths)) or 'an empty list'}")
+    return files
+
+
+def gather_table(frame: Any, selection: Selection) -> Catalogue:
+    harvest = Harvest()
+    harvest.add_rows(read_observations(table_of(frame), selection, harvest.findings, "0"))
+    return _catalogue(harvest)
+
+
+def gather_files(
+    files: Sequence[Path],
+    selection: Selection,
+    pool: Pool,
+    saved: Checkpoint | None,
+    progress: bool,
+) -> Catalogue:
+    """Read the files, into memory or, given a checkpoint, into sorted runs in its folder."""
+    pieces, harvest = plan_pieces(files), Harvest()
+    done = 0
+    if saved:
+        for plain in saved.results("read"):
+            harvest.add(Harvest.from_plain(plain, saved.folder))
+            done += 1
+    tasks = [
+        partial(read_piece, parts, selection, len(files) == 1, saved and saved.folder / f"run-{k}")
+        for k, parts in enumerate(pieces)
+    ]
+    with progress_bar(
+        "reading", "pieces", len(tasks), done, progress and len(tasks) > 1
+    ) as advance:
+        for read in pool.run(tasks[done:]):
+            if saved:
+                saved.append("read", read.to_plain())
+            harvest.add(read)
+            advance(1)
+    findings = harvest.findings
+    if not (harvest.runs and any(origin.columns for origin in findings.origins.values())):
+        causes = [note.removeprefix("skipped ") for note in findings.notes]
+        causes += [f"no source has the id {source!r}" for source in selection.only]
+        raise InputError(next(iter(causes), f"{files[0].name}: there are no rows"))
+    return _catalogue(harvest)
+
+
+def check_bands(catalogue: Catalogue, wanted: Sequence[str]) -> None:
+    """A band that no source has is a slip, whereas one partition may well lack it."""
+    present = catalogue.findings.bands
+    if present and (absent := [band for band in wanted if band not in present]):
+        named = ", ".join(sorted(present - {""})[:30])
+        hint = f"the bands are {named}" if named else "name the column of bands with --band-column"
+        raise InputError(f"no row is in the band {absent[0]!r}; {hint}")
+
+
+def _catalogue(harvest: Harvest) -> Catalogue:
+    runs, findings = harvest.runs, harvest.findings
+    if joined := _same_stars(findings.positions):
+        runs = [renamed_run(run, joined) for run in runs]
+        findings.notes += [
+            f"{other} is at the position of {name}, and is taken as the same star"
+            for other, name in joined.items()
+        ]
+    return Catalogue(plan_partitions(runs) if runs else [], sum(r.count for r in runs), findings)
+
+
+def _same_stars(positions: Mapping[str, Sequence[float]]) -> dict[str, str]:
+    """For each id that shares its place on the sky with a lower one, the lowest such id."""
+    radius = math.radians(SPLIT_ID_ARCSECONDS / 3600)
+    cells: dict[tuple[int, ...], list[tuple[str, tuple[float, ...]]]] = {}
+    joined = {}
+    for name in sorted(positions, key=key_of):
+        ra, dec = map(math.radians, positions[name])
+        point = (math.cos(dec) * math.cos(ra), math.cos(dec) * math.sin(ra), math.sin(dec))
+        # Space is cut into cubes; a neighbour lies in one that the sphere around the point touches.
+        reach = [{round((x + step) / (4 * radius)) for step in (-radius, radius)} for x in point]
+        near = (star for cell in product(*reach) for star in cells.get(cell, ()))
+        if match := next((n for n, place in near if math.dist(point, place) < radius), None):
+            joined[name] = match
+        else:
+            cells.setdefault(tuple(round(x / (4 * radius)) for x in point), []).append(
+                (name, point)
+            )
+    return joined

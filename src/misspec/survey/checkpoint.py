@@ -1,0 +1,82 @@
+"""A run's finished work, saved as it goes, in a folder that also holds its sorted rows."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from misspec.errors import InputError, MisspecError
+from misspec.io.output import WriteError
+
+VERSION = 1
+_DATABASE = "checkpoint.sqlite"
+_SCRATCH = ("run-*.npy", ".*.draft.*")
+
+
+class Checkpoint:
+    """Lists of JSON values, one for each stage. A kill leaves each append whole or undone.
+
+    The database stays locked while it is open, so two runs can never share it.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        if folder.exists() and not (
+            exists(folder) or (folder.is_dir() and not any(folder.iterdir()))
+        ):
+            raise InputError(f"{str(folder)!r} is in the way of the checkpoint: move it")
+        with self._writing():
+            folder.mkdir(exist_ok=True)
+            self._database = sqlite3.connect(folder / _DATABASE, timeout=2, isolation_level=None)
+            self._database.executescript(
+                "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
+                "CREATE TABLE IF NOT EXISTS done (stage TEXT, value TEXT);"
+                "CREATE INDEX IF NOT EXISTS by_stage ON done (stage); COMMIT;"
+            )
+            (version,) = self._database.execute("PRAGMA user_version").fetchone()
+            if version > VERSION:
+                raise InputError(f"a later misspec wrote {str(folder)!r}: upgrade to resume it")
+            self._database.execute(f"PRAGMA user_version = {VERSION}")
+
+    def append(self, stage: str, value: Any) -> None:
+        with self._writing():
+            self._database.execute("INSERT INTO done VALUES (?, ?)", (stage, json.dumps(value)))
+
+    def results(self, stage: str) -> Iterator[Any]:
+        query = "SELECT value FROM done WHERE stage = ? ORDER BY rowid"
+        return (json.loads(value) for (value,) in self._database.execute(query, (stage,)))
+
+    def clear(self) -> None:
+        with self._writing():
+            self._database.execute("DELETE FROM done")
+        self._remove(_SCRATCH)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def remove(self) -> None:
+        """The rows go first: a run that is killed here has every result, and needs them no more."""
+        self._remove(_SCRATCH)
+        self.close()
+        self._remove([f"{_DATABASE}-journal", _DATABASE])
+        with suppress(OSError):  # Somebody has put a file of their own there.
+            self.folder.rmdir()
+
+    def _remove(self, patterns: Any) -> None:
+        for path in [path for pattern in patterns for path in self.folder.glob(pattern)]:
+            path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise MisspecError(f"another run is using {str(self.folder)!r}") from error
+            raise WriteError(f"cannot write to {str(self.folder)!r}: {error}") from error
+
+
+def exists(folder: Path) -> bool:
+    return (folder / _DATABASE).is_file()

@@ -1,0 +1,133 @@
+"""The work on one partition, which is the same here, on Dask and under LSDB."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from misspec.errors import InputError
+from misspec.io.files import Dialect
+from misspec.io.layout import Selection
+from misspec.io.observations import Origin
+from misspec.io.values import as_times
+from misspec.periods.find import find_period
+from misspec.periods.prior import load_prior
+from misspec.periods.result import PeriodResult
+from misspec.survey.catalogue import gather_table
+from misspec.survey.runs import Partition
+from misspec.survey.schema import failure_row, result_row, to_frame, with_typed_ids
+from misspec.survey.sources import Source, split_sources
+
+
+class PeriodFinder:
+    """A picklable function from a table of light curves to a table of periods.
+
+    It suits `map_partitions` in LSDB and Dask, where each partition must hold whole sources: the
+    result has fixed columns, an empty table gives an empty result, and one thread is used.
+
+    Args:
+        period_range, frequency, method, harmonics, weights, prior: As for `find_period`.
+        reading: `columns`, `band` and the other options of `find_periods` that say what to read.
+    """
+
+    def __init__(
+        self,
+        *,
+        period_range: tuple[float | None, float | None] | None = None,
+        frequency: Any = None,
+        method: str = "evidence",
+        harmonics: int | None = None,
+        weights: Any = "auto",
+        prior: Any = None,
+        **reading: Any,
+    ) -> None:
+        self.selection = make_selection(**reading)
+        self.options = {
+            "period_range": period_range,
+            "frequency": frequency,
+            "method": method,
+            "harmonics": harmonics,
+            "weights": weights,
+            "prior": None if prior is None else load_prior(prior),
+        }
+        # Bad options raise here, once, and not as a status for every source.
+        find_period([], [], [], **self.options)
+
+    def __call__(self, frame: Any) -> Any:
+        catalogue = gather_table(frame, self.selection)
+        rows = with_typed_ids(self.rows(catalogue.sources(), 1), catalogue.id_type)
+        return to_frame([rows], catalogue.id_type)
+
+    def search(self, source: Source, threads: int | None) -> PeriodResult:
+        if source.problem:
+            raise InputError(source.problem)
+        curve = {"sigma": source.sigma, "band": source.band, "flux": source.flux}
+        return find_period(source.time, source.value, **curve, **self.options, threads=threads)
+
+    def rows(self, sources: Iterable[Source], threads: int | None) -> list[dict[str, Any]]:
+        rows = []
+        for source in sources:
+            try:
+                rows.append(result_row(source, self.search(source, threads)))
+            except InputError as error:
+                rows.append(
+                    failure_row(source, "unreadable" if source.problem else "refused", str(error))
+                )
+            except (ArithmeticError, ValueError, LookupError, RuntimeError) as error:
+                rows.append(failure_row(source, "failed", repr(error)))
+        return rows
+
+    def search_partition(
+        self, partition: Partition, origins: Mapping[int, Origin], threads: int
+    ) -> tuple[int, list[dict[str, Any]]]:
+        """How many observations the partition holds, and its sources' rows."""
+        observations = partition.read()
+        return len(observations), self.rows(split_sources(observations, origins), threads)
+
+    def settings(self) -> dict[str, Any]:
+        """Everything that bears on the results, as plain values."""
+        selection, options = self.selection, dict(self.options)
+        if (prior := options["prior"]) is not None:
+            options["prior"] = f"{prior.name} {_digest(prior.to_json().encode())}".strip()
+        if (grid := options["frequency"]) is not None:
+            options["frequency"] = _digest(
+                np.asarray(grid, float).tobytes() + str(getattr(grid, "unit", "")).encode()
+            )
+        options["weights"] = str(options["weights"])
+        if (ends := options["period_range"]) is not None:
+            options["period_range"] = [end if end is None else _plain(end) for end in ends]
+        reading = vars(selection) | {"columns": dict(selection.columns)} | vars(selection.dialect)
+        del reading["dialect"]
+        return options | reading
+
+
+def make_selection(
+    columns: Mapping[str, str | None] | None = None,
+    band: str | Iterable[str] | None = None,
+    only: Any = None,
+    combine: bool = False,
+    keep_flagged: bool = False,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    **unknown: Any,
+) -> Selection:
+    if unknown:
+        raise InputError(f"there is no option {next(iter(unknown))!r}")
+    named = {role: "" if name is None else str(name) for role, name in (columns or {}).items()}
+    dialect = Dialect(decimal, sheet)
+    return Selection(named, _texts(band), _texts(only), combine, keep_flagged, dialect)
+
+
+def _texts(labels: Any) -> tuple[str, ...]:
+    if isinstance(labels, str) or not isinstance(labels, Iterable):
+        labels = [] if labels is None else [labels]
+    return tuple(sorted(set(map(str, labels))))
+
+
+def _plain(period: Any) -> float:
+    return float(as_times(period, "period_range"))
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]

@@ -1,0 +1,90 @@
+"""Running tasks here, on local processes or on Dask, with their results in order."""
+
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from typing import Any, TypeVar
+
+from misspec.errors import MisspecError
+from misspec.runtime.threads import thread_count
+
+Result = TypeVar("Result")
+
+# Fewer tasks than this are done before new processes could load the compiled search.
+FEWEST_SHARED_TASKS = 8
+_TASKS_IN_HAND = 4  # For each thread: enough to keep it busy, few enough to bound the memory.
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+
+
+class Pool:
+    """Processes and not threads, since a small curve's search spends much of its time in Python."""
+
+    def __init__(self, workers: int | None = None, client: Any = None) -> None:
+        self.workers, self.client = thread_count(workers), client
+        self._processes: Any = None
+
+    def __enter__(self) -> "Pool":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._processes:
+            self._processes.shutdown(kill_workers=True)
+
+    def shares(self, count: int) -> bool:
+        """Whether so many tasks would run outside this process."""
+        return self.client is not None or (self.workers > 1 and count >= FEWEST_SHARED_TASKS)
+
+    def run(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+        if self.client is not None:
+            return self._on_cluster(tasks)
+        return self._on_processes(tasks) if self.shares(len(tasks)) else (task() for task in tasks)
+
+    def _on_processes(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+        from loky import ProcessPoolExecutor
+
+        self._processes = self._processes or ProcessPoolExecutor(
+            self.workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD
+        )
+        try:
+            yield from _in_order(tasks, self._processes.submit, lambda: self.workers)
+        except BrokenExecutor as error:
+            raise MisspecError("a worker process died, perhaps for want of memory") from error
+
+    def _on_cluster(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+        from distributed import KilledWorker
+
+        def submit(task: Callable[[], Result]) -> Any:
+            return self.client.submit(task, pure=False)
+
+        try:
+            yield from _in_order(tasks, submit, lambda: sum(self.client.nthreads().values()))
+        except (KilledWorker, CancelledError) as error:
+            raise MisspecError(f"the cluster gave up: {error}") from error
+
+
+def _in_order(
+    tasks: Sequence[Callable[[], Result]], submit: Callable[..., Any], threads: Callable[[], int]
+) -> Iterator[Result]:
+    waiting, started = deque(tasks), deque[Any]()
+    while waiting or started:
+        room = _TASKS_IN_HAND * max(threads(), 1) - len(started)
+        started.extend(submit(waiting.popleft()) for _ in range(min(room, len(waiting))))
+        yield started.popleft().result()
+
+
+def _follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,89 @@
+"""The table of results: one row for each source."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from math import nan
+from typing import Any
+
+import pyarrow as pa
+
+from misspec.periods.result import SCALARS, PeriodResult
+from misspec.survey.sources import Source
+
+SCHEMA_VERSION = 1
+_RUNNERS_UP = (2, 3)
+COLUMNS: dict[str, type] = {
+    **SCALARS,
+    **{f"{name}_{rank}": float for rank in _RUNNERS_UP for name in ("period", "probability")},
+    "dropped": str,
+    "columns": str,
+    "message": str,
+}
+NAMES = ["id", *COLUMNS]
+_ARROW_TYPES = {float: pa.float64(), int: pa.int64(), str: pa.string()}
+
+
+def result_row(source: Source, found: PeriodResult) -> dict[str, Any]:
+    """Beyond the table's columns, the row lists every candidate, for JSON."""
+    row = found.scalars()
+    for rank, candidate in zip(_RUNNERS_UP, found.candidates[1:], strict=False):
+        row |= {f"period_{rank}": candidate.period, f"probability_{rank}": candidate.probability}
+    if found.status != "ok":
+        row["message"] = found.curve.explain(found.status)
+    row["candidates"] = [dict(vars(candidate)) for candidate in found.candidates]
+    return _completed(row, source, source.dropped | {"repeated": found.n_dropped})
+
+
+def failure_row(source: Source, status: str, message: str) -> dict[str, Any]:
+    row = {"status": status, "n_points": len(source.time), "message": message, "candidates": []}
+    return _completed(row, source, source.dropped)
+
+
+def _completed(row: dict[str, Any], source: Source, dropped: dict[str, int]) -> dict[str, Any]:
+    blank = {name: nan if kind is float else kind() for name, kind in COLUMNS.items()}
+    reasons = _counts(dropped)
+    reading = {"n_dropped": sum(dropped.values()), "dropped": reasons, "columns": source.columns}
+    return {"id": source.id} | blank | row | reading
+
+
+def with_typed_ids(rows: Iterable[dict[str, Any]], id_type: str) -> list[dict[str, Any]]:
+    return [row if id_type == "string" else row | {"id": int(row["id"])} for row in rows]
+
+
+class Tally:
+    """Totals over the rows that pass through `count`; as text, one line about the whole run."""
+
+    def __init__(self) -> None:
+        self.statuses: Counter[str] = Counter()
+        self.dropped: Counter[str] = Counter()
+        self.columns: Counter[str] = Counter()
+
+    def count(self, rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        for row in rows:
+            self.statuses[row["status"]] += 1
+            self.columns[row["columns"]] += 1
+            for reason, count in re.findall(r"([\w-]+)=(\d+)", row["dropped"]):
+                self.dropped[reason] += int(count)
+            yield row
+
+    def __str__(self) -> str:
+        columns = " or ".join(columns for columns, _ in self.columns.most_common(3) if columns)
+        return (
+            f"sources: {_counts(self.statuses)}; read with {columns}; "
+            f"rows left out: {_counts(self.dropped) or 'none'}"
+        )
+
+
+def _counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name}={count}" for name, count in counts.items() if count)
+
+
+def arrow_schema(id_type: str) -> pa.Schema:
+    return pa.schema({"id": id_type} | {name: _ARROW_TYPES[kind] for name, kind in COLUMNS.items()})
+
+
+def to_frame(batches: Iterable[list[Mapping[str, Any]]], id_type: str) -> Any:
+    schema = arrow_schema(id_type)
+    converted = [pa.RecordBatch.from_pylist(rows, schema) for rows in batches]
+    return pa.Table.from_batches(converted, schema).to_pandas()
