@@ -38,7 +38,7 @@ def lombscargle(
     curve = clean_curve(t, y, dy)
     weights = np.ones(curve.n_points) if curve.sigma is None else curve.sigma**-2
     if curve.n_points and (center_data or fit_mean):
-        curve = replace(curve, value=curve.centred(weights))
+        curve = replace(curve, value=curve.value - np.average(curve.value, weights=weights))
     power = curve_power(curve, frequency, nterms, "auto", threads, fit_mean)
     with np.errstate(divide="ignore"):
         if normalization == "model":

@@ -1,6 +1,7 @@
 """The one entrance for a light curve: whatever the user holds, to clean and ordered arrays."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,12 +41,12 @@ class LightCurve:
     def n_bands(self) -> int:
         return max(len(self.band_names), 1)
 
-    @property
+    @cached_property
     def band_edges(self) -> Ints:
         """Band b fills the rows from `band_edges[b]` up to `band_edges[b + 1]`."""
         return self.band.searchsorted(np.arange(self.n_bands + 1))
 
-    @property
+    @cached_property
     def baseline(self) -> float:
         return float(self.time.max() - self.time.min()) if self.n_points else 0.0
 
@@ -53,18 +54,6 @@ class LightCurve:
     def highest_frequency(self) -> float:
         """The frequency above which the rounding of the times scrambles phases."""
         return _COARSEST_PHASE / self.time_resolution if self.time_resolution else np.inf
-
-    def centred(self, weights: Floats) -> Floats:
-        """The values less the weighted mean of their band."""
-        firsts = self.band_edges[:-1]
-        # Differences from a typical value are exact, however large the offset.
-        gaps = self.value - self._by_row(self.value[firsts])
-        means = np.add.reduceat(weights * gaps, firsts) / np.add.reduceat(weights, firsts)
-        gaps -= self._by_row(means)
-        return gaps
-
-    def _by_row(self, by_band: Floats) -> Floats:
-        return by_band[self.band] if self.n_bands > 1 else by_band
 
     def status(self, harmonics: int = 1, max_frequency: float = 0.0) -> str:
         """Whether this many harmonics can be fitted up to this frequency: "ok", or why not."""
@@ -98,7 +87,7 @@ class LightCurve:
             return self
         keys = np.column_stack([self.band, self.time, self.value])
         rows = np.unique(keys, axis=0, return_index=True)[1]
-        return replace(_take(self, rows), n_dropped=self.n_dropped + self.n_points - len(rows))
+        return _take(self, rows)
 
 
 def clean_curve(t: Any, y: Any, sigma: Any = None, band: Any = None) -> LightCurve:
@@ -119,11 +108,9 @@ def clean_curve(t: Any, y: Any, sigma: Any = None, band: Any = None) -> LightCur
         usable &= (_matching(errors, "sigma", len(time)) > 0) & (errors < np.inf)
     codes, names = _number_bands(band, usable)
     curve = LightCurve(time, value, errors, codes, names)
-    rows = _ordered_rows(curve, usable & (codes >= 0))
-    curve = _take(curve, rows)
-    return replace(
-        curve, n_dropped=len(time) - curve.n_points, time_resolution=_float32_step(curve.time)
-    )
+    curve = _take(curve, _ordered_rows(curve, usable if band is None else usable & (codes >= 0)))
+    step = _float32_step(curve.time, t)
+    return replace(curve, time_resolution=step) if step else curve
 
 
 def _matching(column: Any, name: str, length: int) -> Any:
@@ -146,6 +133,8 @@ def _number_bands(band: Any, usable: Bools) -> tuple[Ints, tuple[str, ...]]:
 
 
 def _label(band: Any) -> str:
+    if isinstance(band, float) and band.is_integer():  # A gap turns whole numbers into floats.
+        band = int(band)
     text = (band.decode() if isinstance(band, bytes) else str(band)).strip()
     return "" if text in ("None", "nan", "<NA>") else text
 
@@ -163,15 +152,18 @@ def _take(curve: LightCurve, rows: Ints | slice) -> LightCurve:
     # Copies, so that kernels meet one layout and later edits by the caller change no result.
     time, value, band = (np.array(a[rows]) for a in (curve.time, curve.value, curve.band))
     sigma = None if curve.sigma is None else np.array(curve.sigma[rows])
-    return replace(curve, time=time, value=value, sigma=sigma, band=band)
+    dropped = curve.n_dropped + curve.n_points - len(time)
+    return LightCurve(time, value, sigma, band, curve.band_names, dropped, curve.time_resolution)
 
 
-def _float32_step(time: Floats) -> float:
+def _float32_step(time: Floats, original: Any) -> float:
     """The rounding of times that have been through float32, whatever their type is now."""
-    with np.errstate(over="ignore"):
-        if not all(np.array_equal(part, part.astype(np.float32)) for part in (time[:4], time)):
-            return 0.0
-    step = float(np.spacing(np.float32(abs(time).max(initial=0.0))))
+    # float32 fills 24 of the 53 bits.
+    if any((part.view(np.int64) & (2**29 - 1)).any() for part in (time[:4], time)):
+        return 0.0
+    step = float(np.spacing(abs(time).max(initial=0.0))) * 2**29
+    if getattr(getattr(original, "dtype", None), "type", None) is np.float32:
+        return step
     # Round or evenly spaced times also fit in float32, but have lost nothing.
     fills_last_bit = step != 1 and np.fmod(time, 2 * step).any()
     return step if fills_last_bit and np.diff(time, 2).any() else 0.0

@@ -30,7 +30,7 @@ class Grid:
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return self.start + self.step * np.arange(*index.indices(self.size))
-        return self.start + self.step * np.where(index < 0, index + self.size, index)
+        return self.start + self.step * (index + self.size * (index < 0))
 
 
 Frequencies = Grid | Floats
@@ -63,7 +63,7 @@ def as_frequencies(frequency: Any) -> Frequencies:
         if not unit.is_equivalent("1/d"):
             raise InputError(f"frequency must be in cycles per unit of time, not in {unit}")
         values = values * unit.to("1/d")
-    values = np.require(values.ravel(), requirements="W")
+    values = values.ravel()
     if len(values) > 2:
         first, last = float(values[0]), float(values[-1])
         step = (last - first) / (len(values) - 1)

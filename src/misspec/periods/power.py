@@ -89,7 +89,7 @@ def curve_power(
             stacklevel=3,
         )
     relative, _ = weigh(curve, weighting, frequencies, harmonics, False, threads)
-    power = scan_power(curve, relative, frequencies, harmonics, threads, fit_offsets)
+    power = scan_power(curve, relative, frequencies, harmonics, threads, fit_offsets=fit_offsets)
     return power.reshape(np.shape(frequency))
 
 

@@ -12,6 +12,7 @@ from misspec.periods.scan.lanes import LANES, load, pick, repeat, store, sum_lan
 from misspec.periods.scan.lattice import (
     CENTRE,
     OVERSAMPLING,
+    POLYNOMIALS,
     REACH,
     TAPS,
     Lattice,
@@ -43,6 +44,7 @@ class Regular(NamedTuple):
 class Scattered(NamedTuple):
     harmonics: Ints
     lattice: Lattice
+    polynomials: Floats
     frequency: Floats
 
 
@@ -74,7 +76,9 @@ def plan_scattered(terms: Terms, baseline: float, frequency: Floats, threads: in
     spacing = 1 / (OVERSAMPLING * baseline)
     lattice = sample_lattice(terms, frequency.min(), frequency.max(), spacing, threads)
     # A copy, since a read-only array would be compiled for as a new type.
-    return Scattered(np.ascontiguousarray(terms.table[:, 1]), lattice, frequency.copy())
+    return Scattered(
+        np.ascontiguousarray(terms.table[:, 1]), lattice, POLYNOMIALS, frequency.copy()
+    )
 
 
 @kernel
@@ -112,7 +116,7 @@ def scattered_sums(plan: Scattered, first: int, count: int, sums: Floats) -> Non
             at = origins[term] + int(nearest) - CENTRE
             real = imaginary = repeat(0.0)
             for tap in range(0, TAPS, LANES):
-                taps = window_taps(place - nearest, tap)
+                taps = window_taps(plan.polynomials, place - nearest, tap)
                 real += taps * load(samples, (0, at + tap))
                 imaginary += taps * load(samples, (1, at + tap))
             sums[i // LANES, term, 0, i % LANES] = sum_lanes(real)

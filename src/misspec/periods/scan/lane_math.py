@@ -19,7 +19,6 @@ from misspec.runtime.kernels import inline
 # Taylor coefficients, highest power first, long enough for float64 on the reduced arguments.
 _COSINE = np.array([(-1) ** k / math.factorial(2 * k) for k in range(10, -1, -1)])
 _SINE = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1)])
-_EXP = np.array([1 / math.factorial(k) for k in range(13, -1, -1)])
 _ARTANH = np.array([1 / (2 * k + 1) for k in range(7, -1, -1)])
 
 
@@ -52,14 +51,6 @@ def log(value: Lanes) -> Lanes:
     ratio = (fraction - math.sqrt(2)) / (fraction + math.sqrt(2))
     artanh = ratio * _polynomial(_ARTANH, ratio * ratio)
     return (binary_exponent(value) + 0.5) * math.log(2) + 2.0 * artanh
-
-
-@inline
-def small_exp(value: Lanes) -> Lanes:
-    """The exponential of a value between -3 and 3, to 1e-12."""
-    root = _polynomial(_EXP, value * 0.25)
-    square = root * root
-    return square * square
 
 
 @inline

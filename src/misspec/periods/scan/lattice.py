@@ -7,6 +7,7 @@ divided out beforehand in both cases (Dutt and Rokhlin 1993).
 """
 
 import math
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,8 @@ from numpy.typing import NDArray
 from misspec.arrays import Floats, Ints
 from misspec.periods.grid import Grid
 from misspec.periods.scan.direct import Direct, direct_sums, direct_workspace, plan_direct
-from misspec.periods.scan.lane_math import lane_array, phasor, small_exp
-from misspec.periods.scan.lanes import LANES, Lanes, lane_numbers, load, store
+from misspec.periods.scan.lane_math import lane_array, phasor
+from misspec.periods.scan.lanes import LANES, Lanes, load, store
 from misspec.periods.scan.terms import CHUNK, Terms, chunk_of_sums
 from misspec.runtime.kernels import inline, kernel
 from misspec.runtime.threads import map_threads
@@ -29,29 +30,47 @@ _VARIANCE = 2.8
 REACH = 13
 # The window as whole vectors: tap j lies j - CENTRE steps from the nearest sample.
 TAPS, CENTRE = 32, 16
+_DEGREE = 10
 
 # Below this many points a matrix product is quicker than spreading and an FFT.
-FFT_POINTS = 12 * LANES
+FFT_POINTS = 256 if LANES == 32 else 128
 # Samples from one FFT: few enough for the cache, unless spreading the points again costs more.
 _PIECE = 4096
+# Setting up a run takes as long as this many samples.
+RUN_SAMPLES = 3000
+_SMOOTH_LENGTHS = sorted(base << k for base in (32, 36, 40, 45, 48, 54, 60) for k in range(24))
 
 
 def window(distance: Floats) -> Floats:
     return np.exp(distance * distance * (-0.5 / _VARIANCE)) / math.sqrt(2 * math.pi * _VARIANCE)
 
 
-def _untaper(cycles_per_step: Floats) -> Floats:
-    return np.exp(cycles_per_step * cycles_per_step * (2 * math.pi**2 * _VARIANCE))
+def _untaper(places: Floats, cycles_per_step: float) -> Floats:
+    """One over the window's Fourier transform, at `places` times `cycles_per_step`."""
+    factor = places * (cycles_per_step * math.pi * math.sqrt(2 * _VARIANCE))
+    return np.exp(np.square(factor, out=factor), out=factor)
 
 
-_WINDOW = window(np.arange(TAPS) - float(CENTRE))
+def _window_polynomials() -> Floats:
+    """Each tap as a polynomial in the shift, highest power first, good to 1e-13."""
+    shifts = np.cos(np.pi * (np.arange(_DEGREE + 1) + 0.5) / (_DEGREE + 1)) / 2
+    taps = window(np.arange(TAPS) - CENTRE - shifts[:, None])
+    polynomials = lane_array(len(shifts), TAPS // LANES).reshape(len(shifts), TAPS)
+    polynomials[:] = np.linalg.solve(np.vander(shifts), taps)
+    return polynomials
+
+
+# Kernels take this as an argument, since a constant would lose its alignment.
+POLYNOMIALS = _window_polynomials()
 
 
 @inline
-def window_taps(shift: float, tap: int) -> Lanes:
+def window_taps(polynomials: Floats, shift: float, tap: int) -> Lanes:
     """LANES taps from `tap` on, of a window that is off centre by at most half a step."""
-    distance = lane_numbers() + (tap - CENTRE - 0.5 * shift)
-    return load(_WINDOW, (tap,)) * small_exp(distance * (shift / _VARIANCE))
+    taps = load(polynomials, (0, tap))
+    for power in range(1, _DEGREE + 1):
+        taps = taps * shift + load(polynomials, (power, tap))
+    return taps
 
 
 class Run(NamedTuple):
@@ -79,7 +98,7 @@ def list_runs(terms: Terms, low: float, high: float, spacing: float) -> tuple[li
         begin = (math.floor(harmonic * low / spacing / TAPS) - 1) * TAPS
         end = (math.ceil(harmonic * high / spacing / TAPS) + 1) * TAPS
         # A sample costs about as much as a point, so a short gap is cheaper than a new run.
-        gap = last - first if last - first >= FFT_POINTS else 0
+        gap = RUN_SAMPLES + (last - first if last - first >= FFT_POINTS else 0)
         if harmonic > 1 and begin <= runs[-1].high + gap:
             runs[-1] = Run(runs[-1].term, min(begin, runs[-1].low), max(end, runs[-1].high))
         else:
@@ -92,8 +111,9 @@ def sample_lattice(terms: Terms, low: float, high: float, spacing: float, thread
     runs, owners = list_runs(terms, low, high, spacing)
     ends = np.cumsum([run.high - run.low for run in runs])
     origins = ends - [run.high for run in runs]
+    _keep_pages(8 * len(terms.time) + 12 * ends[-1])
     samples = np.empty((2, ends[-1]))
-    strengths = terms.strengths * _untaper(terms.time * spacing)
+    strengths = terms.strengths * _untaper(terms.time, spacing)
 
     def sample(number: int) -> None:
         run, origin = runs[number], origins[number]
@@ -105,6 +125,15 @@ def sample_lattice(terms: Terms, low: float, high: float, spacing: float, thread
 
     map_threads(sample, range(len(runs)), threads)
     return Lattice(spacing, samples, origins[owners])
+
+
+def _keep_pages(values: int) -> None:
+    """Reserve and drop room for this many floats, so that smaller arrays are reused thereafter.
+
+    glibc hands back freed memory beyond twice the largest block it has seen, of up to 32 MB.
+    Faulting it in again on every call would take as long as the whole scan.
+    """
+    np.empty(min(values, 4_000_000))
 
 
 def _by_products(time: Floats, strengths: Floats, grid: Grid, samples: Floats, at: int) -> None:
@@ -128,47 +157,50 @@ def _copy_direct(
 def _by_fft(time: Floats, strengths: Floats, grid: Grid, samples: Floats, at: int) -> None:
     """A non-uniform FFT, in equal pieces that are each shifted to centre on frequency 0."""
     pieces = -(-grid.size // max(_PIECE, 4 * len(time)))
-    half = _smooth_length(grid.size / pieces / 2)
+    half = _SMOOTH_LENGTHS[bisect_left(_SMOOTH_LENGTHS, grid.size / pieces / 2)]
     length = 2 * half * OVERSAMPLING
-    centres = grid[np.arange(half, grid.size + half, 2 * half)]
-    padded = lane_array(2, -(-len(time) // LANES)).reshape(2, -1)
-    padded[:, : len(time)], padded[:, len(time) :] = (time, strengths), 0.0
+    centres = grid.start + grid.step * np.arange(half, grid.size + half, 2 * half)
     spread = np.zeros((len(centres), length), np.complex128)
-    room = lane_array(2), np.empty((2, length // OVERSAMPLING + 2 * TAPS))
-    _spread(padded, centres, grid.step * length, *room, spread)
+    room = np.zeros((3, LANES)), np.empty((2, length // OVERSAMPLING + 2 * TAPS))
+    _spread(time, strengths, centres, grid.step * length, POLYNOMIALS, *room, spread)
     np.fft.ifft(spread, norm="forward", out=spread)
-    untaper = _untaper(np.arange(-half, half) / length)
+    untaper = _untaper(np.arange(-half, half, dtype=np.float64), 1 / length)
     _copy_modes(spread, untaper, grid.size, samples, at)
-
-
-def _smooth_length(least: float) -> int:
-    """A length of at least this, and of a window or more, that has only small prime factors."""
-    least = max(least, TAPS)
-    return min(odd * 2 ** math.ceil(math.log2(least / odd)) for odd in (1, 3, 5, 9, 15, 25))
 
 
 @kernel
 def _spread(
-    points: Floats, centres: Floats, scale: float, shifted: Floats, line: Floats, spread: Complex
+    time: Floats,
+    strengths: Floats,
+    centres: Floats,
+    scale: float,
+    polynomials: Floats,
+    batch: Floats,
+    line: Floats,
+    spread: Complex,
 ) -> None:
-    """Spread the points, which are rows of times and strengths, at `scale` steps a unit of time."""
+    """Spread the points, shifted by each centre in turn, at `scale` steps to a unit of time."""
     middle = line.shape[1] // 2
     for piece in range(len(centres)):
         for part in range(2):
             for i in range(line.shape[1]):
                 line[part, i] = 0.0
-        for first in range(0, points.shape[1], LANES):
-            cosine, sine = phasor(load(points, (0, first)) * centres[piece])
-            store(shifted, (0,), cosine * load(points, (1, first)))
-            store(shifted, (1,), sine * load(points, (1, first)))
-            for lane in range(LANES):
-                position = points[0, first + lane] * scale
+        for first in range(0, len(time), LANES):
+            count = min(LANES, len(time) - first)
+            for lane in range(count):
+                batch[2, lane] = time[first + lane]
+            cosine, sine = phasor(load(batch, (2,)) * centres[piece])
+            store(batch, (0,), cosine)
+            store(batch, (1,), sine)
+            for lane in range(count):
+                position = batch[2, lane] * scale
                 nearest = np.rint(position)
                 for tap in range(0, TAPS, LANES):
-                    taps = window_taps(position - nearest, tap)
+                    taps = window_taps(polynomials, position - nearest, tap)
                     at = int(nearest) + middle - CENTRE + tap
                     for part in range(2):
-                        store(line, (part, at), load(line, (part, at)) + taps * shifted[part, lane])
+                        strength = batch[part, lane] * strengths[first + lane]
+                        store(line, (part, at), load(line, (part, at)) + taps * strength)
         for i in range(line.shape[1]):
             # Negative times wrap round to the end, as the FFT expects.
             spread[piece, i - middle] += complex(line[0, i], line[1, i])

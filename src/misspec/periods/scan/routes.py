@@ -18,7 +18,7 @@ from misspec.periods.scan.interpolation import (
     scattered_sums,
 )
 from misspec.periods.scan.lanes import LANES
-from misspec.periods.scan.lattice import FFT_POINTS, OVERSAMPLING, REACH, list_runs
+from misspec.periods.scan.lattice import FFT_POINTS, OVERSAMPLING, REACH, RUN_SAMPLES, list_runs
 from misspec.periods.scan.normal_equations import Goal, solve_chunk, solver_workspace
 from misspec.periods.scan.terms import BLOCK, CHUNK, Terms, chunk_of_sums
 from misspec.runtime.kernels import kernel
@@ -26,10 +26,12 @@ from misspec.runtime.threads import map_threads
 
 # Costs are rough nanoseconds. They only rank routes, all of which give the same answer.
 _MULTIPLY_ADD = 0.02 if LANES == 32 else 0.045
-_LATTICE_SETUP = 150_000
+_LATTICE_SETUP = 120_000
 # Memory limits: values in a table that stands for a whole segment, and samples of a lattice.
 _LARGEST_TABLE = 2**22
 _LARGEST_LATTICE = 2**24
+# Past this many cycles over the baseline, a lattice's rounded phases would be trusted nowhere.
+_MOST_CYCLES = 1e9
 
 
 def route_costs(terms: Terms, baseline: float, frequencies: Frequencies) -> dict[str, float]:
@@ -41,9 +43,12 @@ def route_costs(terms: Terms, baseline: float, frequencies: Frequencies) -> dict
     if isinstance(frequencies, Grid) and unknowns * BLOCK * points <= _LARGEST_TABLE:
         summed = sum(last - first for _, _, first, last in table)
         costs["direct"] = (size + 8 * BLOCK) * 2 * summed * _MULTIPLY_ADD
-    if min(costs.values()) < _LATTICE_SETUP or baseline == 0:
+    # No lattice beats this, and pricing one takes time too.
+    if min(costs.values()) < _LATTICE_SETUP + 4 * REACH * size * len(table) * _MULTIPLY_ADD:
         return costs
     low, high = frequency_limits(frequencies)
+    if not 0 < max(-low, high) * baseline < _MOST_CYCLES:
+        return costs
     spacing = 1 / (OVERSAMPLING * baseline)
     costs["scattered"] = _lattice_cost(terms, low, high, spacing) + 15 * size * len(table)
     if isinstance(frequencies, Grid):
@@ -62,7 +67,9 @@ def _lattice_cost(terms: Terms, low: float, high: float, spacing: float) -> floa
     cost = float(_LATTICE_SETUP)
     for term, begin, end in runs:
         points = int(terms.table[term, 3] - terms.table[term, 2])
-        cost += (end - begin) * 2 * min(points, FFT_POINTS) * _MULTIPLY_ADD + 15 * points
+        cost += (end - begin + RUN_SAMPLES) * 2 * min(
+            points, FFT_POINTS
+        ) * _MULTIPLY_ADD + 15 * points
     return cost
 
 

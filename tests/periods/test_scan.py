@@ -1,0 +1,146 @@
+"""Every route of the scan against least squares done one frequency at a time."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from exact_harmonics import exact_fits, exact_power, nightly_star
+from hypothesis import given
+from hypothesis import strategies as st
+
+from misspec.periods.curve import clean_curve
+from misspec.periods.grid import Grid
+from misspec.periods.peaks import highest_peaks
+from misspec.periods.scan import fits, ridge_fits, scan_evidence, scan_power
+from misspec.periods.scan.routes import route_costs
+from misspec.periods.scan.terms import list_terms
+
+ROUTES = ("rotations", "direct", "regular", "scattered")
+ACROSS_ONE_A_DAY = Grid(0.99, 1e-4, 211)
+
+
+@pytest.fixture(params=ROUTES)
+def route(request, monkeypatch):
+    monkeypatch.setattr(fits, "route_costs", lambda *_: {request.param: 1e9})
+
+
+def star(points, bands=1, seed=0):
+    curve = clean_curve(*nightly_star(points, seed, bands))
+    return curve, curve.sigma**-2
+
+
+def assert_exact(curve, weights, frequencies, harmonics, chosen=slice(None), **options):
+    power = scan_power(curve, weights, frequencies, harmonics, **options)
+    exact, reliable = exact_power(curve, weights, frequencies[:][chosen], harmonics)
+    assert power.min() >= 0 and power.max() <= 1
+    assert reliable.any()
+    assert abs(power[chosen] - exact)[reliable].max() < 2e-5
+
+
+@pytest.mark.parametrize(
+    ("points", "harmonics", "bands"),
+    [(4, 1, 1), (10, 3, 1), (40, 3, 3), (40, 8, 1), (700, 2, 1), (900, 4, 3)],
+)
+def test_power_is_exact_near_one_cycle_a_day(route, points, harmonics, bands):
+    assert_exact(*star(points, bands), ACROSS_ONE_A_DAY, harmonics)
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        Grid(0.0, 2e-5, 100),
+        Grid(-0.01, 1e-4, 200),
+        Grid(2.01, -1e-4, 200),
+        Grid(0.3, 0.011, 300),
+        Grid(1.75, 1e-9, 70),
+        Grid(700.0, 1e-4, 33),
+    ],
+    ids=["from zero", "negative", "falling", "coarse", "very fine", "high"],
+)
+@pytest.mark.parametrize("points", [30, 300])
+def test_any_even_grid(route, grid, points):
+    assert_exact(*star(points), grid, 2)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_chunks_segments_and_threads_join_up(route, threads, monkeypatch):
+    monkeypatch.setattr(fits, "_SEGMENT", 2**13 if threads == 1 else 2**11)
+    assert_exact(*star(300), Grid(0.5, 1e-4, 25_001), 2, slice(0, None, 125), threads=threads)
+    assert_exact(*star(20), Grid(0.5, 1e-4, 7_001), 2, slice(0, None, 35), threads=threads)
+
+
+def test_evidence_matches_the_penalised_normal_equations(route):
+    curve, weights = star(30, bands=2)
+    ridges, offsets = np.array([[30, 90, 500], [20, 400, np.inf]]), np.array([0.0, -1.0])
+    exact = np.array([exact_fits(curve, weights, ACROSS_ONE_A_DAY[:], row) for row in ridges])
+    rss, log_det = exact.transpose(1, 0, 2)
+    score = (offsets[:, None] - log_det / 2 - 15 * np.log(4 + rss)).max(axis=0)
+    ours = scan_evidence(curve, weights, ACROSS_ONE_A_DAY, ridges, offsets, 4, 15)
+    np.testing.assert_allclose(ours, score, atol=1e-5)
+    np.testing.assert_allclose(ridge_fits(curve, weights, ACROSS_ONE_A_DAY, ridges), (rss, log_det))
+    flat = exact_fits(curve, weights, np.ones(1), np.array([np.inf]))[0]
+    power = scan_power(curve, weights, ACROSS_ONE_A_DAY, 3, ridge=ridges[0])
+    np.testing.assert_allclose(power, 1 - rss[0] / flat, atol=1e-7)
+
+
+def test_directions_that_are_only_rounding_explain_nothing(route):
+    t = np.random.default_rng(0).choice(1000, 50, replace=False).astype(float)
+    y = np.sin(t) + t % 2
+    curve = clean_curve(t, y)
+    power = scan_power(curve, np.ones(50), Grid(0.0, 0.1, 21), 3)
+    by_parity = 1 - sum(y[t % 2 == k].var() * np.mean(t % 2 == k) for k in (0, 1)) / y.var()
+    np.testing.assert_allclose(power[[0, 10, 20]], 0, atol=1e-5)
+    np.testing.assert_allclose(power[[5, 15]], by_parity, atol=1e-4)
+
+
+def test_one_huge_weight_only_pins_the_curve(route):
+    curve, weights = star(30)
+    grid = Grid(1.7, 1e-3, 100)
+    weights[7] *= 1e9
+    exact, _ = exact_power(curve, weights, grid[:], 2)
+    weights[7] *= 1e15
+    np.testing.assert_allclose(scan_power(curve, weights, grid, 2), exact, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("points", "frequencies", "expected"),
+    [
+        (20, Grid(1, 1e-4, 100_000), "direct"),
+        (2000, Grid(1, 1e-4, 100_000), "regular"),
+        (2000, np.geomspace(1, 5, 100_000), "scattered"),
+        (2000, np.geomspace(1, 1e7, 100_000), "rotations"),
+        (2000, np.full(100_000, 1e20), "rotations"),
+    ],
+)
+def test_route_suits_the_job(points, frequencies, expected):
+    terms = list_terms(np.zeros(points), np.zeros((2, points)), np.array([0, points]), 3)
+    costs = route_costs(terms, 1000.0, frequencies)
+    assert min(costs, key=costs.get) == expected
+
+
+def test_narrow_vectors_give_the_same_power():
+    """As on a processor without AVX-512."""
+    script = (
+        "import test_scan as t, misspec.periods.scan.lanes as lanes\n"
+        "assert lanes.LANES == 8\n"
+        "for route in t.ROUTES:\n"
+        "    t.fits.route_costs = lambda *_: {route: 1.0}\n"
+        "    t.assert_exact(*t.star(200, 2), t.Grid(0.9, 1e-4, 1500), 3, slice(0, None, 7))"
+    )
+    path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "PYTHONPATH": path}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | generic, check=True)
+
+
+@given(
+    st.integers(0, 1000), st.integers(1, 5000), st.integers(1, 12), st.sampled_from([1, 30, 999])
+)
+def test_highest_peaks_are_the_highest_local_maxima(seed, size, count, smoothing):
+    noise = np.random.default_rng(seed).normal(size=size + smoothing - 1)
+    score = np.convolve(noise, np.hanning(smoothing + 2)[1:-1], "valid").round(2)
+    padded = [-np.inf, *score, -np.inf]
+    peaks = [i for i in range(size) if padded[i] < padded[i + 1] >= padded[i + 2]]
+    assert highest_peaks(score, count).tolist() == sorted(peaks, key=lambda i: -score[i])[:count]
