@@ -89,7 +89,9 @@ def run_period(files: list[str], finder: PeriodFinder, pool: Pool, to: Destinati
             )
         else:
             _notes(catalogue.notes)
-            _print_rows(search_catalogue(catalogue, finder, pool, to.progress), to.style)
+            # On a terminal the rows show the progress, and a bar would break them up.
+            progress = to.progress and not sys.stdout.isatty()
+            _print_rows(search_catalogue(catalogue, finder, pool, progress), to.style)
 
 
 def _one_source(

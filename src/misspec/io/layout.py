@@ -67,8 +67,8 @@ def find_layout(table: Table, selection: Selection) -> Layout:
     """The columns that the user named, and for the other roles those that surveys use."""
     try:
         named = {role: name and table.column(name) for role, name in selection.columns.items()}
-    except InputError as error:
-        raise NoLightCurveError(str(error)) from error
+    except InputError as absent:
+        raise NoLightCurveError(str(absent)) from absent
     if not table.has_header and len(table.names) in (2, 3) and not named:
         named = dict(zip(("time", "mag", "error"), table.names, strict=False))
     columns = _Finder(table, named)
@@ -109,7 +109,7 @@ class _Finder:
     def __init__(self, table: Table, named: Mapping[str, str]) -> None:
         self.table, self.named = table, named
         # Nested columns come last, and so win over a mean of the same name beside them.
-        ordered = sorted(table.names[::-1], key=lambda name: "." in name)
+        ordered = sorted(table.names, key=lambda name: "." not in name)[::-1]
         self.by_key = {simplified(name): name for name in ordered}
         self.by_key |= {simplified(name.rpartition(".")[2]): name for name in ordered}
 

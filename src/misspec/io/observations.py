@@ -135,15 +135,15 @@ class _Chunk:
         if not layout.flux and simplified(layout.value) not in ("y", "value"):
             marks = np.array(surveys.NON_DETECTIONS, np.float32)
             with np.errstate(over="ignore"):
-                marked = np.isin(np.array([value, error], np.float32), marks).any(axis=0)
-            self._drop(marked, NON_DETECTION)
+                marked = np.isin(np.array([value, error], np.float32), marks)
+            self._drop(marked[0] | marked[1], NON_DETECTION)
         self._drop(~(np.isfinite(time) & np.isfinite(value)), MISSING)
         for name, rule in layout.quality.items():
             flag = self._numbers(name)
             self._drop((flag < rule.low) | (flag > rule.high), FLAGGED)
         bands = self._bands(band, selection.bands)
         keys = self._keys(source)
-        if self.lengths is not None:
+        if self.slots is not None:
             self.fate[np.repeat(self.lengths == 0, self.slots) & (self.fate != UNREADABLE)] = ABSENT
         origin = np.full(self.count, self.findings.code(self._origin()), np.uint32)
         if self.problem:
@@ -221,7 +221,7 @@ class _Chunk:
     def _keys(self, source: str) -> np.ndarray:
         layout = self.layout
         for name in layout.suspects:
-            if 2 < len(self._labels(name)[1]) <= self.count // 2:
+            if 1 < len(set(self._labels(name)[1]) - {""}) <= self.count // 2:
                 raise InputError(
                     f"column {name!r} may tell sources apart: "
                     f"say so with --id {name}, or treat all rows as one source with --combine"

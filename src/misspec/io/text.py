@@ -55,7 +55,8 @@ def text_table(
 def _read_block(stream: IO[str]) -> str:
     """Whole lines, not ending inside quotes."""
     block = stream.read(BLOCK_CHARACTERS) + stream.readline()
-    quotes, more = block.count('"') if '"' in block else 0, []
+    quotes = block.count('"') if '"' in block else 0
+    more: list[str] = []
     while quotes % 2 and len(more) < _MOST_LINES_IN_A_CELL:
         more.append(stream.readline())
         quotes += more[-1].count('"')

@@ -34,7 +34,7 @@ def workbook_table(path: Path, sheet: str | None, decimal: str | None) -> Table:
 
 def _sheet_table(book: CalamineWorkbook, name: str, decimal: str | None) -> Table:
     text = io.StringIO()
-    rows = book.get_sheet_by_name(name).to_python()
+    rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell, r) for r in rows)
     return text_table(io.StringIO(text.getvalue()), decimal, separators=["\t"])
 

@@ -86,13 +86,13 @@ def gather_files(
 ) -> Catalogue:
     """Read the files, into memory or, given a checkpoint, into sorted runs in its folder."""
     pieces, harvest = plan_pieces(files), Harvest()
-    done = 0
+    done, folder = 0, saved.folder if saved else None
     if saved:
         for plain in saved.results("read"):
             harvest.add(Harvest.from_plain(plain, saved.folder))
             done += 1
     tasks = [
-        partial(read_piece, parts, selection, len(files) == 1, saved and saved.folder / f"run-{k}")
+        partial(read_piece, parts, selection, len(files) == 1, folder and folder / f"run-{k}")
         for k, parts in enumerate(pieces)
     ]
     with progress_bar(

@@ -29,7 +29,7 @@ class Checkpoint:
             raise InputError(f"{str(folder)!r} is in the way of the checkpoint: move it")
         with self._writing():
             folder.mkdir(exist_ok=True)
-            self._database = sqlite3.connect(folder / _DATABASE, timeout=2, isolation_level=None)
+            self._database = sqlite3.connect(folder / _DATABASE, timeout=0.2, isolation_level=None)
             self._database.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
                 "CREATE TABLE IF NOT EXISTS done (stage TEXT, value TEXT);"

@@ -62,7 +62,7 @@ class PeriodFinder:
     def search(self, source: Source, threads: int | None) -> PeriodResult:
         if source.problem:
             raise InputError(source.problem)
-        curve = {"sigma": source.sigma, "band": source.band, "flux": source.flux}
+        curve: dict[str, Any] = {"sigma": source.sigma, "band": source.band, "flux": source.flux}
         return find_period(source.time, source.value, **curve, **self.options, threads=threads)
 
     def rows(self, sources: Iterable[Source], threads: int | None) -> list[dict[str, Any]]:

@@ -81,7 +81,7 @@ def plan_partitions(runs: Sequence[Run]) -> list[Partition]:
     partitions = []
     for low, high in zip(lows, [*lows[1:], None], strict=True):
         overlaps = (lasts >= low) & (True if high is None else firsts < high)
-        held = [runs[k].rows for k in np.flatnonzero(overlaps)]
+        held = [runs[k].rows for k in np.flatnonzero(overlaps).tolist()]
         # A run in memory travels with the task, so only its slice is taken.
         sliced = [run if isinstance(run, str) else _between(run, low, high) for run in held]
         partitions.append(Partition(sliced, low, high))

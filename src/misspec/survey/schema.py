@@ -83,7 +83,7 @@ def arrow_schema(id_type: str) -> pa.Schema:
     return pa.schema({"id": id_type} | {name: _ARROW_TYPES[kind] for name, kind in COLUMNS.items()})
 
 
-def to_frame(batches: Iterable[list[Mapping[str, Any]]], id_type: str) -> Any:
+def to_frame(batches: Iterable[list[dict[str, Any]]], id_type: str) -> Any:
     schema = arrow_schema(id_type)
     converted = [pa.RecordBatch.from_pylist(rows, schema) for rows in batches]
     return pa.Table.from_batches(converted, schema).to_pandas()

@@ -1,0 +1,86 @@
+"""The columns that a formula names, read whole."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.errors import InputError
+from misspec.io.columns import Ragged, as_labels
+from misspec.io.table import Table
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`codes` gives each row's place among `names`, in order of first appearance; -1 if blank."""
+
+    codes: Ints
+    names: list[str]
+
+
+def match_names(
+    table: Table, response: Sequence[str], model: Sequence[str], parameters: Collection[str]
+) -> dict[str, str]:
+    """The column for each name that is one. The model's other names are its parameters.
+
+    Case tells a parameter from a column, as in A*exp(-t/T). It is ignored only where the file
+    plainly uses another: where the response, or every input, could not be found otherwise.
+    """
+    found = {name: table.column(name) for name in response}
+    free = [name for name in model if name not in parameters and name not in found]
+    inputs = [name for name in free if table.matches(name, any_case=False)]
+    if not inputs or not all(table.matches(name, any_case=False) for name in response):
+        taken = {*found.values(), *map(table.column, inputs)}
+        inputs += [name for name in free if set(table.matches(name)) - taken]
+    columns = {name: table.column(name) for name in inputs}
+    for name, column in columns.items():
+        if twins := [other for other in columns if other != name and columns[other] == column]:
+            raise InputError(
+                f"both {name} and {twins[0]} could be the column {column!r}: "
+                "spell it as the file does"
+            )
+    if not columns and len(model) > 1:
+        raise InputError(f"the model names no column as its input; {table.listing()}")
+    return found | columns
+
+
+def read_variables(
+    table: Table, numeric: Collection[str], labelled: Collection[str]
+) -> tuple[dict[str, Floats], dict[str, Labels]]:
+    """Columns of numbers and columns of labels. Dates become days since the earliest of them."""
+    numbers: dict[str, list[Floats]] = {name: [] for name in numeric}
+    codes: dict[str, list[Ints]] = {name: [] for name in labelled}
+    places: dict[str, dict[str, int]] = {name: {"": -1} for name in labelled}
+    rows, dated = 0, {}
+    for chunk in table.chunks(list(dict.fromkeys([*numeric, *labelled]))):
+        if lists := [name for name in chunk if isinstance(chunk[name], Ragged)]:
+            raise InputError(f"column {lists[0]!r} holds lists, where a fit needs one value a row")
+        for name, parts in numbers.items():
+            read = table.numbers(chunk[name], name)
+            parts.append(read.whole(name, rows))
+            dated |= {name: True} if read.dated else {}
+        for name, known in places.items():
+            local, labels = as_labels(chunk[name], name)
+            lookup = [known.setdefault(label, len(known) - 1) for label in labels]
+            codes[name].append(np.array(lookup, np.int64)[local])
+        rows += len(next(iter(chunk.values())))
+    if not rows:
+        raise InputError("there are no rows")
+    whole = {name: np.concatenate(parts) for name, parts in numbers.items()}
+    for name, values in whole.items():
+        if np.isnan(values).all():
+            raise InputError(f"column {name!r} has no numbers")
+    _count_from_earliest(whole, dated, table.notes)
+    return whole, {n: Labels(np.concatenate(codes[n]), list(places[n])[1:]) for n in labelled}
+
+
+def _count_from_earliest(
+    whole: dict[str, Floats], dated: Collection[str], notes: list[str]
+) -> None:
+    """From 1970, a decay over weeks would underflow. All columns share one origin."""
+    if dated:
+        origin = min(np.nanmin(whole[name]) for name in dated)
+        whole.update({name: whole[name] - origin for name in dated})
+        moment = np.datetime_as_string(np.datetime64(round(origin * 86400), "s"), "auto")
+        notes.append(f"{', '.join(dated)} counts days since {moment}")

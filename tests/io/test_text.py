@@ -1,0 +1,202 @@
+"""A table as people save or type it gives the clean numbers, or a message that names the cause."""
+
+import gzip
+import io
+
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from misspec.errors import InputError
+from misspec.io import text
+from misspec.io.files import Dialect, open_table
+from misspec.io.text import text_table
+from misspec.io.variables import match_names, read_variables
+
+CLEAN = "t,y\n0.5,1234.5\n1.25,-2\n3,0.125\n"
+EXPECTED = {"t": [0.5, 1.25, 3], "y": [1234.5, -2, 0.125]}
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def numbers_in(table, names):
+    columns = {name: table.column(name) for name in names}
+    numbers, _ = read_variables(table, list(columns.values()), [])
+    return {name: numbers[column].tolist() for name, column in columns.items()}
+
+
+def read(content, names="ty", decimal=None):
+    return numbers_in(text_table(io.StringIO(content, newline=None), decimal), names)
+
+
+SPELLINGS = {
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned": "  t      y\n  0.5    1234.5\n 1.25\t-2\n 3 0.125",
+    "old mac": CLEAN.replace("\n", "\r"),
+    "decimal commas": EUROPEAN,
+    "decimal commas and spaces": EUROPEAN.replace(";", " "),
+    "quoted decimal commas": 't,y\n"0,5","1234,5"\n"1,25",-2\n3,"0,125"\n',
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "thousands points": EUROPEAN.replace("1234", "1.234"),
+    "thousands spaces": EUROPEAN.replace("1234", "1\N{NO-BREAK SPACE}234"),
+    "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "fortran": CLEAN.replace("1234.5", "1.2345D+03"),
+    "title": "Run 7, 2024\n\n" + CLEAN,
+    "export details": "Operator,Ann\nRate,100\n" + CLEAN,
+    "excel separator": "sep=;\n" + EUROPEAN,
+    "units in names": CLEAN.replace("t,y", "t (s),y [mV]"),
+    "units in aligned names": CLEAN.replace("t,y", "t (s),y [mV]").replace(",", " "),
+    "units row": CLEAN.replace("t,y", "t,y\ns,mV"),
+    "group row": "Input,Output\n" + CLEAN,
+    "capitals": CLEAN.upper(),
+    "commented header": "# A run\n# t y\n" + CLEAN[4:].replace(",", " "),
+    "comments and gaps": CLEAN.replace("\n3", "\n\n,\n#2,9\n  \n3") + ",\n\n",
+    "trailing commas": CLEAN.replace("\n", ",\n").replace("y,", "y"),
+    "totals": CLEAN + "Total,1232.625\nMean,410.875\n",
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "index column": ",t,y\n0,0.5,1234.5\n1,1.25,-2\n2,3,0.125\n",
+    "numbered columns": "t,y,10,20\n0.5,1234.5,1,1\n1.25,-2,1,1\n3,0.125,1,1\n",
+    "notes": 't,y,note\n0.5,1234.5,"a, b; c"\n1.25,-2,"two\nlines"\n3,0.125,\n',
+}
+
+
+@pytest.mark.parametrize("block", [1 << 20, 64])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_spellings_give_the_clean_numbers(spelling, block, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", block)
+    assert read(SPELLINGS[spelling]) == EXPECTED
+
+
+@pytest.mark.parametrize("mark", ["", "NA", "n/a", "NaN", "-", "#N/A", "#DIV/0!", "null"])
+@pytest.mark.parametrize("row", range(3))
+def test_missing_marks_keep_their_row(mark, row):
+    cells = ["1", "2", "3"]
+    cells[row] = mark
+    found = read("t,y\n" + "".join(f"{cell},{k}.5\n" for k, cell in enumerate(cells)))
+    assert_array_equal(found["t"], np.where(np.arange(3) == row, np.nan, [1, 2, 3]))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("t,y\n", "no rows"),
+        (CLEAN.replace("1234.5", "about 5"), "'about 5', in data row 1 of column 'y'"),
+        (CLEAN.replace("-2", "<2"), "'<2', in data row 2"),
+        (CLEAN.replace("-2", "10\N{SUPERSCRIPT THREE}"), "is not a number"),
+        (CLEAN + "4\n5,6\n", "'4' has 1 cells"),
+        ("t,y\n0,5,1,5\n1,5,2,5\n", "does not name the 4 columns"),
+        ("t;y\n1;1,234\n2;5,678\n", "--decimal"),
+        ("t;y\n0,5;1.234\n1,5;987\n", "--decimal"),
+        ("t;y\n1;1,5\n2;2,5\n3;3.5\n", "'3.5'"),
+        ("t,y,y\n1,2,3\n4,5,6\n", "any of the columns"),
+        ("t,y\n01/02/2024,1\n03/04/2024,2\n", "day or the month first"),
+        ("t\0,\0y\0", "not UTF-8"),
+    ],
+)
+def test_what_is_unclear_is_refused_with_its_cause(content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content)
+
+
+def test_the_user_settles_the_decimal_mark():
+    doubtful = "t;y\n1;1,234\n2;5,678\n"
+    assert read(doubtful, decimal=",")["y"] == [1.234, 5.678]
+    assert read(doubtful, decimal=".")["y"] == [1234, 5678]
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("2024-01-31", "2024-02-02T12:00"),
+        ("2024-01-31T02:00+02:00", "2024-02-02 12:00:00Z"),
+        ("31/01/2024", "02/02/2024 12:00"),
+        ("1/31/2024", "2/2/2024 12:00 PM"),
+        ("31.01.2024", "02.02.2024 12:00"),
+        ("31 Jan 2024", "2 Feb 2024 12:00"),
+    ],
+)
+def test_dates_count_days_from_the_earliest(dates):
+    assert read("t,y\n{},1\n{},2\n".format(*dates))["t"] == [0, 2.5]
+
+
+@given(
+    st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), min_size=1),
+    st.sampled_from([",", ";", "\t", " ", "|", ", "]),
+)
+def test_floats_survive_exactly(rows, separator):
+    content = "".join(f"{t}{separator}{y}\n" for t, y in [("t", "y"), *rows])
+    assert read(content) == {"t": [t for t, _ in rows], "y": [y for _, y in rows]}
+
+
+@given(st.text('t y,;"\n\t#1.5-e'))
+def test_any_text_is_read_or_refused(content):
+    try:
+        found = read("t,y\n" + content)
+    except InputError:
+        return
+    assert len(found["t"]) == len(found["y"]) > 0
+
+
+def test_labels_stay_text_across_blocks(monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 20)
+    table = text_table(io.StringIO("g,y\n007,1\n7,2\nNA,3\n,4\n007,5\nTotal,6\nTotal,7\n"))
+    labels = read_variables(table, ["y"], ["g"])[1]["g"]
+    assert labels.names == ["007", "7", "NA", "Total"]
+    assert labels.codes.tolist() == [0, 1, 2, -1, 0, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("header", "model", "inputs"),
+    [
+        ("t,A,y", "a t", {"t": "t"}),
+        ("t,y,z", "A t T", {"t": "t"}),
+        ("T,U,Y", "a t u", {"t": "T", "u": "U"}),
+        ("Time (s),y,z", "a time", {"time": "Time (s)"}),
+    ],
+)
+def test_case_tells_parameters_from_columns(header, model, inputs):
+    table = text_table(io.StringIO(f"{header}\n1,2,3\n"))
+    found = match_names(table, ["y"], model.split(), [])
+    del found["y"]
+    assert found == inputs
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("bom.CSV", CLEAN.encode("utf-8-sig")),
+        ("windows.csv", CLEAN.replace("y", "y (°C)").encode("cp1252")),
+        ("packed.csv.gz", gzip.compress(CLEAN.encode())),
+    ],
+)
+def test_files(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with open_table(tmp_path / name, Dialect()) as table:
+        assert numbers_in(table, "ty") == EXPECTED
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "parquet", "xlsx", "fits", "xml", "tbl", "ecsv"])
+def test_a_corrupt_file_is_named(tmp_path, suffix):
+    (path := tmp_path / f"broken.{suffix}").write_bytes(b"not what it says\n" * 9)
+    with pytest.raises(InputError, match="^broken"), open_table(path, Dialect()):
+        pass
+
+
+def test_a_workbook_gives_its_first_table(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Measured on a Monday"])
+    for name, scale in ("first", 1), ("second", 2):
+        sheet = book.create_sheet(name)
+        for row in [("A title",), (), ("t", "y"), *zip(*EXPECTED.values(), strict=True)]:
+            sheet.append(
+                [None, *(cell * scale if cell in (0.5, 1.25, 3) else cell for cell in row)]
+            )
+    book.save(path := tmp_path / "book.xlsx")
+    with open_table(path, Dialect()) as table:
+        assert numbers_in(table, "ty") == EXPECTED
+        assert "'first'" in table.notes[0]
+    with open_table(path, Dialect(sheet="second")) as table:
+        assert numbers_in(table, "t") == {"t": [1, 2.5, 6]}
