@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -70,6 +71,22 @@ def test_chunks_segments_and_threads_join_up(route, threads, monkeypatch):
     monkeypatch.setattr(fits, "_SEGMENT", 2**13 if threads == 1 else 2**11)
     assert_exact(*star(300), Grid(0.5, 1e-4, 25_001), 2, slice(0, None, 125), threads=threads)
     assert_exact(*star(20), Grid(0.5, 1e-4, 7_001), 2, slice(0, None, 35), threads=threads)
+
+
+@pytest.mark.parametrize("sums", ROUTES[1:])
+@given(seed=st.integers(0, 10**6), harmonics=st.sampled_from([1, 3, 8, 20]))
+def test_sums_defer_to_rotations_wherever_they_would_be_wrong(sums, seed, harmonics):
+    """A few short nights, wild values and very unequal weights: nearly singular everywhere."""
+    rng = np.random.default_rng(seed)
+    nights = rng.integers(300, size=rng.choice([3, 5, 30]))
+    t = rng.choice(nights, 300) + rng.uniform(0, 10 ** rng.uniform(-4, -1), 300)
+    curve = clean_curve(t, rng.standard_cauchy(300), band=rng.integers(seed % 4 + 1, size=300))
+    weights, grid = 10 ** rng.normal(0, seed % 3, 300), Grid(seed % 2 - 0.02, 3e-4, 200)
+    powers = []
+    for name in sums, "rotations":
+        with mock.patch.object(fits, "route_costs", return_value={name: 1.0}):
+            powers.append(scan_power(curve, weights, grid, harmonics))
+    np.testing.assert_allclose(*powers, rtol=0, atol=2e-5)
 
 
 def test_evidence_matches_the_penalised_normal_equations(route):

@@ -150,8 +150,8 @@ def _ordered_rows(curve: LightCurve, usable: Bools) -> Ints | slice:
 
 def _take(curve: LightCurve, rows: Ints | slice) -> LightCurve:
     # Copies, so that kernels meet one layout and later edits by the caller change no result.
-    time, value, band = (np.array(a[rows]) for a in (curve.time, curve.value, curve.band))
-    sigma = None if curve.sigma is None else np.array(curve.sigma[rows])
+    time, value, band = curve.time[rows].copy(), curve.value[rows].copy(), curve.band[rows].copy()
+    sigma = None if curve.sigma is None else curve.sigma[rows].copy()
     dropped = curve.n_dropped + curve.n_points - len(time)
     return LightCurve(time, value, sigma, band, curve.band_names, dropped, curve.time_resolution)
 

@@ -41,7 +41,7 @@ def scan_power(
     stable_power = partial(standard.stable_power, scaled[0])
     goal = Goal(standard.band_shares, scaled, np.array([harmonics]), np.empty(0))
     power = _scan(standard, frequencies, goal, stable_power, threads)
-    if math.isnan(power.sum()):
+    if math.isnan(power.max()):
         doubtful = np.flatnonzero(np.isnan(power))
         work = len(doubtful) * curve.n_points * harmonics**2
         power[doubtful] = stable_power(frequencies[doubtful], _threads_for(work, threads))

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 # Four vectors fill half of the registers. Numba keys its cache by these same CPU features.
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
@@ -24,6 +24,8 @@ _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 _INDICES = ir.VectorType(ir.IntType(32), LANES)
 
 Lanes = Any
+# Callers leave out an intrinsic's first argument, which Numba's own annotations do not know.
+intrinsic: Callable[..., Any] = extending.intrinsic
 
 
 class _LanesType(types.Type):

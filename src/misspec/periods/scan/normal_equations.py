@@ -14,9 +14,9 @@ from misspec.periods.scan.lanes import LANES, Lanes, if_less, load, repeat, stor
 from misspec.runtime.kernels import inline, kernel
 
 # The largest error in a power that is let through, by a first-order bound.
-_POWER_TOLERANCE = 2e-5
+_POWER_TOLERANCE = 5e-6
 # That bound holds while the least eigenvalue is this many times the error of the sums.
-_LEAST_MARGIN = 30.0
+_LEAST_MARGIN = 300.0
 
 # The layers of the workspace.
 _GRAM, _FACTORS, _VECTORS = range(3)
@@ -54,14 +54,12 @@ def solve_chunk(
         _fill_gram(sums, group, harmonics, goal.band_shares, work)
         score = repeat(-np.inf)
         for row in range(len(goal.ridges)):
-            residual, determinant, least, last = _factorise(
-                work, goal.ridges, row, goal.orders[row]
-            )
+            residual, determinant = _factorise(work, harmonics, goal.ridges, row, goal.orders[row])
             if len(goal.offsets):
                 fit = goal.exponent * log(goal.floor + maximum(residual, repeat(0.0)))
                 score = maximum(goal.offsets[row] - 0.5 * log(determinant) - fit, score)
             else:
-                score = _checked_power(work, harmonics, residual, least, last, goal.sum_error)
+                score = _checked_power(work, harmonics, residual, goal.sum_error)
         store(scores, (first + group * LANES,), score)
 
 
@@ -91,14 +89,14 @@ def _fill_gram(sums: Floats, group: int, harmonics: int, band_shares: Floats, wo
 
 @inline
 def _factorise(
-    work: Floats, ridges: Floats, row: int, order: int
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Eliminate a harmonic at a time. Gives the residual, determinant, least and last pivots.
+    work: Floats, harmonics: int, ridges: Floats, row: int, order: int
+) -> tuple[Lanes, Lanes]:
+    """Eliminate a harmonic at a time, and give the residual and the determinant.
 
-    The multipliers of row i for harmonic h are left at [h, i] and [h + 1, i], above the diagonal.
+    Inverse pivots are left on the diagonal, and row i's multiplier for unknown h at [h, i].
     """
-    border = work.shape[1] - 1
-    residual = determinant = least = second = repeat(1.0)
+    border = 2 * harmonics
+    residual = determinant = repeat(1.0)
     source = _GRAM
     for h in range(0, 2 * order, 2):
         ridge = ridges[row, h // 2]
@@ -107,10 +105,10 @@ def _factorise(
         product = first * (corner + ridge) - cross * cross
         reciprocal = 1.0 / (first * product)  # One division serves both pivots.
         over_first, over_second = reciprocal * product, reciprocal * first * first
-        slope, second = cross * over_first, product * over_first
+        slope = cross * over_first
         determinant *= product * (1 / (1 + ridge) ** 2)
-        least = minimum(minimum(first, second), least)
-        store(work, (_FACTORS, h, h + 1), slope)
+        _store_pair(work, _FACTORS, h, h, over_first, slope)
+        store(work, (_FACTORS, h + 1, h + 1), over_second)
         for position in range(h + 2, 2 * order + 1):
             i = position if position < 2 * order else border
             on_cosine, on_sine = _load_pair(work, source, i, h)
@@ -125,24 +123,23 @@ def _factorise(
                 entry = load(work, (source, i, j)) - by_cosine * cosine - by_sine * sine
                 store(work, (_FACTORS, i, j), entry)
         source = _FACTORS
-    return residual, determinant, least, second
+    return residual, determinant
 
 
 @inline
-def _checked_power(
-    work: Floats, harmonics: int, residual: Lanes, least: Lanes, last: Lanes, sum_error: float
-) -> Lanes:
+def _checked_power(work: Floats, harmonics: int, residual: Lanes, sum_error: float) -> Lanes:
     """The power, which is wrong by about sum_error |coefficients|^2, or NaN if that is too much.
 
     Pivots alone overstate the least eigenvalue, by more for each harmonic. So the same
-    back-substitution also makes a step of inverse iteration, from the last unit vector.
+    back-substitution also makes a step of inverse iteration, whose Rayleigh quotient estimates it.
     """
     border = 2 * harmonics
-    coefficients = probe = repeat(0.0)
+    coefficients = probe = inverse_pivots = repeat(0.0)
     for h in range(border - 1, -1, -1):
-        coefficient, direction = load(work, (_FACTORS, h, border)), repeat(0.0)
-        if h >= border - 2:
-            direction = repeat(1.0) if h % 2 else 0.0 - load(work, (_FACTORS, h, h + 1))
+        coefficient, direction = load(work, (_FACTORS, h, border)), load(work, (_FACTORS, h, h))
+        inverse_pivots += if_less(0.0, direction, direction, np.nan)
+        if h % 2 == 0:  # A cosine's multipliers already allow for its sine.
+            direction -= load(work, (_FACTORS, h, h + 1)) * load(work, (_FACTORS, h + 1, h + 1))
         for i in range((h | 1) + 1, border):
             multiplier = load(work, (_FACTORS, h, i))
             later = _load_pair(work, _VECTORS, i, 0)
@@ -153,8 +150,7 @@ def _checked_power(
         probe += direction * direction
     power = minimum(maximum(1.0 - residual, repeat(0.0)), repeat(1.0))
     power = if_less(coefficients, _POWER_TOLERANCE / sum_error, power, np.nan)
-    power = if_less(probe * (_LEAST_MARGIN * sum_error), last, power, np.nan)
-    return if_less(_LEAST_MARGIN * sum_error, least, power, np.nan)
+    return if_less(probe * (_LEAST_MARGIN * sum_error), inverse_pivots, power, np.nan)
 
 
 @inline

@@ -1,6 +1,5 @@
 """Choosing the quickest route to the sums, and running it chunk by chunk into the solver."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -84,13 +83,13 @@ def scan_by_sums(
 ) -> None:
     """Fill `scores`, which has room for a whole number of vectors."""
     plan: Any
-    driver: Callable[..., None]
+    driver: Any
     if route == "direct":
         plan, driver, error = plan_direct(terms, frequencies), _scan_direct, 2e-15
     else:
         # Unlike the direct route's, these phases are rounded apart for each harmonic.
         cycles = max(map(abs, frequency_limits(frequencies))) * baseline * goal.ridges.shape[1]
-        error = 3e-12 + 1e-15 * cycles
+        error = 5e-12 + 1e-15 * cycles
         if route == "regular":
             plan, driver = plan_regular(terms, baseline, frequencies, threads), _scan_regular
         else:

@@ -21,9 +21,9 @@ class Standardised:
     def __init__(self, curve: LightCurve, weights: Floats, fit_offsets: bool = True) -> None:
         self.edges = curve.band_edges
         rows, band_weights = np.empty((4, curve.n_points)), np.empty(curve.n_bands)
-        columns = (np.ascontiguousarray(x, np.float64) for x in (curve.time, curve.value, weights))
+        time, value, weights = map(np.ascontiguousarray, (curve.time, curve.value, weights))
         self.baseline, self.total_weight, self.sum_of_squares = _standardise(
-            *columns, self.edges, fit_offsets, rows, band_weights
+            time, value, weights, self.edges, fit_offsets, rows, band_weights
         )
         self.time, self.value, self.strengths = rows[0], rows[1], rows[2:]
         self.log_band_weights = sum(map(math.log, band_weights))
