@@ -1,16 +1,18 @@
 """Shapes fitted to a sample at given frequencies, first quickly and then closely."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.periods import polish as close
-from misspec.periods.population import MODES, PHASES, Population
+from misspec.periods.model import FIRST_HARMONIC, linearise
+from misspec.periods.population import PHASES, Population
 from misspec.periods.sample import Sample, View
 from misspec.periods.screen import slide_shapes
 
-T = dict(peaks=6000, fits=2400, rho=(0.6, 0.25, 0.08, 0.04), trials=(0.0,), noise=0.15, steps=7, K=4, maxpeaks=600, maxfits=160, rank=1.0, floor=4.0, spp=8, cls=0.5, temper=1.0, cboost=2, ampsd=1.0)
+T = dict(peaks=6000, fits=1500, rho=(0.6, 0.25, 0.08, 0.04), trials=(0.0,), noise=0.15, steps=7, K=4, maxpeaks=600, maxfits=160, rank=1.0, floor=4.0, spp=8, cls=0.5, temper=1.0, cboost=2, ampsd=0.5, kin=3, kinx=16, zoomn=40, zoom=20, offs=(-.12,-.08,-.04,.04,.08,.12))
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,11 @@ class Belief:
     log_amplitude: Floats  # (shapes, bands)
     amplitude_sd: Floats  # (shapes,): the deviation that all bands share
     spread: Floats  # (bands,): each band's own
+    upside_down: float  # The chance that the values grow with brightness after all.
+
+    def log_side(self, amplitude: Floats) -> Floats:
+        """The log prior probability of each amplitude's sign."""
+        return np.where(amplitude < 0, np.log(self.upside_down), np.log1p(-self.upside_down))
 
 
 @dataclass(frozen=True)
@@ -30,39 +37,65 @@ class Fits:
 
     belief: Belief
     shape: Ints
+    unit: Floats
     summary: Floats
     params: Floats
     offset_cov: Floats
-    points: Floats
+    residuals: Floats
 
     @property
     def frequency(self) -> Floats:
         return self.summary[:, close.FREQUENCY]
+
+    @property
+    def log_evidence(self) -> Floats:
+        """For the magnitudes, given the shape and a frequency within a cycle over the baseline."""
+        return self.summary[:, close.LOG_EVIDENCE] + self.belief.sample.log_jacobian
+
+    @cached_property
+    def log_prior(self) -> Floats:
+        """The log prior probability of each fit's shape, sign and peak."""
+        population = self.belief.population
+        density = population.log_density(self.frequency)[np.arange(len(self.shape)), self.shape]
+        log_prior = density + self.belief.log_side(self.unit)
+        return log_prior - np.log(self.belief.sample.curve.baseline)
+
+    @property
+    def log_mass(self) -> Floats:
+        return self.log_prior + self.log_evidence
+
+    @property
+    def leader(self) -> float:
+        """The best log evidence, in the sample's units."""
+        return float(self.summary[:, close.LOG_EVIDENCE].max())
 
     def offsets(self) -> Floats:
         """The mean magnitude of each band: (fits, bands)."""
         sample = self.belief.sample
         return sample.centre + sample.scale * self.params[:, : len(sample.scale)]
 
-    def variation(self, row: int) -> Floats:
-        """One fit's curve about its offsets, in the sample's units: (bands, PHASES)."""
-        population, bands = self.belief.population, len(self.belief.spread)
-        params, shape = self.params[row], self.shape[row]
-        modes, harmonics = np.split(params[2 * bands + 2 :], [MODES])
-        order = np.arange(1, len(harmonics) // 2 + 1)
-        spectrum = np.zeros(PHASES // 2 + 1, complex)
-        spectrum[order] = (harmonics[::2] - 1j * harmonics[1::2]) / order
-        shared = np.fft.irfft(spectrum) * (population.roughness[shape] * PHASES / 2)
-        shared += modes @ population.shapes[shape, 1:]
-        return np.exp(params[bands : 2 * bands, None]) * population.shapes[shape, 0] + shared
+    def design(self, row: int, time: Floats, band: Ints) -> Floats:
+        """One fit's derivatives, then its curve, at times from the sample's epoch: (p + 1, n)."""
+        population, curve = self.belief.population, self.belief.sample.curve
+        shape, theta, bands = self.shape[row], self.params[row], curve.n_bands
+        design, work = np.empty((len(theta) + 1, len(time))), np.empty((5, len(time) + bands))
+        linearise(
+            time, band, bands, population.tables[shape], population.stretch[shape],
+            population.roughness[shape], self.frequency[row], curve.baseline, self.unit[row],
+            theta, design, work,
+        )  # fmt: skip
+        return design
 
-    def phase(self, row: int, time: Floats) -> Floats:
-        """Where times, counted from the sample's epoch, fall in the cycle of `variation`."""
-        return (self.frequency[row] * time + self.params[row, 2 * len(self.belief.spread)]) % 1
+    def cycle(self, row: int) -> Floats:
+        """One fit's magnitudes over a cycle that starts at the first time: (bands, PHASES)."""
+        sample = self.belief.sample
+        time = sample.curve.time.min() + np.arange(PHASES) / PHASES / self.frequency[row]
+        curves = [self.design(row, time, np.full(PHASES, b))[-1] for b in range(len(sample.scale))]
+        return sample.centre[:, None] + sample.scale[:, None] * np.array(curves)
 
 
 def fit_quickly(
-    belief: Belief, view: View, frequency: Floats, limits: tuple[float, float]
+    belief: Belief, view: View, frequency: Floats
 ) -> tuple[Floats, Floats]:
     """A rough log posterior, (frequencies, shapes), and a start for each one's close fit."""
     sample, population = belief.sample, belief.population
@@ -73,55 +106,55 @@ def fit_quickly(
     total = view.weight @ value**2
     amplitude = np.exp(belief.log_amplitude.mean(axis=1))
     stiffness = 1 / (amplitude**2 * (belief.amplitude_sd**2 + 1 / (belief.spread**-2).sum()))
-    trials = np.clip(frequency[:, None] + np.array(T["trials"]) / curve.baseline, *limits)
     table = population.binned(64 if n < 100 else 128 if n < 400 else 256)
-    start = np.empty((4, len(frequency), len(amplitude)))
-    slide_shapes(curve.time, value, view.weight, edges, trials, table, amplitude, stiffness, start)
+    both = np.empty((2, len(frequency), len(amplitude), 4))
+    slide_shapes(curve.time, value, view.weight, edges, frequency, table, amplitude, stiffness, both)
 
-    left = np.maximum(total - start[0], 0)
-    score = population.log_density(frequency) - (n - curve.n_bands + 1) / 2 * np.log(left + 1)
+    left = np.maximum(total - both[..., 0], 0)
+    scores = belief.log_side(both[..., 3]) - (n - curve.n_bands + 1) / 2 * np.log(left + 1)
+    both[..., 0] = left / view.weight.sum()
+    score = np.maximum(scores[0], scores[1]) + population.log_density(frequency)
     score += 0.5 * np.log(stiffness) - 2 * np.log(population.steepness)
-    scatter = left / view.weight.sum()
-    noise = view.weight @ sample.variance / view.weight.sum()
-    start[0] = np.maximum(scatter - noise, 0.3 * scatter + 1e-4)
-    start[3] = np.maximum(start[3], 0.02)
-    return score, start[[1, 2, 3, 0]].transpose(1, 2, 0)
+    return score, np.where((scores[0] >= scores[1])[..., None], both[0], both[1])
 
 
 def fit_closely(
-    belief: Belief, view: View, shape: Ints, start: Floats, limits: tuple[float, float]
+    belief: Belief, view: View, shape: Ints, start: Floats, limits: tuple[float, float], leader: float = -np.inf
 ) -> Fits:
     """Polish each start with its shape, keeping the frequency within `limits`."""
     sample, population = belief.sample, belief.population
     curve, count = sample.curve, len(shape)
     n, bands = curve.n_points, curve.n_bands
     harmonics = min(T["K"] + n // 40, 12)
+    start = np.array(start, order="C")
+    noise = view.weight @ sample.variance / view.weight.sum()
+    start[:, 0] = np.maximum(start[:, 0] - noise, 0.3 * start[:, 0] + 1e-4)
     fits = Fits(
         belief,
         np.ascontiguousarray(shape),
+        start[:, 3],
         np.zeros((count, close.SUMMARY)),
-        np.zeros((count, 2 * bands + 2 + MODES + 2 * harmonics)),
+        np.zeros((count, 2 * bands + FIRST_HARMONIC + 2 * harmonics)),
         np.zeros((count, bands, bands)),
         np.zeros((count, 2, n)),
     )
     close.polish(
-        curve.time,
-        curve.value,
-        sample.variance,
-        curve.band,
-        np.where(view.value == curve.value, 1.0, 1e-15),
+        *sample.in_time_order,
+        np.where(view.value == curve.value, 1.0, 1e-15)[sample.time_order],
         limits,
-        T["steps"] + (5 if n > 100 else 0),
+        T["steps"] + (12 if n > 100 else 0),
+        leader,
         population.tables,
+        population.stretch,
         population.roughness,
         belief.log_amplitude,
         belief.amplitude_sd,
         belief.spread,
         fits.shape,
-        np.ascontiguousarray(start),
+        start,
         fits.summary,
         fits.params,
         fits.offset_cov,
-        fits.points,
+        fits.residuals,
     )
     return fits

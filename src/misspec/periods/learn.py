@@ -9,11 +9,11 @@ from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
 from misspec.io.values import as_floats
 from misspec.periods.curve import LightCurve, clean_curve
+from misspec.periods.find import find_period
 from misspec.periods.grid import search_grid
 from misspec.periods.population import MODES, PHASES
 from misspec.periods.posterior import weigh
 from misspec.periods.prior import HARMONICS, Prior
-from misspec.periods.sample import as_magnitudes
 from misspec.runtime.threads import map_threads
 
 FEWEST_STARS = 5
@@ -55,8 +55,6 @@ def learn_from_curves(
         flux: Whether y is a flux and not a magnitude.
         name, credit: Kept in the prior, to say what it describes and whose data it came from.
     """
-    from misspec.periods.find import find_period
-
     listed = [tuple(curve) for curve in curves]
     if periods is None:
 
@@ -94,16 +92,15 @@ def _describe(curve: LightCurve, period: float, flux: bool) -> _Star | None:
         return None
     reach = min(max(_PERIOD_SLACK / period, 0.25 / curve.baseline), 0.1 / period)
     grid = search_grid(curve.baseline, 1 / period - reach, 1 / period + reach, 10)
-    found = weigh(as_magnitudes(curve) if flux else curve, grid, None, False, 1)
+    found = weigh(curve, grid, None, flux, 1)
     if found.false_alarm > _FALSE_ALARM:
         return None
-    variation = found.fits.variation(found.row)
-    amplitude = variation.std(axis=1)
-    shape = np.diff(curve.band_edges) @ (variation / amplitude[:, None])
+    cycle = found.fits.cycle(found.row)
+    amplitude = cycle.std(axis=1)
+    shape = np.diff(curve.band_edges) @ (cycle / amplitude[:, None])
     spectrum = np.fft.rfft(shape / shape.std())[1 : HARMONICS + 1] * (2 / PHASES)
-    log_amplitude = np.log(amplitude * found.fits.belief.sample.scale)
     names = curve.band_names or ("",)
-    return _Star(np.log(period), spectrum, names, log_amplitude, found.fits.offsets()[found.row])
+    return _Star(np.log(period), spectrum, names, np.log(amplitude), cycle.mean(axis=1))
 
 
 def _summarise(stars: list[_Star], name: str, credit: str) -> Prior:

@@ -1,28 +1,27 @@
 """The close look: fit one shape near one frequency, robustly, and integrate over the fit.
 
-The parameters are an offset and a log amplitude for each band, the phase, the drift of the phase
-over the baseline, the shape's modes and its extra harmonics. A point's variance is
-exp(u) sigma^2 + exp(v), and any point may instead be a stray that ignores the model. Gauss-Newton
-steps alternate with scoring steps for (u, v); Laplace's method then gives the evidence.
+Gauss-Newton steps for the curve (see `model`) alternate with scoring steps for the noise (see
+`noise`). Laplace's method then gives the evidence.
 """
 
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.periods.population import MODES, PHASES
+from misspec.periods.model import DRIFT, FIRST_HARMONIC, STRETCH, linearise
+from misspec.periods.noise import INNOVATION, KEPT, POINT_ROWS, PRECISION, STRAYS, score_variances, weigh_memories, whiten
 from misspec.runtime.kernels import inline, kernel
 
 # Columns of a fit's summary.
-LOG_EVIDENCE, LOG_LIKELIHOOD, FREEDOM, FREQUENCY, FREQUENCY_VARIANCE, SUMMARY = range(6)
+LOG_EVIDENCE, FREQUENCY, DRIFT_VARIANCE, FREEDOM, MEMORY, SUMMARY = range(6)
 
-_STRAYS = 0.01  # The prior share of stray points.
-_EARLY_STRAYS = 0.1  # The share during the first steps, so that a fit can let go of a stray.
-_STRAY_WIDTH = 3.0  # The scale of their Cauchy distribution, in standard deviations of the curve.
-_LOG_MISFIT = (np.log(0.02), 1.7)  # Mean and standard deviation of v.
-_LOG_ERROR_SD = 1.0  # Of u: error bars are often wrong by a factor of 1.6.
+_EARLY_STRAYS = 0.1  # Assumed during the first steps, so that a fit can let go of a stray.
 _CYCLE = 2 * np.pi  # The precision of a normal density with the height of a uniform phase.
-_BLOCK = 256  # Rows whose columns stay in cache together.
-_COSINE = np.cos(2 * np.pi * np.arange(PHASES + PHASES // 4 + 2) / PHASES - np.pi / 2)
+_BLOCK = 256  # Points whose derivatives stay in cache together.
+_SETTLED = 0.1  # A change in the log evidence that ends the steps.
+_OVERSHOT = 3.0  # A fall in the log evidence that sends a fit halfway back to its best.
+_ROUGH_SD = 1.0  # Of the log of the factor by which a star's harmonics exceed their shape's variance.
+_LOST = 20.0  # A fit that cannot come this close to the best log evidence is left as it is.
+_LEAST_LOG_MISFIT = -18.0  # About the error of interpolating the shapes.
 
 
 @kernel
@@ -31,10 +30,14 @@ def polish(
     value: Floats,
     variance: Floats,
     band: Ints,
+    stray: Floats,
+    decays: Floats,
     trust: Floats,
     limits: tuple[float, float],
     steps: int,
+    leader: float,
     tables: Floats,
+    stretch: Floats,
     roughness: Floats,
     log_amplitude: Floats,
     amplitude_sd: Floats,
@@ -44,171 +47,93 @@ def polish(
     summary: Floats,
     params: Floats,
     offset_cov: Floats,
-    points: Floats,
+    residuals: Floats,
 ) -> None:
-    """Fit each row of `start` (frequency, phase, amplitude, misfit variance) with its `shape`.
+    """Fit each row of `start` (misfit variance, frequency, phase, amplitude) with its `shape`.
 
     `trust` weights the points in the first step. A band's log amplitude has the prior mean
     `log_amplitude[shape, band]`, a deviation `amplitude_sd[shape]` that all bands share, and its
-    own deviation `spread[band]`. Fills `summary`, `params`, the covariance of the offsets, and
-    `points` (fits, 2, n) with each point's residual and weight.
+    own deviation `spread[band]`. The last four arguments are filled, a row for each fit.
     """
     n, bands, size = len(time), len(spread), params.shape[1]
-    phase_at = 2 * bands
-    baseline = 2 * time.max()
-    stray = np.empty(n)
-    for i in range(n):
-        width = np.sqrt(_STRAY_WIDTH**2 + variance[i])
-        stray[i] = width / (np.pi * (width**2 + value[i] ** 2))
-    design, weighted = np.zeros((size + 1, min(n, _BLOCK))), np.empty(min(n, _BLOCK))
-    scratch = np.empty((7, min(n, _BLOCK)))
+    at, baseline, block = 2 * bands, time[-1] - time[0], min(n, _BLOCK)
+    design, work = np.empty((size + 1, block)), np.empty((5, max(block, bands)))
     normal, inverse = np.empty((size + 1, size + 1)), np.empty((size, size))
-    theta, step = np.empty(size), np.empty(size)
-    residual, weight = np.empty(n), np.empty(n)
+    points, filters = np.empty((POINT_ROWS, n)), np.empty((4, decays.shape[1]))
+    theta, step, state, weight = np.empty(size), np.empty(size), np.empty(size + 4), np.empty(n)
+    settled = _SETTLED * (1 + n / 500)
     for fit in range(len(shape)):
-        j = shape[fit]
-        frequency, first_amplitude = start[fit, 0], start[fit, 2]
-        theta[:] = 0
-        theta[bands:phase_at] = np.log(first_amplitude)
-        theta[phase_at] = start[fit, 1]
-        _centre_offsets(time, value, band, trust, tables[j], frequency, theta, step, bands)
-        u, v = 0.0, np.log(start[fit, 3])
-        summary[fit, LOG_EVIDENCE] = -np.inf
-        previous = -np.inf
+        j, frequency, unit = shape[fit], start[fit, 1], start[fit, 3]
+        u, v, memory, previous = 0.0, np.log(start[fit, 0]), 0, -np.inf
+        rough, overshot, best_u, best_v = 0.0, 0, u, v
+        for a in range(size):
+            theta[a] = np.log(abs(unit)) if bands <= a < at else 0.0
+        theta[at] = start[fit, 2]
+        summary[fit, LOG_EVIDENCE], summary[fit, FREQUENCY] = -np.inf, frequency
         for iteration in range(steps):
-            strays = _EARLY_STRAYS if iteration < 2 else _STRAYS
-            error_scale, misfit = np.exp(u), np.exp(v)
-            log_likelihood, product = 0.0, 1.0
+            # The offsets are not known before the first step, so it judges no point a stray.
+            strays = 0.0 if iteration == 0 else _EARLY_STRAYS if iteration < 3 else STRAYS
+            evidence = 0.0
             normal[:] = 0
-            for first in range(0, n, _BLOCK):
-                count = min(_BLOCK, n - first)
-                _linearise(
-                    time[first : first + count], value[first:], band[first:], bands, tables[j],
-                    roughness[j], frequency, baseline, first_amplitude, theta, design, scratch,
+            state[:] = 0
+            for first in range(0, n, block):
+                last = min(first + block, n)
+                linearise(
+                    time[first:last], band[first:last], bands, tables[j], stretch[j],
+                    roughness[j], frequency, baseline, unit, theta, design, work,
                 )  # fmt: skip
-                for row in range(count):
-                    i = first + row
-                    residual[i] = design[size, row]
-                    precision = 1 / (error_scale * variance[i] + misfit)
-                    density = np.sqrt(precision / (2 * np.pi)) * np.exp(
-                        -0.5 * min(precision * residual[i] ** 2, 200.0)
-                    )
-                    kept = density / (density + strays * stray[i])
-                    weight[i] = precision * (kept * trust[i] if iteration == 0 else kept)
-                    product *= (1 - _STRAYS) * density + _STRAYS * stray[i]
-                    if row % 8 == 7 or row == count - 1:
-                        log_likelihood += np.log(product)
-                        product = 1.0
-                _add_products(design, weight[first : first + count], weighted, normal)
-            log_prior = _add_priors(normal, theta, log_amplitude[j], amplitude_sd[j], spread)
-            log_det = _invert(normal, inverse)
+                for i in range(first, last):
+                    design[size, i - first] = value[i] - design[size, i - first]
+                evidence += whiten(
+                    design, first, last - first, variance, stray, decays, memory, u, v, strays,
+                    state, points,
+                )  # fmt: skip
+                for i in range(first, last):
+                    weight[i] = (points[KEPT, i] if iteration else trust[i]) * points[PRECISION, i]
+                _add_products(design, weight[first:last], work[0], normal)
+            evidence += _add_priors(normal, theta, log_amplitude[j], amplitude_sd[j], spread, rough)
+            evidence -= _invert(normal, inverse) / 2
             freedom = float(size)
             for a in range(size):
                 step[a] = 0
                 for b in range(size):
                     step[a] += inverse[a, b] * normal[size, b]
-                if a >= phase_at:
-                    freedom -= inverse[a, a] * (_CYCLE if a < phase_at + 2 else 1.0)
-            du, dv, log_noise = _score_noise(variance, residual, weight, u, v, freedom)
-            evidence = log_likelihood + log_prior - log_det / 2 + log_noise
-            if iteration > 0 and evidence > summary[fit, LOG_EVIDENCE]:
-                summary[fit, LOG_EVIDENCE] = evidence
-                summary[fit, LOG_LIKELIHOOD] = log_likelihood
-                summary[fit, FREEDOM] = freedom
-                summary[fit, FREQUENCY] = frequency
-                summary[fit, FREQUENCY_VARIANCE] = inverse[phase_at + 1, phase_at + 1] / baseline**2
-                for a in range(size):
-                    params[fit, a] = theta[a] * (first_amplitude if a > phase_at + 1 else 1.0)
-                for a in range(bands):
-                    for b in range(bands):
-                        offset_cov[fit, a, b] = inverse[a, b]
-                for i in range(n):
-                    points[fit, 0, i], points[fit, 1, i] = residual[i], weight[i]
-            if iteration > 2 and not abs(evidence - previous) > 0.1:
-                break
-            previous = evidence
+                if at <= a < at + FIRST_HARMONIC:
+                    freedom -= inverse[a, a] * (_CYCLE if a < at + STRETCH else 1.0)
+            unused, change_rough, log_rough = _score_roughness(theta, step, inverse, at + FIRST_HARMONIC, rough)
+            freedom -= unused
+            if iteration:
+                du, dv, log_noise = score_variances(points, u, v, freedom)
+                memory, log_odds = weigh_memories(variance, decays, points, u, v, memory, filters)
+                evidence += log_noise + min(log_odds, 0.0) + log_rough
+                if evidence > summary[fit, LOG_EVIDENCE]:
+                    summary[fit, LOG_EVIDENCE], summary[fit, FREQUENCY] = evidence, frequency
+                    summary[fit, DRIFT_VARIANCE] = inverse[at + DRIFT, at + DRIFT]
+                    summary[fit, FREEDOM], summary[fit, MEMORY] = freedom, memory
+                    best_u, best_v = u, v
+                    for a in range(size):
+                        params[fit, a] = theta[a]
+                    for a in range(bands * bands):
+                        offset_cov[fit, a // bands, a % bands] = inverse[a // bands, a % bands]
+                    for i in range(n):
+                        residuals[fit, 0, i], residuals[fit, 1, i] = points[INNOVATION, i], weight[i]
+                if evidence < previous - _OVERSHOT:
+                    if (overshot := overshot + 1) > 2:
+                        break
+                    for a in range(size):
+                        theta[a] = (theta[a] + params[fit, a]) / 2
+                    frequency = (frequency + summary[fit, FREQUENCY]) / 2
+                    u, v = (u + best_u) / 2, (v + best_v) / 2
+                    continue
+                leader, change = max(leader, evidence), abs(evidence - previous) + max(log_odds, 0.0)
+                if iteration > 2 and not (change > settled and evidence + 2 * change > leader - _LOST):
+                    break
+                u, v, previous = u + du, max(v + dv, _LEAST_LOG_MISFIT), evidence
+                rough += change_rough
             for a in range(size):
-                theta[a] += min(max(step[a], -1.0), 1.0) if bands <= a < phase_at else step[a]
-            frequency = min(max(frequency + theta[phase_at + 1] / baseline, limits[0]), limits[1])
-            theta[phase_at + 1] = 0
-            u, v = u + du, max(v + dv, -18.0)
-
-
-@inline
-def _centre_offsets(
-    time: Floats,
-    value: Floats,
-    band: Ints,
-    trust: Floats,
-    table: Floats,
-    frequency: float,
-    theta: Floats,
-    totals: Floats,
-    bands: int,
-) -> None:
-    totals[:] = 0
-    amplitude = np.exp(theta[bands])
-    for i in range(len(time)):
-        cycles = frequency * time[i] + theta[2 * bands]
-        k = int((cycles - np.floor(cycles)) * PHASES)
-        theta[band[i]] += trust[i] * (value[i] - amplitude * table[k, 0])
-        totals[band[i]] += trust[i]
-    for b in range(bands):
-        theta[b] /= totals[b]
-
-
-@inline
-def _linearise(
-    time: Floats,
-    value: Floats,
-    band: Ints,
-    bands: int,
-    table: Floats,
-    roughness: float,
-    frequency: float,
-    baseline: float,
-    unit: float,
-    theta: Floats,
-    design: Floats,
-    scratch: Floats,
-) -> None:
-    """Fill `design` with the model's derivatives, and its last row with the residuals."""
-    size, count, phase_at = len(theta), len(time), 2 * bands
-    cos1, sin1, cos, sin, amplitude = scratch[0], scratch[1], scratch[2], scratch[3], 0.0
-    residual, slope = design[size], design[phase_at]
-    design[:phase_at] = 0
-    for i in range(count):
-        b = band[i]
-        if i == 0 or b != band[i - 1]:
-            amplitude = np.exp(theta[bands + b])
-        cycles = frequency * time[i] + theta[phase_at]
-        position = (cycles - np.floor(cycles)) * PHASES
-        k = int(position) if 0 <= position < PHASES else 0
-        part = position - k
-        model = rate = 0.0
-        for m in range(1 + MODES):
-            rise = table[k + 1, m] - table[k, m]
-            column = (table[k, m] + part * rise) * (unit if m else amplitude)
-            design[phase_at + 1 + m if m else bands + b, i] = column
-            model += column * theta[phase_at + 1 + m] if m else column
-            rate += rise * (unit * theta[phase_at + 1 + m] if m else amplitude)
-        design[b, i] = 1
-        residual[i], slope[i] = value[i] - theta[b] - model, rate * PHASES
-        sin[i] = sin1[i] = _COSINE[k] + part * (_COSINE[k + 1] - _COSINE[k])
-        k += PHASES // 4
-        cos[i] = cos1[i] = _COSINE[k] + part * (_COSINE[k + 1] - _COSINE[k])
-    for harmonic in range(1, (size - phase_at - MODES) // 2):
-        at = phase_at + MODES + 2 * harmonic
-        sd = unit * roughness / harmonic
-        a, c, turn = theta[at], theta[at + 1], 2 * np.pi * harmonic
-        for i in range(count):
-            x, y = sd * cos[i], sd * sin[i]
-            design[at, i], design[at + 1, i] = x, y
-            residual[i] -= a * x + c * y
-            slope[i] += turn * (c * x - a * y)
-            cos[i], sin[i] = cos[i] * cos1[i] - sin[i] * sin1[i], sin[i] * cos1[i] + cos[i] * sin1[i]
-    for i in range(count):
-        design[phase_at + 1, i] = slope[i] * time[i] / baseline
+                theta[a] += min(max(step[a], -1.0), 1.0) if bands <= a < at else step[a]
+            frequency = min(max(frequency + theta[at + DRIFT] / baseline, limits[0]), limits[1])
+            theta[at + DRIFT] = 0
 
 
 @inline
@@ -230,7 +155,7 @@ def _add_products(design: Floats, weight: Floats, weighted: Floats, normal: Floa
 
 @inline
 def _add_priors(
-    normal: Floats, theta: Floats, log_amplitude: Floats, amplitude_sd: float, spread: Floats
+    normal: Floats, theta: Floats, log_amplitude: Floats, amplitude_sd: float, spread: Floats, rough: float
 ) -> float:
     """Add the priors to the normal equations; return the log prior, less its factors of 2 pi."""
     bands, size = len(spread), len(theta)
@@ -247,13 +172,31 @@ def _add_priors(
             normal[bands + b, bands + other] -= precision / spread[other] ** 2 / total
         log_prior -= 0.5 * gap * force + np.log(spread[b])
         normal[b, b] += 1e-9  # Keeps a band of strays solvable.
-    for a in range(2 * bands, 2 * bands + 2):
+    for a in range(2 * bands, 2 * bands + STRETCH):
         normal[a, a] += _CYCLE
-    for a in range(2 * bands + 2, size):
-        normal[a, a] += 1
-        normal[size, a] -= theta[a]
-        log_prior -= 0.5 * theta[a] ** 2
-    return log_prior - 0.5 * np.log(total)
+    first, smoothness = 2 * bands + FIRST_HARMONIC, np.exp(-rough)
+    for a in range(2 * bands + STRETCH, size):
+        precision = 1.0 if a < first else smoothness
+        normal[a, a] += precision
+        normal[size, a] -= precision * theta[a]
+        log_prior -= 0.5 * precision * theta[a] ** 2
+    return log_prior - 0.5 * (np.log(total) + rough * (size - first))
+
+
+@inline
+def _score_roughness(
+    theta: Floats, step: Floats, inverse: Floats, first: int, rough: float
+) -> tuple[float, float, float]:
+    """The harmonics' unused freedom, a step for their log variance, and its integrated prior."""
+    smoothness = np.exp(-rough)
+    unused, slope, information = 0.0, -rough / _ROUGH_SD**2, 1 / _ROUGH_SD**2
+    for a in range(first, len(theta)):
+        used = 1 - smoothness * inverse[a, a]
+        unused += 1 - used
+        slope += (smoothness * (theta[a] + step[a]) ** 2 - used) / 2
+        information += used**2 / 2
+    log_prior = -0.5 * ((rough / _ROUGH_SD) ** 2 + np.log(information * _ROUGH_SD**2))
+    return unused, min(max(slope / information, -1.0), 1.0), log_prior
 
 
 @inline
@@ -278,28 +221,3 @@ def _invert(normal: Floats, inverse: Floats) -> float:
         for c in range(size):
             inverse[a, c] = normal[0, c]
     return log_det
-
-
-@inline
-def _score_noise(
-    variance: Floats, residual: Floats, weight: Floats, u: float, v: float, freedom: float
-) -> tuple[float, float, float]:
-    """A scoring step for (u, v), and the log of their prior integrated around this point."""
-    error_scale, misfit = np.exp(u), np.exp(v)
-    left = max(1 - freedom / len(variance), 0.02)
-    uu, vv, uv = 1 / _LOG_ERROR_SD**2, 1 / _LOG_MISFIT[1] ** 2, 0.0
-    gu, gv = -u * uu, (_LOG_MISFIT[0] - v) * vv
-    log_prior = 0.5 * (u * gu + (v - _LOG_MISFIT[0]) * gv) - np.log(_LOG_ERROR_SD * _LOG_MISFIT[1])
-    for i in range(len(variance)):
-        total = error_scale * variance[i] + misfit
-        share, expected = misfit / total, 0.5 * left * weight[i] * total
-        excess = 0.5 * weight[i] * residual[i] ** 2 - expected
-        gu += (1 - share) * excess
-        gv += share * excess
-        uu += (1 - share) ** 2 * expected
-        uv += (1 - share) * share * expected
-        vv += share**2 * expected
-    det = uu * vv - uv**2
-    du, dv = (vv * gu - uv * gv) / det, (uu * gv - uv * gu) / det
-    shrink = 1.5 / max(abs(du), abs(dv), 1.5)
-    return shrink * du, shrink * dv, log_prior - 0.5 * np.log(det)

@@ -19,12 +19,14 @@ class Population:
 
     A star of shape j is an amplitude times the sum of `shapes[j, 0]`, which has mean 0 and
     variance 1; standard normal multiples of the modes `shapes[j, 1:]`; and harmonics k = 1, 2, ...
-    whose coefficients have the standard deviation `roughness[j] / k`.
+    whose coefficients have the standard deviation `roughness[j] / k`. The phase runs faster or
+    slower around 0 and 1/2, where eclipses lie, by a share with standard deviation `stretch[j]`.
     """
 
     shapes: Floats  # (shapes, 1 + MODES, PHASES)
     weight: Floats
     roughness: Floats
+    stretch: Floats
     log_period: Floats  # (shapes, 2): mean and standard deviation
     strays: Floats  # The share of a shape's stars that may have any period.
 

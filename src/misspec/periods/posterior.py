@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.periods import polish as close
 from misspec.periods.curve import LightCurve
 from misspec.periods.evidence import explore, fit_constant, general_belief
 from misspec.periods.fits import Fits, T
 from misspec.periods.grid import Frequencies
+from misspec.periods.polish import MEMORY
 from misspec.periods.prior import Prior
+from misspec.periods.sample import is_logarithmic
 
 _SAME_PEAK = 0.3  # Fits this many cycles apart over the baseline, or fewer, lie on one peak.
 _TOLERANCE = 0.01  # A frequency is right to within this share of itself...
@@ -27,37 +28,43 @@ class Posterior:
     class_probability: float
     fits: Fits
     row: int
-    independence: float  # The effective number of points, as a share of their count.
-    debug: object = None
+    debug: object
+    inflation: float
 
     def chance_near(self, frequency: float) -> float:
         """The probability that the true frequency is close enough to this one to call it right."""
         reach = max(_TOLERANCE * frequency, _CYCLES / self.fits.belief.sample.curve.baseline)
         return min(float(self.probability[abs(self.frequency - frequency) <= reach].sum()), 1.0)
 
+    def chance_of_peaks(self, frequencies: Floats) -> Floats:
+        """The probability of each of some other search's peaks."""
+        cycles = abs(self.frequency[:, None] - frequencies) * self.fits.belief.sample.curve.baseline
+        near = self.probability * (cycles.min(axis=1) <= _CYCLES)
+        return np.bincount(cycles.argmin(axis=1), near, len(frequencies))
+
 
 def weigh(
-    curve: LightCurve, frequencies: Frequencies, prior: Prior | None, true_magnitudes: bool, threads: int | None
+    curve: LightCurve, frequencies: Frequencies, prior: Prior | None, flux: bool, threads: int | None
 ) -> Posterior:
     """Search magnitudes for their period."""
-    general = general_belief(curve)
-    beliefs = [general] if prior is None else [general, prior.belief(curve, true_magnitudes)]
+    general = general_belief(curve, flux)
+    beliefs = [general] if prior is None else [general, prior.belief(curve, flux)]
     groups = explore(beliefs, frequencies, threads)
     owner = np.repeat(np.arange(len(groups)), [len(fits.shape) for fits in groups])
     rows = np.concatenate([np.arange(len(fits.shape)) for fits in groups])
     in_class = np.array([fits.belief is not general for fits in groups])[owner]
     frequency = np.concatenate([fits.frequency for fits in groups])
     shape = np.concatenate([fits.shape for fits in groups])
-    log_prior = np.concatenate([_log_prior(fits) for fits in groups]) - np.log(curve.baseline)
+    log_mass = np.concatenate([fits.log_prior for fits in groups])
     if prior is not None:
-        log_prior[in_class] += np.log(T["cls"] / (1 - T["cls"]))
-        if true_magnitudes:
-            log_prior[in_class] += prior.log_colour_odds(groups[1])
+        log_mass[in_class] += np.log(T["cls"] / (1 - T["cls"]))
+        if not flux or is_logarithmic(curve):
+            log_mass[in_class] += prior.log_colour_odds(groups[1])
 
-    top = np.argmax(log_prior + np.concatenate([_log_evidence(fits, 1.0) for fits in groups]))
-    independence = _independence(curve, groups[owner[top]].points[rows[top]])
-    log_mass = log_prior + np.concatenate([_log_evidence(fits, independence) for fits in groups])
-    log_mass -= _log_evidence(fit_constant(general), independence)[0]
+    log_evidence = np.concatenate([fits.log_evidence for fits in groups])
+    top = np.argmax(log_mass + log_evidence)
+    inflation = _inflation(groups[owner[top]], rows[top])
+    log_mass += (log_evidence - fit_constant(general).log_evidence[0]) / inflation
 
     peak = _number_peaks(frequency * curve.baseline)
     best_first = np.argsort(-log_mass)
@@ -78,38 +85,30 @@ def weigh(
     return Posterior(
         frequency[leader[order]],
         peak_mass[order] / peak_mass.sum(),
-        _false_alarm(log_odds, independence * (curve.n_points - curve.n_bands)),
+        _false_alarm(log_odds, curve.n_points - curve.n_bands),
         np.nan if prior is None else float(mass[~anyone].sum() / (mass.sum() + constant)),
         groups[owner[best]],
         rows[best],
-        independence,
         (log_odds, log_mass, frequency, shape, in_class),
+        inflation,
     )
 
 
-def _log_prior(fits: Fits) -> Floats:
-    density = fits.belief.population.log_density(np.maximum(fits.frequency, 1e-300))
-    return density[np.arange(len(fits.shape)), fits.shape]
+def _inflation(fits: Fits, row: int) -> float:
+    """By how much the misfit near a fit's frequency exceeds what the noise model expects there.
 
-
-def _log_evidence(fits: Fits, independence: float) -> Floats:
-    """The log evidence where each point counts as `independence` of one."""
-    likelihood = fits.summary[:, close.LOG_LIKELIHOOD]
-    occam = fits.summary[:, close.LOG_EVIDENCE] - likelihood
-    occam = occam - 0.5 * np.log(independence) * fits.summary[:, close.FREEDOM]
-    return independence * (likelihood + fits.belief.sample.log_jacobian) + occam
-
-
-def _independence(curve: LightCurve, points: Floats) -> float:
-    """(1 - r) / (1 + r), where r is the part of the residuals' serial correlation beyond chance.
-
-    Cycles of a Mira differ, and exposures of one visit share their misfit. Counting such points as
-    independent would make chance patterns, like a doubled period, look certain.
+    This is 1 unless the misfit is itself nearly periodic, as when the cycles of a Mira differ.
     """
-    residual = (points[0] * np.sqrt(points[1]))[curve.time.argsort()]
-    serial = residual[1:] @ residual[:-1] / (residual @ residual + 1e-300)
-    serial = max(serial - 1.5 * (1 - serial**2) / np.sqrt(len(residual)), 0.0)
-    return float((1 - serial) / (1 + serial))
+    if not fits.summary[row, MEMORY]:
+        return 1.0
+    scaled = fits.residuals[row, 0] * np.sqrt(fits.residuals[row, 1])
+    phase = 2 * np.pi * fits.frequency[row] * fits.belief.sample.in_time_order[0]
+    turn = np.exp(1j * phase * 3 / 32)
+    wave, power = scaled * np.exp(0.55j * phase), []
+    for _ in range(32):
+        power.append(abs(wave.sum()) ** 2)
+        wave *= turn
+    return max(np.mean(power) / (scaled @ scaled + 1e-300), 1.0)
 
 
 def _number_peaks(cycles: Floats) -> Floats:

@@ -15,7 +15,7 @@ from misspec.periods.curve import LightCurve
 from misspec.periods.evidence import BAND_SPREAD
 from misspec.periods.fits import Belief, Fits
 from misspec.periods.population import MODES, PHASES, Population
-from misspec.periods.sample import standardise
+from misspec.periods.sample import as_magnitudes, is_logarithmic, standardise
 
 FORMAT, VERSION = "misspec-prior", 1
 SHIPPED = ("rrlyrae",)
@@ -69,20 +69,20 @@ class Prior:
         shapes = np.fft.irfft(spectrum, PHASES) * (PHASES / 2)
         strays = np.full(len(shapes), _STRAYS)
         weight = self.weight / self.weight.sum()
-        return Population(shapes, weight, self.roughness, self.log_period, strays)
+        return Population(shapes, weight, self.roughness, 0 * weight, self.log_period, strays)
 
-    def belief(self, curve: LightCurve, true_magnitudes: bool) -> Belief:
+    def belief(self, curve: LightCurve, flux: bool) -> Belief:
         """What the class implies for this curve. A band of another name may be any of them."""
         own, known = self._match(curve)
         log_ratio = np.full(curve.n_bands, self.log_ratio[:, 0].mean())
         spread = np.full(curve.n_bands, BAND_SPREAD)
         log_ratio[own], spread[own] = self.log_ratio[known].T
-        sample = standardise(curve, log_ratio, spread)
+        sample = standardise(as_magnitudes(curve) if flux else curve, log_ratio, spread)
         mean, sd = np.array(self.log_amplitude.T, order="C")
         expected = mean[:, None] + log_ratio - np.log(sample.scale)
-        if not true_magnitudes:  # The unit of the values is unknown, so their size says nothing.
+        if flux and not is_logarithmic(curve):  # The unit of the values is unknown, so their size says nothing.
             expected, sd = 0 * expected, np.ones(len(sd))
-        return Belief(self.population, sample, expected, sd, spread)
+        return Belief(self.population, sample, expected, sd, spread, 1e-9)
 
     def log_colour_odds(self, fits: Fits) -> Floats | float:
         """How much likelier each fit's colours are for this class than for any star."""

@@ -30,6 +30,7 @@ SCALARS: dict[str, type] = {
 FLAGS = {
     "range-edge": "the period is at an edge of the range searched, and the true one may lie beyond",
     "few-cycles": "the data cover under two cycles",
+    "coarse-grid": "the frequencies given are so far apart that the true peak may lie between them",
 }
 
 
@@ -72,6 +73,7 @@ class PeriodResult:
         status: "ok", "too-few-points", "constant", "no-baseline" or "times-too-coarse".
         flags: Cautions about the period; `FLAGS` explains each.
         candidates: The likeliest peaks, the reported one first.
+        harmonics: The number that least squares used; None for the evidence method.
         period_range: The shortest and the longest period searched.
         curve: The observations that were used.
     """
@@ -87,6 +89,7 @@ class PeriodResult:
     false_alarm: float = nan
     class_probability: float = nan
     flags: tuple[str, ...] = ()
+    harmonics: int | None = field(default=None, repr=False)
     candidates: tuple[Candidate, ...] = field(default=(), repr=False)
     # Plots are rare and their arrays large, so a result keeps only the means to compute them.
     _spectrum: Callable[[], tuple[Floats, Floats]] | None = field(default=None, repr=False)

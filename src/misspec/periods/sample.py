@@ -1,11 +1,13 @@
 """A light curve in the units of the search: magnitudes of order one, about each band's median."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.periods.curve import LightCurve
+from misspec.periods.noise import memory_decays, stray_density
 
 _MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
 _MISFIT = 0.05  # The share of the variance that a first, rough fit is expected to miss.
@@ -38,6 +40,18 @@ class Sample:
     scale: Floats
     bulk: View
     dips: View | None
+
+    @cached_property
+    def time_order(self) -> Ints:
+        return self.curve.time.argsort(kind="stable")
+
+    @cached_property
+    def in_time_order(self) -> tuple[Floats, Floats, Floats, Ints, Floats, Floats]:
+        """The arguments that `polish` takes first."""
+        curve, order = self.curve, self.time_order
+        time, value, variance = curve.time[order], curve.value[order], self.variance[order]
+        stray = stray_density(value, variance)
+        return time, value, variance, curve.band[order], stray, memory_decays(time)
 
     @property
     def log_jacobian(self) -> float:
@@ -77,16 +91,22 @@ def standardise(curve: LightCurve, log_ratio: Floats, spread: Floats) -> Sample:
 
     ordered = np.sort(value)
     low, high = _fences(ordered)
-    bright, faint = np.maximum(low - value, 0), np.maximum(value - high, 0)
-    noise = variance + _MISFIT + bright**2
-    bulk = View(np.clip(value, low, high), 1 / (noise + faint**2))
-    dips = None
-    if (count := np.count_nonzero(faint**2 > variance)) >= _FEWEST_DIPS:
-        deepest = ordered[-max(_FEWEST_DIPS, count // 4)]
-        dips = View(np.clip(value, low, deepest), 1 / (noise + _MISFIT * deepest**2))
+    bulk, dips = _view(value, variance, low, high), None
+    below, above = (np.count_nonzero(gap > np.sqrt(variance)) for gap in (low - value, value - high))
+    if max(below, above) >= _FEWEST_DIPS:
+        # The deepest few may still be blunders.
+        low = min(low, ordered[max(_FEWEST_DIPS, below // 4) - 1])
+        high = max(high, ordered[-max(_FEWEST_DIPS, above // 4)])
+        dips = _view(value, variance, low, high)
     epoch = (curve.time.min() + curve.time.max()) / 2
     scaled = replace(curve, time=curve.time - epoch, value=value, sigma=None)
     return Sample(scaled, variance, epoch, centre, scale, bulk, dips)
+
+
+def _view(value: Floats, variance: Floats, low: float, high: float) -> View:
+    kept = np.clip(value, low, high)
+    misfit = _MISFIT * max(kept.var(), 1.0)
+    return View(kept, 1 / (variance + misfit + _MISFIT * (value - kept) ** 2 * 4))
 
 
 def _fences(ordered: Floats) -> tuple[float, float]:

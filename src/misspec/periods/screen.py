@@ -23,62 +23,60 @@ def slide_shapes(
 ) -> None:
     """Fit an amplitude and band offsets at every phase bin; keep each shape's best phase.
 
-    Points are grouped by band, and `value` has weighted mean zero in each. Each shape's
-    amplitude is held to `amplitude` with the precision `stiffness`.
-    `frequency` is (peaks, trials), and the best trial of a peak is kept. `out` is
-    (4, peaks, shapes): the fall in the sum of squares, the frequency, phase and amplitude.
+    Points are grouped by band, and `value` has weighted mean zero in each. The size of each
+    shape's amplitude is held to `amplitude` with the precision `stiffness`. `out` is
+    (2, frequencies, shapes, 4): upright and upside down, the fall in the sum of squares, the
+    frequency, the phase and the amplitude.
     """
     bins, shapes = len(table) // 2, table.shape[1]
     lanes = bins * shapes
     flat = table.reshape(2 * lanes)
     sums = np.empty((3, lanes), np.float32)
-    prior = np.empty((3, lanes), np.float32)
+    pull, hold = np.empty(lanes, np.float32), np.empty(lanes, np.float32)
     for lane in range(lanes):
-        j = lane % shapes
-        prior[0, lane] = stiffness[j] * amplitude[j]
-        prior[1, lane] = stiffness[j]
-        prior[2, lane] = stiffness[j] * amplitude[j] ** 2
+        hold[lane] = stiffness[lane % shapes]
+        pull[lane] = hold[lane] * amplitude[lane % shapes]
     folded = np.empty((2, bins + 4), np.float32)
     start = np.zeros(bins + 4, np.int64)
     slot = np.empty(bins, np.int64)
     cross, square, total = sums[0], sums[1], sums[2]
-    out[0] = -np.inf
-    for peak in range(len(frequency)):
-        for trial in frequency[peak]:
+    for row in range(len(frequency)):
+        for lane in range(lanes):
+            cross[lane], square[lane], total[lane] = 0, hold[lane], 0
+        for band in range(len(band_edges) - 1):
+            used, band_weight = 0, 0.0
+            slot[:] = -1
+            folded[:] = 0
+            for i in range(band_edges[band], band_edges[band + 1]):
+                cycles = frequency[row] * time[i]
+                k = min(int((cycles - np.floor(cycles)) * bins), bins - 1)
+                if slot[k] < 0:
+                    slot[k], start[used] = used, k * shapes
+                    used += 1
+                folded[0, slot[k]] += weight[i] * value[i]
+                folded[1, slot[k]] += weight[i]
+                band_weight += weight[i]
+            for first in range(0, used, 4):
+                _add_four_bins(flat, start, folded, first, cross, square, total)
+            inverse = np.float32(1 / band_weight)
             for lane in range(lanes):
-                cross[lane], square[lane], total[lane] = prior[0, lane], prior[1, lane], 0
-            for band in range(len(band_edges) - 1):
-                used, band_weight = 0, 0.0
-                slot[:] = -1
-                folded[:] = 0
-                for i in range(band_edges[band], band_edges[band + 1]):
-                    cycles = trial * time[i]
-                    k = min(int((cycles - np.floor(cycles)) * bins), bins - 1)
-                    if slot[k] < 0:
-                        slot[k], start[used] = used, k * shapes
-                        used += 1
-                    folded[0, slot[k]] += weight[i] * value[i]
-                    folded[1, slot[k]] += weight[i]
-                    band_weight += weight[i]
-                for first in range(0, used, 4):
-                    _add_four_bins(flat, start, folded, first, cross, square, total)
-                inverse = np.float32(1 / band_weight)
-                for lane in range(lanes):
-                    square[lane] -= total[lane] * total[lane] * inverse
-                    total[lane] = 0
-            for lane in range(lanes):
-                positive = max(cross[lane], np.float32(0))
-                total[lane] = positive * positive / max(square[lane], prior[1, lane]) - prior[2, lane]
-            for j in range(shapes):
-                best, top = j, total[j]
-                for lane in range(j + shapes, lanes, shapes):
-                    if total[lane] > top:
-                        best, top = lane, total[lane]
-                if top > out[0, peak, j]:
-                    out[0, peak, j] = top
-                    out[1, peak, j] = trial
-                    out[2, peak, j] = (best // shapes) / bins
-                    out[3, peak, j] = cross[best] / max(square[best], prior[1, best])
+                square[lane] -= total[lane] * total[lane] * inverse
+                total[lane] = 0
+        for lane in range(lanes):
+            size = abs(cross[lane]) + pull[lane]
+            square[lane] = np.copysign(size, cross[lane]) / max(square[lane], hold[lane])
+            total[lane] = size * square[lane]
+        for j in range(shapes):
+            high, low, highest, lowest = j, j, total[j], total[j]
+            for lane in range(j + shapes, lanes, shapes):
+                fall = total[lane]
+                high, highest = (lane, fall) if fall > highest else (high, highest)
+                low, lowest = (lane, fall) if fall < lowest else (low, lowest)
+            for side, lane in enumerate((high, low)):
+                out[side, row, j, 0] = abs(total[lane]) - stiffness[j] * amplitude[j] ** 2
+                out[side, row, j, 1] = frequency[row]
+                out[side, row, j, 2] = (lane // shapes) / bins
+                out[side, row, j, 3] = square[lane]
 
 
 @inline

@@ -1,7 +1,7 @@
 """The general population: variable stars of every common kind, from a few formulas."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,30 +29,22 @@ def _sawtooth(rise: float, sag: float) -> Floats:
     return np.fft.irfft(np.fft.rfft(corners) * rounding)
 
 
-def _dip(centre: float, width: float) -> Floats:
+def _dip(centre: float, width: float, boxiness: float = 2.0) -> Floats:
     distance = np.abs((_PHASE - centre + 0.5) % 1 - 0.5)
-    return np.exp(-((distance / (0.3 * width)) ** 2))
+    return np.exp(-((distance / (0.3 * width)) ** boxiness))
 
 
 def _contact(eclipse: float, secondary: float) -> Floats:
     """Two stars that touch: a tidal wave at twice the frequency, sharpened by broad eclipses."""
     tide = 0.5 * np.cos(4 * np.pi * _PHASE)
-    return tide + (1 + eclipse - secondary) * _dip(0, 0.2) + (eclipse + secondary - 1) * _dip(0.5, 0.2)
+    first, second = eclipse + 1 - secondary, eclipse - 1 + secondary
+    return tide + first * _dip(0, 0.2) + second * _dip(0.5, 0.2)
 
 
-def _eclipses(log_width: float, secondary: float) -> Floats:
-    """Two stars apart, or a planet: flat but for dips that last exp(log_width) of a cycle."""
-    width = np.exp(log_width)
+def _eclipses(width: float, secondary: float, boxiness: float) -> Floats:
+    """Two stars apart, or a planet: flat but for dips that last about `width` of a cycle."""
     tide = 2 * width**2 * np.cos(4 * np.pi * _PHASE)  # Wide eclipses mean close, distorted stars.
-    return _dip(0, width) + secondary * _dip(0.5, width) + tide
-
-
-def _flare(log_width: float, secondary: float) -> Floats:
-    return -_eclipses(log_width, secondary)
-
-
-def _slow_rise(rise: float, sag: float) -> Floats:
-    return -_sawtooth(rise, sag)
+    return _dip(0, width, boxiness) + secondary * _dip(0.5, width, boxiness) + tide
 
 
 class _Kind(NamedTuple):
@@ -61,32 +53,43 @@ class _Kind(NamedTuple):
     second: tuple[float, float]
     weight: float
     roughness: float
+    stretch: float = 0.0
     period: tuple[float, float] = (1.0, 1.0)  # The usual period in days, and its spread in log.
     strays: float = 1.0
 
 
-def _detached(width: float, secondary: tuple[float, float], weight: float) -> _Kind:
+def _detached(width: float, family: tuple[tuple[float, float], ...], weight: float) -> _Kind:
     # By Kepler's third law, eclipses of like stars narrow as the period to the power -2/3.
-    period = 0.8 * (0.2 / width) ** 1.5
-    return _Kind(_eclipses, (np.log(width), 0.25), secondary, weight, 0.05, (period, 1.0), 0.2)
+    period = (0.8 * (0.2 / width) ** 1.5, 1.0)
+    return _Kind(partial(_eclipses, width), family[0], family[1], weight, 0.05, 0.25, period, 0.2)
 
 
-_TWINS, _UNEQUAL = (0.85, 0.15), (0.2, 0.2)  # The depth of the second eclipse, over the first's.
-_KINDS = (
+# The depth of the second eclipse over the first's, and the boxiness of both.
+_TWINS = ((0.85, 0.15), (2.0, 0.4))
+_UNEQUAL = ((0.2, 0.2), (2.0, 0.4))
+_TRANSIT = ((0.0, 0.02), (6.0, 2.0))
+
+_BROAD = (
     _Kind(_wave, (0, 0.3), (0, 0.3), 0.08, 0.35),
     _Kind(_wave, (0, 0.07), (0, 0.07), 0.22, 0.03),
     _Kind(_sawtooth, (0.36, 0.05), (0.5, 0.8), 0.12, 0.08),
     _Kind(_sawtooth, (0.23, 0.04), (1.5, 0.8), 0.12, 0.10),
     _Kind(_sawtooth, (0.14, 0.025), (2.5, 0.8), 0.12, 0.10),
-    _Kind(_contact, (0.35, 0.25), (0.96, 0.04), 0.07, 0.05, (0.36, 0.4), 0.1),
-    _Kind(_contact, (0.7, 0.4), (0.6, 0.25), 0.03, 0.06, (0.6, 0.6), 0.2),
-    *(
-        _detached(width, secondary, weight)
-        for width, weight in ((0.2, 0.025), (0.11, 0.025), (0.055, 0.015), (0.025, 0.01))
-        for secondary in (_TWINS, _UNEQUAL)
-    ),
-    # Upside down, for values that are not magnitudes and for the rare star that is like this.
-    _Kind(_slow_rise, (0.2, 0.05), (1.5, 1.5), 0.01, 0.12),
+    _Kind(_contact, (0.35, 0.25), (0.96, 0.04), 0.07, 0.05, 0.1, (0.36, 0.4), 0.01),
+    _Kind(_contact, (0.7, 0.4), (0.6, 0.25), 0.03, 0.06, 0.1, (0.7, 0.8), 0.02),
+    _detached(0.2, _TWINS, 0.025),
+    _detached(0.2, _UNEQUAL, 0.025),
+    _detached(0.11, _TWINS, 0.025),
+    _detached(0.11, _UNEQUAL, 0.025),
+)
+_NARROW = (
+    _detached(0.055, _TWINS, 0.015),
+    _detached(0.055, _UNEQUAL, 0.015),
+    _detached(0.025, _TWINS, 0.01),
+    _detached(0.025, _UNEQUAL, 0.01),
+    _detached(0.11, _TRANSIT, 0.005),
+    _detached(0.05, _TRANSIT, 0.005),
+    _detached(0.02, _TRANSIT, 0.005),
 )
 
 
@@ -108,19 +111,21 @@ def _with_modes(kind: _Kind) -> Floats:
 
 
 @cache
-def general_population() -> Population:
-    weight = np.array([kind.weight for kind in _KINDS])
+def general_population(narrow: bool) -> Population:
+    """With `narrow`, it also holds the eclipses that only a well-sampled curve can show."""
+    kinds = _BROAD + _NARROW if narrow else _BROAD
     return Population(
-        shapes=np.array([_with_modes(kind) for kind in _KINDS]),
-        weight=weight / weight.sum(),
-        roughness=np.array([kind.roughness for kind in _KINDS]),
-        log_period=np.array([(np.log(kind.period[0]), kind.period[1]) for kind in _KINDS]),
-        strays=np.array([kind.strays for kind in _KINDS]),
+        shapes=np.array([_with_modes(kind) for kind in kinds]),
+        weight=np.array([kind.weight for kind in kinds]) / sum(kind.weight for kind in kinds),
+        roughness=np.array([kind.roughness for kind in kinds]),
+        stretch=np.array([kind.stretch for kind in kinds]),
+        log_period=np.array([(np.log(kind.period[0]), kind.period[1]) for kind in kinds]),
+        strays=np.array([kind.strays for kind in kinds]),
     )
 
 
 @cache
 def constant_population() -> Population:
     """No variation: what a false alarm really is."""
-    one, shapes = np.ones(1), np.zeros((1, 1 + MODES, PHASES))
-    return Population(shapes, one, roughness=0 * one, log_period=np.ones((1, 2)), strays=one)
+    one, zero = np.ones(1), np.zeros(1)
+    return Population(np.zeros((1, 1 + MODES, PHASES)), one, zero, zero, np.ones((1, 2)), one)

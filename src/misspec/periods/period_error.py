@@ -1,0 +1,40 @@
+"""The standard error of a frequency, from the fitting layer's robust covariance."""
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.fits import Fits
+from misspec.periods.model import DRIFT, STRETCH
+from misspec.periods.polish import DRIFT_VARIANCE, FREEDOM, MEMORY
+
+
+def last_error(jacobian: Floats, residuals: Floats, weights: Floats) -> float:
+    """The robust error of the last parameter, widened so that 1.96 of them make a 95% interval."""
+    try:
+        from misspec.covariance import stderr_at_solution
+    except ImportError:
+        return np.nan
+
+    stderr, dof = stderr_at_solution(jacobian, residuals, weights)
+    # Fisher's expansion of the t quantile over the normal one.
+    return float(stderr[-1] * (1 + 1.21 / dof[-1] + 1.44 / dof[-1] ** 2 + 1.3 / dof[-1] ** 3))
+
+
+def frequency_error(fits: Fits, row: int, inflation: float) -> float:
+    """The error of one close fit's frequency.
+
+    The sandwich does not need the shape or the error bars to be right, but it does need independent
+    points, and more of them than the fit has used up. Failing that, the fit's own error stands.
+    """
+    sample, summary = fits.belief.sample, fits.summary[row]
+    time, _, _, band, *_ = sample.in_time_order
+    own = np.sqrt(summary[DRIFT_VARIANCE] * inflation)
+    count = 2 * sample.curve.n_bands + STRETCH
+    spare = len(time) - summary[FREEDOM]
+    robust = np.nan
+    if not summary[MEMORY] and spare > 2 and len(time) > 2 * count:
+        jacobian = fits.design(row, time, band)[: count - STRETCH + DRIFT + 1]
+        robust = last_error(jacobian, *fits.residuals[row]) * np.sqrt((len(time) - count) / spare)
+    from misspec.periods.fits import T
+    T["errs"] = np.array([own, robust]) / sample.curve.baseline
+    return float(np.fmax(own, robust)) / sample.curve.baseline
