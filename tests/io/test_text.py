@@ -49,6 +49,7 @@ SPELLINGS = {
     "units in names": CLEAN.replace("t,y", "t (s),y [mV]"),
     "units in aligned names": CLEAN.replace("t,y", "t (s),y [mV]").replace(",", " "),
     "units row": CLEAN.replace("t,y", "t,y\ns,mV"),
+    "underlined": CLEAN.replace("t,y", "t,y\ns,mV\n---,-").replace(",", " "),
     "group row": "Input,Output\n" + CLEAN,
     "capitals": CLEAN.upper(),
     "commented header": "# A run\n# t y\n" + CLEAN[4:].replace(",", " "),
@@ -148,6 +149,12 @@ def test_labels_stay_text_across_blocks(monkeypatch):
     assert labels.codes.tolist() == [0, 1, 2, -1, 0, 3, 3]
 
 
+def test_labels_that_look_alike_are_pointed_out():
+    table = text_table(io.StringIO("g,y\nControl,1\ncontrol.,2\n"))
+    assert len(read_variables(table, ["y"], ["g"])[1]["g"].names) == 2
+    assert "'Control' and 'control.'" in table.notes[0]
+
+
 @pytest.mark.parametrize(
     ("header", "model", "inputs"),
     [
@@ -181,7 +188,7 @@ def test_files(tmp_path, name, content):
 @pytest.mark.parametrize("suffix", ["csv.gz", "parquet", "xlsx", "fits", "xml", "tbl", "ecsv"])
 def test_a_corrupt_file_is_named(tmp_path, suffix):
     (path := tmp_path / f"broken.{suffix}").write_bytes(b"not what it says\n" * 9)
-    with pytest.raises(InputError, match="^broken"), open_table(path, Dialect()):
+    with pytest.raises(InputError, match=r"^broken"), open_table(path, Dialect()):
         pass
 
 

@@ -147,7 +147,7 @@ def test_an_interrupted_run_keeps_its_work_and_its_settings(simulate, tmp_path, 
     with pytest.raises(KeyboardInterrupt):
         write_periods(path, tmp_path / "out.json", **NARROW)
     assert not (tmp_path / "out.json").exists()
-    with pytest.raises(InputError, match="unfinished work.*method was 'evidence'"):
+    with pytest.raises(InputError, match=r"unfinished work.*method was 'evidence'"):
         write_periods(path, tmp_path / "out.json", method="least-squares", **NARROW)
     write_periods(path, tmp_path / "out.json", **NARROW)
     assert [row["id"] for row in json.loads((tmp_path / "out.json").read_text())] == [*range(100)]

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from misspec import __version__
+from misspec.cli.fit import fit
 from misspec.cli.learn import learn
 from misspec.cli.options import note
 from misspec.cli.period import period
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (period, learn):
+for command in (fit, period, learn):
     app.command()(command)
 
 

@@ -55,6 +55,12 @@ def period_range(low: float | None, high: float | None) -> tuple[float | None, f
     return None if low is None and high is None else (low, high)
 
 
-def check_one_format(as_json: bool, as_csv: bool) -> None:
+def output_style(as_json: bool, as_csv: bool) -> str:
     if as_json and as_csv:
         raise InputError("choose --json or --csv, not both")
+    return "json" if as_json else "csv" if as_csv else "text"
+
+
+def printable(label: str) -> str:
+    """A label from a file, with no character that a terminal would act on."""
+    return label if label.isprintable() else ascii(label)

@@ -67,8 +67,7 @@ def period(
     from misspec.cli.period_run import Destination, open_pool, run_period
     from misspec.survey.partition import PeriodFinder
 
-    shared.check_one_format(as_json, as_csv)
-    style = "json" if as_json else "csv" if as_csv else "text"
+    style = shared.output_style(as_json, as_csv)
     destination = Destination(style, output, overwrite, plot, report, not quiet)
     finder = PeriodFinder(
         period_range=shared.period_range(min_period, max_period),

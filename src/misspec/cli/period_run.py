@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from misspec.cli.options import note
+from misspec.cli.options import note, printable
 from misspec.cli.pictures import check_pictures, save_pictures
 from misspec.errors import InputError, import_extra
 from misspec.io.output import write_csv, write_json_list
@@ -104,7 +104,7 @@ def _one_source(
     if to.style != "text":
         _print_rows([[row]], to.style)
         return
-    print(f"Source {_printable(source.id)}, read with {source.columns}")
+    print(f"Source {printable(source.id)}, read with {source.columns}")
     if row["dropped"]:
         print(f"Rows left out: {row['dropped']}")
     print(f"\n{found.summary()}")
@@ -128,12 +128,8 @@ def _print_table(rows: Iterator[dict[str, Any]]) -> None:
         cells = (format(row[name], spec) for name, spec in _TEXT_COLUMNS.items())
         remark = row["flags"] or (row["message"] if row["status"] != "too-few-points" else "")
         status = f"{row['status']} ({remark})" if remark else row["status"]
-        print(f"{_printable(str(row['id'])):<20}", *cells, "", status)
+        print(f"{printable(str(row['id'])):<20}", *cells, "", status)
     note(str(tally))
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else ascii(text)
 
 
 def _notes(notes: Iterable[str]) -> None:

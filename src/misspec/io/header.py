@@ -14,7 +14,7 @@ SPACES = " "
 SEPARATORS = ("\t", ";", ",", "|", SPACES)
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}(<>]?[.,]?\d[\d\s.,:'%)+\-eEdD]*")
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|units?|-|%|°.*|.+/.+|(?-i:[nuµμmck]?[sgLMV]|[nuµμmck]m|ml|K|Pa|Hz)"
+    r"[(\[].*[)\]]|units?|%|°.*|.+/.+|(?-i:[nuµμmck]?[sgLMV]|[nuµμmck]m|ml|K|Pa|Hz)"
     r"|min|h|d|days?|deg|[um]?Jy",
     re.IGNORECASE,
 )
@@ -108,7 +108,7 @@ def _header_by(lines: Sequence[str], separator: str, narrowest: int) -> Header |
 
 def _naming_merit(row: list[str]) -> tuple[bool, int]:
     """A row of units, or of titles that span columns, names fewer columns than the names do."""
-    names = {cell for cell in row if cell}
+    names = {cell for cell in row if not MISSING.fullmatch(cell)}
     return not all(map(_UNIT.fullmatch, names)), len(names)
 
 
@@ -135,7 +135,9 @@ def _is_word(cell: str) -> bool:
 
 
 def _is_blank(row: list[str], numeric: list[int]) -> bool:
-    return len(row) > numeric[-1] and not any(_is_word(row[k]) for k in numeric)
+    """Whether this is a row of data whose numbers are missing, and not just a row of dashes."""
+    labelled = len(row) > numeric[-1] and not all(map(MISSING.fullmatch, row))
+    return labelled and not any(_is_word(row[k]) for k in numeric)
 
 
 def _mostly_values(cells: list[str]) -> bool:

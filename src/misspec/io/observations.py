@@ -142,7 +142,7 @@ class _Chunk:
             flag = self._numbers(name)
             self._drop((flag < rule.low) | (flag > rule.high), FLAGGED)
         bands = self._bands(band, selection.bands)
-        keys = self._keys(source)
+        keys = self._keys(source, selection.combine)
         if self.slots is not None:
             self.fate[np.repeat(self.lengths == 0, self.slots) & (self.fate != UNREADABLE)] = ABSENT
         origin = np.full(self.count, self.findings.code(self._origin()), np.uint32)
@@ -211,14 +211,14 @@ class _Chunk:
         name = self.layout.band
         codes, labels = self._labels(name) if name else (np.zeros(self.count, int), [band])
         usual = surveys.BAND_NAMES.get(simplified((name or "").rpartition(".")[2]), {})
-        spelled, labels = labels, [usual.get(label, label) for label in labels]
+        spelled, labels = labels, [usual.get(label.lower(), label) for label in labels]
         if wanted:
             self.findings.bands.update(spelled, labels)
             chosen = np.isin(labels, [usual.get(label, label) for label in wanted])
             self.fate[~chosen[codes]] = OTHER_BAND
         return np.array([label.encode() for label in labels], "S")[codes]
 
-    def _keys(self, source: str) -> np.ndarray:
+    def _keys(self, source: str, combine: bool) -> np.ndarray:
         layout = self.layout
         for name in layout.suspects:
             if 1 < len(set(self._labels(name)[1]) - {""}) <= self.count // 2:
@@ -227,6 +227,11 @@ class _Chunk:
                     f"say so with --id {name}, or treat all rows as one source with --combine"
                 )
         if not layout.id:
+            if self.lengths is not None and len(self.lengths) > 1 and not combine:
+                raise InputError(
+                    "each row holds a light curve: name the column of their ids with --id, "
+                    "or treat all rows as one source with --combine"
+                )
             return np.repeat(self.findings.keys([source]), self.count)
         codes, ids = self._labels(layout.id)
         if rounded := next(filter(_ROUNDED.fullmatch, ids), None):

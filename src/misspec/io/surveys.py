@@ -10,6 +10,7 @@ _names = str.split
 IDS = _names("""
     source_id objectid diaObjectId objid oid star_id MasterID asas_sn_id id target_id ztf_id
     object star target name star_name object_name source_name target_name kic tic ticid source
+    _healpix_29
 """)
 # A column that is named like an id, but for one of these, tells nothing about the source.
 NOT_SOURCES = _names("""

@@ -1,7 +1,9 @@
 """The columns that a formula names, read whole."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from unicodedata import normalize
 
 import numpy as np
 
@@ -42,7 +44,12 @@ def match_names(
             )
     if not columns and len(model) > 1:
         raise InputError(f"the model names no column as its input; {table.listing()}")
-    return found | columns
+    columns = found | columns
+    table.notes.extend(f"{n} is the column {c!r}" for n, c in columns.items() if n != c)
+    for name in free:
+        if near := [c for c in table.matches(name) if c not in columns.values()]:
+            table.notes.append(f"{name} is taken as a parameter, not as the column {near[0]!r}")
+    return columns
 
 
 def read_variables(
@@ -72,7 +79,20 @@ def read_variables(
         if np.isnan(values).all():
             raise InputError(f"column {name!r} has no numbers")
     _count_from_earliest(whole, dated, table.notes)
+    for name, known in places.items():
+        table.notes.extend(islice(_lookalikes(name, known), 3))
     return whole, {n: Labels(np.concatenate(codes[n]), list(places[n])[1:]) for n in labelled}
+
+
+def _lookalikes(name: str, labels: Iterable[str]) -> Iterator[str]:
+    """Case can matter (mM and MM), so labels that may be slips of one another are only noted."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        twin = seen.setdefault(
+            normalize("NFKC", label).casefold().rstrip(".").replace(" ", ""), label
+        )
+        if twin != label:
+            yield f"{twin!a} and {label!a} in column {name!r} are taken as different groups"
 
 
 def _count_from_earliest(

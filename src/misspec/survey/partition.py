@@ -8,7 +8,7 @@ import numpy as np
 
 from misspec.errors import InputError
 from misspec.io.files import Dialect
-from misspec.io.layout import Selection
+from misspec.io.layout import NoLightCurveError, Selection
 from misspec.io.observations import Origin
 from misspec.io.values import as_times
 from misspec.periods.find import find_period
@@ -55,7 +55,12 @@ class PeriodFinder:
         find_period([], [], [], **self.options)
 
     def __call__(self, frame: Any) -> Any:
-        catalogue = gather_table(frame, self.selection)
+        try:
+            catalogue = gather_table(frame, self.selection)
+        except NoLightCurveError:
+            if len(frame):
+                raise
+            return to_frame([], "int64")  # LSDB's empty margins lose their nested columns.
         rows = with_typed_ids(self.rows(catalogue.sources(), 1), catalogue.id_type)
         return to_frame([rows], catalogue.id_type)
 
@@ -113,7 +118,7 @@ def make_selection(
     **unknown: Any,
 ) -> Selection:
     if unknown:
-        raise InputError(f"there is no option {next(iter(unknown))!r}")
+        raise InputError(f"there is no option {next(iter(unknown))!r}; see help(find_periods)")
     named = {role: "" if name is None else str(name) for role, name in (columns or {}).items()}
     dialect = Dialect(decimal, sheet)
     return Selection(named, _texts(band), _texts(only), combine, keep_flagged, dialect)

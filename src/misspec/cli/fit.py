@@ -1,0 +1,101 @@
+"""`misspec fit`: its options."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from misspec.cli import options as shared
+from misspec.errors import InputError
+
+_COVARIANCES = "auto, isj, known-sigma, hc0 to hc3, matched, plugin, cluster, hac or bootstrap."
+
+
+def fit(
+    file: Annotated[Path, Argument(metavar="FILE", help="A table: CSV, xlsx, Parquet, FITS...")],
+    formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ a*exp(-t/tau) + c".')],
+    sigma: Annotated[
+        str | None,
+        Option(metavar="COL", help="The response's standard deviation: a column, or a number."),
+    ] = None,
+    start: Annotated[
+        list[str] | None, Option(metavar="a=1", help="Starting values. Others are found for you.")
+    ] = None,
+    bounds: Annotated[
+        list[str] | None, Option(metavar="a=0:10", help="Limits. Either side may be left empty.")
+    ] = None,
+    fixed: Annotated[list[str] | None, Option(metavar="a=1", help="Parameters to hold.")] = None,
+    inputs: Annotated[
+        str,
+        Option(metavar="KIND", help="random (sampled), fixed (chosen), or a column of setpoints."),
+    ] = "random",
+    weights: Annotated[
+        str, Option(metavar="NAME", help="auto, equal, inverse-variance, adaptive or grouped.")
+    ] = "auto",
+    covariance: Annotated[str, Option(metavar="NAME", help=_COVARIANCES)] = "auto",
+    groups: Annotated[
+        str | None, shared.column_option("--groups", "Labels for clusters or grouped weights.")
+    ] = None,
+    by: Annotated[str | None, shared.column_option("--by", "Fit each group of rows.")] = None,
+    restarts: Annotated[int | None, Option(metavar="N", help="Further starts to try.")] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="For restarts and the bootstrap.")] = 0,
+    decimal: shared.Decimal = None,
+    sheet: shared.Sheet = None,
+    as_json: shared.Json = False,
+    as_csv: shared.Csv = False,
+    plot: shared.Plot = None,
+    report: shared.Report = None,
+    workers: shared.Workers = None,
+) -> None:
+    """Fit a model to a table, with errors that hold when the model is only an approximation.
+
+    Names in the formula that are not columns are parameters. Put a name with spaces in backticks.
+    --start, --bounds and --fixed can be repeated, or take a list such as a=1,tau=5.
+    """
+    from misspec.cli.fit_data import Roles, read_problem
+    from misspec.cli.fit_run import run_by, run_fit
+    from misspec.cli.pictures import check_pictures
+    from misspec.io.files import Dialect
+
+    style = shared.output_style(as_json, as_csv)
+    if by and (plot or report):
+        raise InputError("--plot and --report show one fit, so they do not go with --by")
+    check_pictures(plot, report)
+    by_name: dict[str, Any] = {
+        "start": {name: _number(text, "--start") for name, text in _pairs(start, "--start")},
+        "fixed": {name: _number(text, "--fixed") for name, text in _pairs(fixed, "--fixed")},
+        "bounds": {name: _limits(text) for name, text in _pairs(bounds, "--bounds")},
+    }
+    parameters = {name for values in by_name.values() for name in values}
+    roles = Roles(formula, parameters, sigma, inputs, groups, by)
+    problem = read_problem(file, Dialect(decimal, sheet), roles)
+    options = {option: values for option, values in by_name.items() if values}
+    options |= {"weights": weights, "covariance": covariance, "seed": seed, "threads": workers}
+    options |= {} if restarts is None else {"restarts": restarts}
+    if by:
+        run_by(problem, options, style)
+    else:
+        run_fit(problem, options, style, plot, report)
+
+
+def _pairs(values: list[str] | None, option: str) -> list[tuple[str, str]]:
+    pairs = [item.partition("=") for item in shared.listed(values)]
+    for name, equals, _ in pairs:
+        if not equals:
+            example = "a=0:10,b=1:" if option == "--bounds" else "a=1,b=0.5"
+            raise InputError(f"{option} takes names and values, as in {example}, not {name!r}")
+    return [(name.strip(" `"), text.strip()) for name, _, text in pairs]
+
+
+def _number(text: str, option: str) -> float:
+    try:
+        return float(text)
+    except ValueError as error:
+        raise InputError(f"{text!r} in {option} is not a number") from error
+
+
+def _limits(text: str) -> tuple[float, float]:
+    low, colon, high = text.partition(":")
+    if not colon:
+        raise InputError(f"--bounds takes a lower and an upper limit, as in 0:10, not {text!r}")
+    return _number(low or "-inf", "--bounds"), _number(high or "inf", "--bounds")
