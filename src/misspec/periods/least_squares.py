@@ -90,7 +90,7 @@ def weigh(
     return ((scatter.min() / scatter) ** 2).clip(1e-200), delta
 
 
-def _harmonic_design(curve: LightCurve, frequency: float, harmonics: int) -> Floats:
+def harmonic_design(curve: LightCurve, frequency: float, harmonics: int) -> Floats:
     """A row for each band's offset, then the cosine and sine of each harmonic about mid-time."""
     turns = frequency * (curve.time - (curve.time.min() + curve.time.max()) / 2)
     angles = 2 * np.pi * np.arange(1, harmonics + 1)[:, None] * (turns - np.rint(turns))
@@ -101,7 +101,7 @@ def _harmonic_design(curve: LightCurve, frequency: float, harmonics: int) -> Flo
 def _misfit_variance(curve: LightCurve, sigma: Floats, frequency: float, harmonics: int) -> float:
     from misspec.weights.published import long_delta
 
-    design = _harmonic_design(curve, frequency, harmonics)
+    design = harmonic_design(curve, frequency, harmonics)
     residuals = curve.value - np.linalg.lstsq(design.T, curve.value)[0] @ design
     delta = float(long_delta(design[:, None], residuals[None], sigma[None])[0])
     # A singular design, as at a whole number of cycles between all the times, has no Delta-hat.
