@@ -9,12 +9,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "HAC": "covariance.dependent",
     "Bootstrap": "covariance.resampling",
-    "Cluster": "covariance.dependent",
     "Fit": "fitting.result",
     "FitError": "errors",
+    "FitWarning": "errors",
     "InputError": "errors",
     "LongAdaptive": "weights.published",
     "LongGrouped": "weights.published",
+    "PeriodFinder": "survey.partition",
     "PeriodResult": "periods.result",
     "compare": "fitting.comparison",
     "curve_fit": "integrations.scipy",
@@ -25,6 +26,7 @@ _HOMES = {
     "learn_prior": "survey.learn",
     "periodogram": "periods.power",
     "study": "studies.monte_carlo",
+    "write_periods": "survey.find",
 }
 __all__ = [*_HOMES, "models"]
 

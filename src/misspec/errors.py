@@ -17,6 +17,10 @@ class FitError(MisspecError, RuntimeError):
     """A single fit that has no estimate to return."""
 
 
+class FitWarning(UserWarning):
+    """A single fit whose status is not "ok"."""
+
+
 class MissingExtraError(MisspecError, ImportError):
     """A feature whose optional dependency is not installed."""
 

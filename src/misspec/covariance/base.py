@@ -1,0 +1,159 @@
+"""What a covariance estimator receives and returns, all in whitened coordinates."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Bools, Floats
+from misspec.runtime.kernels import kernel
+from misspec.solve.linearization import Linearization
+from misspec.solve.triangular import back_substitute, cholesky, forward_substitute
+from misspec.weights.base import Sample, Weighted
+
+_CONTRAST_POINTS = 1 << 17  # Contrasts are taken a few at a time, as each costs an (m, n) array.
+
+
+@dataclass
+class Fitted:
+    """A block of problems at its solution."""
+
+    sample: Sample
+    weighted: Weighted
+    local: Linearization
+
+    @cached_property
+    def bread(self) -> Floats:
+        """The inverse of the full Hessian; NaN where that is not positive definite."""
+        problems, local = self.weighted.problems, self.local
+        # Along a network's surplus weights the full Hessian is noise, of either sign.
+        if problems.model.is_linear or problems.model.redundant:
+            return bread_from(local.basis, np.zeros_like(local.basis))
+        pull = local.residuals * local.roots if problems.root_weights.size else local.residuals
+        params = self.weighted.solution.params
+        return bread_from(local.basis, problems.model.curvature(params, problems.inputs, pull))
+
+
+def bread_from(basis: Floats, curvature: Floats) -> Floats:
+    bread = basis.mT @ curvature @ basis
+    _invert_complement(bread)
+    return bread
+
+
+@kernel
+def _invert_complement(matrices: Floats) -> None:
+    """Replace each M by the inverse of I - M."""
+    size = matrices.shape[1]
+    factor, column = np.zeros((size, size + 1)), np.empty(size)
+    for matrix in matrices:
+        for j in range(size):
+            for k in range(j, size):
+                factor[j, k] = (j == k) - matrix[j, k]
+            factor[j, size] = 0.0
+        if not cholesky(factor, size, 1e-10):
+            matrix[:] = np.nan
+            continue
+        for j in range(size):
+            for k in range(size):
+                column[k] = j == k
+            forward_substitute(factor, column)
+            for k in range(size):
+                factor[k, size] = column[k]
+            back_substitute(factor, matrix[j])
+
+
+class Covariance:
+    """An estimate (m, p, p) with the same degrees of freedom in every direction.
+
+    Contrasts are (m, k, p). Subclasses refine the degrees of freedom for each of them.
+    """
+
+    def __init__(self, matrix: Floats, dof: Any, label: Any, *, from_residuals: Any = False):
+        self.matrix, self._dof = matrix, np.zeros(len(matrix)) + dof
+        self.label = np.full(len(matrix), label, object)
+        # Whether a row's variance is read from its own residual, which full leverage erases.
+        self.from_residuals = from_residuals
+
+    def critical(self, contrasts: Floats, level: float) -> Floats:
+        """The multiples (m, k) of the standard error that reach each end of the interval."""
+        from scipy.special import stdtrit
+
+        dof, inflation = self.reference(contrasts)
+        return stdtrit(dof, (1 + level) / 2) * inflation
+
+    def reference(self, contrasts: Floats) -> tuple[Floats, Any]:
+        """The degrees of freedom of each contrast's t distribution, and a factor on it."""
+        return np.broadcast_to(self._dof[:, None], contrasts.shape[:2]), 1.0
+
+    def joint(self, contrasts: Floats) -> tuple[Floats, Floats]:
+        """For orthonormal contrasts: (c, d) such that Wald's statistic / c follows F(k, d)."""
+        return np.full(len(self.matrix), float(contrasts.shape[1])), self._dof
+
+
+class Directional(Covariance, ABC):
+    """An estimate that is more reliable in some directions than in others."""
+
+    def __init__(self, matrix: Floats, bread: Floats, local: Linearization, label: str) -> None:
+        super().__init__(matrix, np.maximum(local.dof, 1), label, from_residuals=True)
+        self._bread, self._local = bread, local
+
+    @abstractmethod
+    def _reference(self, influence: Floats) -> tuple[Floats, Any]:
+        """As `reference` but (k, m), from each row's influence (k, m, n) on the contrasts."""
+
+    def _influence(self, contrasts: Floats) -> Floats:
+        return ((contrasts @ self._bread) @ self._local.q.swapaxes(0, 1)).swapaxes(0, 1)
+
+    def reference(self, contrasts: Floats) -> tuple[Floats, Any]:
+        dof, inflation = np.empty((2, contrasts.shape[1], len(contrasts)))
+        stride = max(_CONTRAST_POINTS // self._local.leverage.size, 1)
+        for first in range(0, len(dof), stride):
+            some = slice(first, first + stride)
+            dof[some], inflation[some] = self._reference(self._influence(contrasts[:, some]))
+        # A contrast of zero variance has no degrees of freedom, and needs none.
+        return np.nan_to_num(dof.T, nan=1.0), np.nan_to_num(inflation.T, nan=1.0)
+
+    def joint(self, contrasts: Floats) -> tuple[Floats, Floats]:
+        dof, inflation = self.reference(contrasts)
+        scale, denominator = hotelling(1 / np.mean(1 / dof, -1), contrasts.shape[1])
+        return scale * np.mean(inflation**2, -1), denominator
+
+
+def hotelling(dof: Floats, count: int) -> tuple[Floats, Floats]:
+    """Hotelling's distribution for `count` contrasts, in the form that `joint` returns."""
+    dof = np.maximum(dof, count)
+    return count * dof / (dof - count + 1), dof - count + 1
+
+
+class Either(Covariance):
+    """One estimate for the problems where `chosen`, and another for the rest."""
+
+    def __init__(self, chosen: Bools, first: Covariance, second: Covariance) -> None:
+        matrix = np.where(chosen[:, None, None], first.matrix, second.matrix)
+        label = np.where(chosen, first.label, second.label)
+        super().__init__(matrix, np.nan, label, from_residuals=True)
+        self._chosen, self._parts = chosen, (first, second)
+
+    def reference(self, contrasts: Floats) -> tuple[Floats, Any]:
+        pairs = zip(*(part.reference(contrasts) for part in self._parts), strict=True)
+        dof, inflation = (np.where(self._chosen[:, None], *pair) for pair in pairs)
+        return dof, inflation
+
+    def joint(self, contrasts: Floats) -> tuple[Floats, Floats]:
+        pairs = zip(*(part.joint(contrasts) for part in self._parts), strict=True)
+        scale, dof = (np.where(self._chosen, *pair) for pair in pairs)
+        return scale, dof
+
+
+class Estimator(ABC):
+    @abstractmethod
+    def estimate(self, fitted: Fitted) -> Covariance:
+        """The covariance of each problem in the block."""
+
+
+def inverse(matrices: Floats) -> Floats:
+    """The pseudo-inverse of symmetric matrices, and NaN for those that are not finite."""
+    finite = np.isfinite(matrices).all((-2, -1), keepdims=True)
+    return np.where(finite, np.linalg.pinv(np.where(finite, matrices, 0.0), hermitian=True), np.nan)

@@ -1,0 +1,53 @@
+"""Estimators that take the noise as even, or as reported."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from misspec.covariance.base import Covariance, Estimator, Fitted, inverse
+from misspec.solve.linearization import gram
+from misspec.weights.published import excess_variances
+
+
+class InverseSquaredJacobian(Estimator):
+    """s^2 (J'WJ)^-1: equation 3 of Rivals and Personnaz, and what `curve_fit` returns."""
+
+    def estimate(self, fitted: Fitted) -> Covariance:
+        local = fitted.local
+        variance = np.where(local.dof > 0, local.rss / local.dof, np.inf)
+        matrix = np.nan_to_num(variance, posinf=0.0)[:, None, None] * np.eye(len(local.q))
+        return Covariance(matrix, np.maximum(local.dof, 1), "isj", from_residuals=local.dof == 0)
+
+
+class KnownSigma(Estimator):
+    """The spread that noise of the stated sigma alone causes, the inputs being held."""
+
+    def estimate(self, fitted: Fitted) -> Covariance:
+        sigma = fitted.sample.required_sigma("the known-sigma covariance")
+        meat = gram(fitted.local.q, (sigma * fitted.local.roots) ** 2)
+        return Covariance(fitted.bread @ meat @ fitted.bread, np.inf, "known-sigma")
+
+
+@dataclass(frozen=True)
+class LongCovariance(Estimator):
+    """Long's nu1 (the plug-in of A-hat and B) or nu2 (his sandwich), divided by n."""
+
+    form: Literal["nu1", "nu2"]
+
+    def estimate(self, fitted: Fitted) -> Covariance:
+        local = fitted.local
+        weights, present = local.roots**2, local.roots > 0
+        unweight = 1 / np.where(present, weights, 1.0)
+        b_over_n = inverse(gram(local.q, unweight))
+        mean_weight = weights.sum(-1) / local.count
+        if self.form == "nu2":
+            meat = gram(local.q, local.residuals**2)
+        else:
+            sigma = fitted.sample.required_sigma("the plug-in covariance")
+            excess = excess_variances(local.plain_residuals, sigma, present)
+            misfit = np.vecdot(weights, weights)[:, None] * excess
+            noise = np.vecdot(weights**2, sigma**2) / local.count
+            meat = gram(local.q, (misfit + noise[:, None]) * unweight)
+        matrix = b_over_n @ meat @ b_over_n / mean_weight[:, None, None] ** 2
+        return Covariance(matrix, np.inf, self.form, from_residuals=True)

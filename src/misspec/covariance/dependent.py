@@ -1,0 +1,68 @@
+"""Sandwich estimators for rows that are not independent."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.covariance.base import Covariance, Estimator, Fitted
+from misspec.errors import InputError
+from misspec.solve.linearization import gram
+from misspec.weights.base import group_totals
+
+
+class Cluster(Estimator):
+    """Rows in the same group may be correlated in any way. Takes the clusters from `groups`."""
+
+    def estimate(self, fitted: Fitted) -> Covariance:
+        local, groups = fitted.local, fitted.sample.required_groups("the cluster covariance")
+        present = local.roots > 0
+        # Every row carries its cluster's total, so each counts for 1/size of the cluster.
+        shares = present / np.maximum(group_totals(present * 1.0, groups), 1)
+        totals = np.array([group_totals(scores, groups) for scores in local.q * local.residuals])
+        clusters = np.rint(shares.sum(-1))
+        correction = clusters / (clusters - 1) * (local.count - 1) / np.maximum(local.dof, 1)
+        meat = gram(totals, shares) * correction[:, None, None]
+        matrix = fitted.bread @ meat @ fitted.bread
+        return Covariance(matrix, clusters - 1, "cluster", from_residuals=True)
+
+
+@dataclass(frozen=True)
+class HAC(Estimator):
+    """Newey and West's estimator for rows that are in time order and evenly spaced.
+
+    Correlations are kept up to `lags` rows apart. By default that follows from the scores' own
+    autocorrelation, by Andrews' rule.
+    """
+
+    lags: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.lags is not None and (not isinstance(self.lags, Integral) or self.lags < 0):
+            raise InputError(f"lags must be a whole number, at least 0, not {self.lags!r}")
+
+    def estimate(self, fitted: Fitted) -> Covariance:
+        local = fitted.local
+        scores, points = local.q * local.residuals, local.q.shape[-1]
+        if self.lags is not None and self.lags >= points:
+            raise InputError(f"lags must be fewer than the {points} rows, not {self.lags}")
+        lags = _andrews_lags(scores, local.count) if self.lags is None else self.lags
+        width = np.zeros((len(local.rss), 1), int) + np.reshape(lags, (-1, 1)) + 1
+        # Bartlett's kernel is the covariance of moving sums, which cost the same at any width.
+        running = np.insert(scores.cumsum(-1), 0, 0.0, axis=-1)
+        ends = np.arange(1, points + width.max())[None]
+        sums = np.take_along_axis(running, np.minimum(ends, points)[None], -1)
+        sums = sums - np.take_along_axis(running, np.clip(ends - width, 0, points)[None], -1)
+        meat = gram(sums, np.ones(sums.shape[1:]) / width)
+        # A wide kernel averages over few independent stretches.
+        dof = np.clip(1.5 * local.count / width[:, 0], 1, np.maximum(local.dof, 1))
+        return Covariance(fitted.bread @ meat @ fitted.bread, dof, "hac", from_residuals=True)
+
+
+def _andrews_lags(scores: Floats, count: Floats) -> Floats:
+    """The best width for Bartlett's kernel if the scores were a first-order autoregression."""
+    rho = np.vecdot(scores[..., 1:], scores[..., :-1]).sum(0) / np.vecdot(scores, scores).sum(0)
+    rho = np.clip(np.nan_to_num(rho), -0.97, 0.97)
+    width = 1.1447 * np.cbrt(count * (2 * rho / (1 - rho**2)) ** 2)
+    return np.minimum(width, count // 2).astype(int)

@@ -1,0 +1,114 @@
+"""Estimators for inputs that were chosen: fixed, or scattered around setpoints.
+
+Repeating such an experiment repeats the misfit, so only the noise in the residuals counts.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.covariance.base import Covariance, Directional, Either, Estimator, Fitted
+from misspec.covariance.neighbours import Differences, differences, no_differences
+from misspec.solve.linearization import FULL_LEVERAGE, Linearization, gram
+from misspec.weights.automatic import LEVEL
+
+
+class LocalNoise:
+    """Each row's noise variance from a difference of weighted residuals."""
+
+    def __init__(self, local: Linearization, matrix: Differences) -> None:
+        self._local, self._matrix = local, matrix
+        self._moved = matrix(local.q)
+        kept = (local.roots > 0) - (self._moved**2).sum(0)
+        self._scale = np.where(kept > FULL_LEVERAGE, 1 / kept, 0.0)
+        self.usable = self._scale > 0
+        self.variances = matrix(local.residuals) ** 2 * self._scale
+
+    def dof(self, weights: Floats) -> Floats:
+        """Satterthwaite's degrees of freedom for the sum of `weights` (m, n) times variances."""
+        scaled = weights * self._scale
+        spread = np.vecdot(scaled, self._matrix.squared_overlaps(scaled))
+        spread -= _projected_away(self._matrix.T(scaled * self._moved), self._local.q)
+        return np.maximum(np.vecdot(weights, self.usable) ** 2 / spread, 1.0)
+
+    def pooled(self) -> tuple[Floats, Floats]:
+        """The mean variance of each problem, and its degrees of freedom."""
+        return self.variances.sum(-1) / self.usable.sum(-1), self.dof(self.usable * 1.0)
+
+    def lack_of_fit(self) -> Floats:
+        """The p-value of the pure-error F test, with neighbours standing in for replicates."""
+        from scipy.special import betainc
+
+        variance, dof = self.pooled()
+        rest = self._local.dof - dof
+        share = np.minimum(dof * variance / self._local.rss, 1.0)
+        return np.where(rest > 1e-6, betainc(dof / 2, rest / 2, share), 1.0)
+
+
+def _projected_away(moved: Floats, q: Floats) -> Floats:
+    """What projecting out q takes from trace(M^2), for a symmetric M with `moved` = M q."""
+    inner = moved.swapaxes(0, 1) @ q.transpose(1, 2, 0)
+    return 2 * np.vecdot(moved, moved).sum(0) - (inner**2).sum((1, 2))
+
+
+class _DifferencedResiduals(Directional):
+    def __init__(self, fitted: Fitted, noise: LocalNoise, label: str) -> None:
+        meat = gram(fitted.local.q, noise.variances)
+        super().__init__(fitted.bread @ meat @ fitted.bread, fitted.bread, fitted.local, label)
+        self._noise = noise
+
+    def _reference(self, influence: Floats) -> tuple[Floats, Any]:
+        # Satterthwaite's rule is conservative at few degrees of freedom; the half makes up for it.
+        return np.array([self._noise.dof(rows**2) for rows in influence]) + 0.5, 1.0
+
+
+class _DifferencedScores(Directional):
+    """With jitter, the misfit at a setpoint varies too, and differences of scores retain that."""
+
+    def __init__(self, fitted: Fitted, matrix: Differences) -> None:
+        local = fitted.local
+        meat = gram(matrix(local.q * local.residuals), np.ones(local.residuals.shape))
+        super().__init__(fitted.bread @ meat @ fitted.bread, fitted.bread, local, "jittered")
+        self._matrix = matrix
+
+    def _reference(self, influence: Floats) -> tuple[Floats, Any]:
+        matrix, q = self._matrix, self._local.q
+        own = np.broadcast_to(
+            matrix.matrix.power(2).sum(0).reshape(-1, q.shape[-1]), influence.shape[1:]
+        )
+        dof, inflation = np.empty((2, *influence.shape[:2]))
+        for k, rows in enumerate(influence):
+            moved, squares = rows * matrix.T(matrix(rows * q)), rows**2
+            trace = np.vecdot(squares, own) - np.vecdot(moved, q).sum(0)
+            spread = np.vecdot(squares, matrix.T.squared_overlaps(squares))
+            dof[k] = np.maximum(trace**2 / (spread - _projected_away(moved, q)), 1.0) + 0.5
+            inflation[k] = np.sqrt(squares.sum(-1) / trace)
+        return dof, inflation
+
+
+def design_differences(fitted: Fitted, *, slopes: bool = True) -> Differences:
+    places = fitted.sample.setpoints or fitted.sample.problems.inputs
+    return differences(places.columns, fitted.local.roots, slopes=slopes)
+
+
+@dataclass(frozen=True)
+class ChosenInputs(Estimator):
+    """Differences where the model shows lack of fit, else HC2; always differences if not `gated`."""
+
+    gated: bool = True
+
+    def estimate(self, fitted: Fitted) -> Covariance:
+        local = fitted.local
+        noise = LocalNoise(local, design_differences(fitted))
+        misfit = noise.lack_of_fit() < LEVEL if self.gated else np.full(len(local.rss), True)
+        parts: list[Covariance] = []
+        if misfit.any() and fitted.sample.design == "jittered":
+            parts.append(_DifferencedScores(fitted, design_differences(fitted, slopes=False)))
+        elif misfit.any():
+            parts.append(_DifferencedResiduals(fitted, noise, "matched"))
+        if not misfit.all():
+            plain = LocalNoise(local, no_differences(local.q.shape[-1]))
+            parts.append(_DifferencedResiduals(fitted, plain, "fixed-hc2"))
+        return parts[0] if len(parts) == 1 else Either(misfit, *parts)

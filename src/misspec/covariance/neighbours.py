@@ -1,0 +1,139 @@
+"""Differences between neighbouring rows, which keep the noise and cancel any smooth misfit."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.models.inputs import standardized
+
+_REPLICATES = 8  # Larger sets of replicates are split, which keeps the matrix sparse.
+_LEAST_OWN_SHARE = 0.1  # A difference must keep this much of its own row's noise.
+_EXTRA_NEIGHBOURS = 12
+_CELLS = 1 << 20
+
+
+class Differences:
+    """A sparse matrix D with unit rows: one n x n for all problems, or a block for each."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix.tocsr()
+
+    def __call__(self, vectors: Floats) -> Floats:
+        """D v for each of `vectors` (..., m, n)."""
+        flat = vectors.reshape(-1, self.matrix.shape[1])
+        return np.ascontiguousarray((self.matrix @ flat.T).T).reshape(vectors.shape)
+
+    @cached_property
+    def T(self) -> "Differences":
+        return Differences(self.matrix.T)
+
+    @cached_property
+    def squared_overlaps(self) -> "Differences":
+        """D D', squared element by element."""
+        return Differences((self.matrix @ self.matrix.T).power(2))
+
+
+def no_differences(points: int) -> Differences:
+    from scipy import sparse
+
+    return Differences(sparse.eye_array(points))
+
+
+def differences(columns: Floats, roots: Floats, *, slopes: bool) -> Differences:
+    """Each weighted row less its replicates' mean, or a local fit through its nearest neighbours.
+
+    The local fit is a plane if `slopes`, else a constant.
+    """
+    from scipy import sparse
+
+    if columns.shape[1] == 1 and (roots == roots[0]).all():
+        roots = roots[:1]
+    places = Places(columns, roots)
+    weights = roots.ravel()
+    rows, members, valid = places.replicates()
+    entries = [_entries(rows, members, _own_residual(weights[members] * valid, ()))]
+    least = 2 * len(columns)
+    for rows in places.lone_rows(_CELLS // (least * len(columns))):
+        for count in range(least, least + _EXTRA_NEIGHBOURS):
+            members, valid = places.nearest(rows, count)
+            offsets = places.coordinates[:, members] - places.coordinates[:, rows, None]
+            residual = _own_residual(weights[members] * valid, offsets if slopes else ())
+            enough = residual[:, 0] >= _LEAST_OWN_SHARE
+            entries.append(_entries(rows[enough], members[enough], residual[enough]))
+            if not len(rows := rows[~enough]):
+                break
+        entries.append((np.ones(len(rows)), rows, rows))  # Too isolated: keeps its own residual.
+    values, *indices = (np.concatenate(part) for part in zip(*entries, strict=True))
+    return Differences(sparse.coo_array((values, tuple(indices)), shape=(weights.size,) * 2))
+
+
+class Places:
+    """The distinct inputs of each problem. Rows are numbered through all problems."""
+
+    def __init__(self, columns: Floats, roots: Floats) -> None:
+        self.coordinates = standardized(columns, roots > 0).reshape(len(columns), -1)
+        present = np.flatnonzero(roots > 0)
+        # An extra coordinate puts the problems out of each other's reach in one tree.
+        self._reach = 4 * np.sqrt(roots.shape[1] * len(columns))
+        self._points = np.vstack(
+            [self.coordinates, np.arange(roots.size) // roots.shape[1] * 2 * self._reach]
+        )
+        self._order = present[np.lexsort(self._points[:, present])]
+        moved = np.diff(self._points[:, self._order], prepend=np.nan).any(0)
+        self._first = np.flatnonzero(moved)
+        self._sizes = np.diff(self._first, append=len(self._order))
+
+    def replicates(self) -> tuple[Ints, Ints, Any]:
+        """Rows that have replicates, and (rows, k) members of their set with themselves first."""
+        sizes, first = np.repeat(self._sizes, self._sizes), np.repeat(self._first, self._sizes)
+        position = np.flatnonzero(sizes > 1)
+        sizes, first = sizes[position], first[position]
+        parts = -(-sizes // _REPLICATES)
+        part, place = (position - first) % parts, (position - first) // parts
+        length = (-(-(sizes - part) // parts))[:, None]
+        turn = np.arange(length.max(initial=1))
+        members = (first + part)[:, None] + (place[:, None] + turn) % length * parts[:, None]
+        return self._order[position], self._order[members], turn < length
+
+    def lone_rows(self, at_a_time: int) -> list[Ints]:
+        rows = self._order[self._first[self._sizes == 1]]
+        return [rows[first : first + at_a_time] for first in range(0, len(rows), at_a_time)]
+
+    def nearest(self, rows: Ints, count: int) -> tuple[Ints, Any]:
+        """Each lone row, then one row from each of the `count` nearest places, where they exist."""
+        # In many dimensions an exact search visits every point, and a near neighbour serves as well.
+        slack = max(len(self.coordinates) - 3, 0) / 2
+        distance, found = self._tree.query(
+            self._points[:, rows].T, count + 1, eps=slack, distance_upper_bound=self._reach
+        )
+        valid = np.isfinite(distance)
+        members = np.where(valid, self._order[self._first[found * valid]], rows[:, None])
+        return members, valid
+
+    @cached_property
+    def _tree(self) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(self._points[:, self._order[self._first]].T, balanced_tree=False)
+
+
+def _own_residual(roots: Floats, offsets: Any) -> Floats:
+    """What a weighted fit on (1, offsets) leaves of the first member's indicator, for each row."""
+    residual = np.zeros(roots.shape)
+    residual[:, 0] = 1.0
+    basis: list[Floats] = []
+    for column in (roots, *(roots * offset for offset in offsets)):
+        size = np.vecdot(column, column)
+        for earlier in basis:
+            column = column - np.vecdot(earlier, column)[:, None] * earlier
+        left = np.vecdot(column, column)
+        basis.append(column / np.sqrt(np.where(left > 1e-12 * size, left, np.inf))[:, None])
+        residual -= basis[-1][:, :1] * basis[-1]
+    return residual
+
+
+def _entries(rows: Ints, members: Ints, residual: Floats) -> tuple[Floats, Ints, Ints]:
+    unit = residual / np.sqrt(np.maximum(np.vecdot(residual, residual), 1e-300))[:, None]
+    return unit.ravel(), np.repeat(rows, members.shape[1]), members.ravel()

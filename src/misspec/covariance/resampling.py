@@ -1,0 +1,92 @@
+"""The bootstrap, with real refits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.covariance.base import Covariance, Estimator, Fitted
+from misspec.covariance.designed import LocalNoise, design_differences
+from misspec.covariance.neighbours import no_differences
+from misspec.errors import InputError
+from misspec.solve.linearization import linearize
+from misspec.solve.problems import Problems, blocks
+from misspec.solve.solver import descend
+from misspec.solve.status import Status
+from misspec.weights.automatic import LEVEL
+
+MAX_REPLICATES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Bootstrap(Estimator):
+    """Resamples pairs where the inputs are random, and flips the noise where they were chosen."""
+
+    replicates: int = 999
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.replicates, Integral) or not 20 <= self.replicates <= MAX_REPLICATES:
+            raise InputError(
+                f"replicates must be from 20 to {MAX_REPLICATES:,}, not {self.replicates!r}"
+            )
+
+    def estimate(self, fitted: Fitted) -> Covariance:
+        local = fitted.local
+        matrix = np.full(local.basis.shape, np.nan)
+        for index in np.flatnonzero(fitted.weighted.solution.status < Status.NOT_CONVERGED):
+            one = slice(index, index + 1)
+            shifts = self._shifts(fitted, one) @ local.factor[index, :-1, :-1].T
+            if len(shifts) > self.replicates / 2:
+                matrix[index] = np.cov(shifts, rowvar=False)
+        return Covariance(matrix, np.maximum(local.dof, 1), "bootstrap", from_residuals=True)
+
+    def _shifts(self, fitted: Fitted, one: slice) -> Floats:
+        """The refitted parameters of one problem less its own, where the refit succeeded."""
+        sample, weighted = fitted.sample.take(one), fitted.weighted.take(one)
+        problem, params = weighted.problems, weighted.solution.params
+        rng = np.random.default_rng(sample.search.seed)
+        draw = _pairs(problem, rng)
+        if sample.design != "random":
+            draw = _wild(Fitted(sample, weighted, linearize(problem, params)), rng)
+        shifts = []
+        for part in blocks(self.replicates, problem.y.size):
+            copies = np.zeros(part.stop - part.start, int)
+            solution = descend(draw(problem.take(copies)), params[copies])
+            shifts.append((solution.params - params)[solution.status < Status.NOT_CONVERGED])
+        return np.concatenate(shifts)
+
+
+Draw = Callable[[Problems], Problems]
+
+
+def _pairs(problem: Problems, rng: np.random.Generator) -> Draw:
+    present = np.flatnonzero(problem.present[0])
+
+    def draw(copies: Problems) -> Problems:
+        size, points = copies.y.shape
+        rows = present[rng.integers(len(present), size=(size, len(present)))]
+        times = np.bincount((rows + points * np.arange(size)[:, None]).ravel(), None, size * points)
+        return copies.weighted(problem.roots**2 * times.reshape(size, points))
+
+    return draw
+
+
+def _wild(fitted: Fitted, rng: np.random.Generator) -> Draw:
+    """Adds fresh noise to y itself, so that every replicate keeps the misfit of the data."""
+    local = fitted.local
+    noise = LocalNoise(local, design_differences(fitted))
+    misfit = noise.lack_of_fit()[0] < LEVEL
+    mixing = no_differences(local.q.shape[-1])
+    if misfit and fitted.sample.design == "jittered":
+        mixing, size = design_differences(fitted, slopes=False).T, local.residuals
+    else:
+        size = np.sqrt((noise if misfit else LocalNoise(local, mixing)).variances)
+    size = size / np.where(local.roots > 0, local.roots, 1.0)
+
+    def draw(copies: Problems) -> Problems:
+        signs = rng.choice([-1.0, 1.0], copies.y.shape)
+        return replace(copies, y=copies.y + size * mixing(signs))
+
+    return draw

@@ -1,0 +1,212 @@
+"""`fit` and `fit_many`."""
+
+import warnings
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from misspec.errors import FitError, FitWarning, InputError, unknown_choice
+from misspec.fitting.block import Block
+from misspec.fitting.growth import grow_network
+from misspec.fitting.observations import read_groups, read_new_inputs, read_response, read_sigma
+from misspec.fitting.options import choose_methods
+from misspec.fitting.parameters import read_parameters
+from misspec.fitting.result import Fit
+from misspec.fitting.specification import specify
+from misspec.fitting.wording import trouble
+from misspec.io.values import named_columns
+from misspec.models import Network, evaluate_text, split_formula
+from misspec.models.inputs import Inputs
+from misspec.runtime.threads import map_threads
+from misspec.solve.problems import UNWEIGHTED, Problems, blocks
+from misspec.solve.solver import Search
+from misspec.solve.status import Status
+from misspec.weights.base import Design, Sample
+
+MAX_RESTARTS = 10_000
+
+
+def fit(
+    model: Any,
+    x: Any,
+    y: Any = None,
+    sigma: Any = None,
+    *,
+    start: Any = None,
+    bounds: Any = None,
+    fixed: Any = None,
+    inputs: Any = "random",
+    weights: Any = "auto",
+    covariance: Any = "auto",
+    groups: Any = None,
+    restarts: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Fit:
+    """Fit a model by least squares, with error bars that hold when it is only an approximation.
+
+    Parameters
+    ----------
+    model
+        An expression such as ``"a*exp(-x/tau) + c"``, a function ``f(x, *params)``, or an object
+        from `misspec.models`.
+    x
+        An array, named ``x`` in an expression (``x1``, ``x2``... if it holds several inputs), or
+        a mapping or table of named inputs.
+    y
+        The observations. Leave it out to take them from a table by ``"y ~ model"``.
+    sigma
+        The standard deviation of each observation. Rows with NaN in x, y or sigma are dropped.
+    start
+        A sequence, or a mapping by name. Whatever is missing is searched for.
+    bounds
+        ``{name: (lower, upper)}`` with None for no limit, or SciPy's ``(lowers, uppers)``.
+    fixed
+        ``{name: value}`` for parameters that are not to be fitted.
+    inputs
+        ``"random"`` if the inputs were sampled, ``"fixed"`` if they were chosen, or the setpoints
+        that they scatter around. This decides what a repeat of the experiment means.
+    weights
+        "auto", "equal", "inverse-variance", "adaptive", "grouped", "long-grouped", or a
+        `LongAdaptive` or `LongGrouped`.
+    covariance
+        "auto", "isj", "known-sigma", "hc0" to "hc3", "matched", "plugin" (also "nu1"), "nu2",
+        "cluster", "hac", "bootstrap", or a `HAC` or `Bootstrap`.
+    groups
+        A label for each row: rows of one variance or, with ``covariance="cluster"``, one cluster.
+    restarts
+        How many searched starts to try. By default, some where `start` is incomplete or fails.
+    seed
+        For the search and the bootstrap.
+    threads
+        For batches; by default every core, or one inside a pool of yours.
+
+    Raises `InputError` for unusable arguments and `FitError` where there is no estimate at all.
+    Any other trouble is named by the result's ``status``, with a `FitWarning`.
+    """
+    options = (start, bounds, fixed, inputs, weights, covariance, groups, restarts, seed, threads)
+    if isinstance(model, Network) and model.hidden is None:
+        result = grow_network(lambda size: _fit(Network(size), x, y, sigma, False, *options))
+    else:
+        result = _fit(model, x, y, sigma, False, *options)
+    if result.status == Status.TOO_FEW_POINTS.label:
+        raise InputError(trouble(result))
+    if result.status == Status.NOT_FINITE.label:
+        raise FitError(trouble(result)) from result.model.last_error
+    if result.status != Status.OK.label:
+        warnings.warn(trouble(result), FitWarning, stacklevel=2)
+    return result
+
+
+def fit_many(
+    model: Any,
+    x: Any,
+    y: Any,
+    sigma: Any = None,
+    *,
+    start: Any = None,
+    bounds: Any = None,
+    fixed: Any = None,
+    inputs: Any = "random",
+    weights: Any = "auto",
+    covariance: Any = "auto",
+    groups: Any = None,
+    restarts: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Fit:
+    """Fit one model to each row of `y` (m, n), with the arguments and results of `fit`.
+
+    Inputs, sigma and groups are (n,) or (m, n), and starts (p,) or (m, p). Pad shorter data with
+    NaN. Results gain a leading axis of m, and a fit that fails gets a status instead of raising.
+    """
+    options = (start, bounds, fixed, inputs, weights, covariance, groups, restarts, seed, threads)
+    return _fit(model, x, y, sigma, True, *options)
+
+
+def _fit(
+    model: Any,
+    x: Any,
+    y: Any,
+    sigma: Any,
+    batch: bool,
+    start: Any,
+    bounds: Any,
+    fixed: Any,
+    inputs: Any,
+    weights: Any,
+    covariance: Any,
+    groups: Any,
+    restarts: int | None,
+    seed: int,
+    threads: int | None,
+) -> Fit:
+    response = split_formula(model)[0] if isinstance(model, str) else ""
+    values = read_response(_response(response, x) if y is None else y, batch=batch)
+    shape = (len(values), values.shape[1])
+    function, columns = specify(model, x, shape, start)
+    parameters = read_parameters(function.names, len(values), start, bounds, fixed)
+    if parameters.fixed:
+        function = function.holding(parameters.fixed)
+    design, setpoints = _design(inputs, columns, shape)
+
+    present = np.isfinite(values) & np.isfinite(columns.columns).all(0)
+    invalid = np.zeros(len(values), bool)
+    if setpoints is not None:
+        present &= np.isfinite(setpoints.columns).all(0)
+    if groups is not None:
+        groups, labelled = read_groups(groups, shape)
+        present &= labelled
+    if sigma is not None:
+        sigma, unusable = read_sigma(sigma, y, shape)
+        invalid |= unusable
+        present &= np.isfinite(sigma) & ~invalid[:, None]
+        sigma[~present] = 1.0
+    roots = UNWEIGHTED if present.all() else present * 1.0
+
+    problems = Problems(function, columns, values, roots, parameters.lower, parameters.upper)
+    search = _search(restarts, seed)
+    sample = Sample(problems, parameters.start, search, design, sigma, groups, setpoints)
+    weighting, estimator = choose_methods(weights, covariance, sample)
+
+    def solve_block(part: slice) -> Block:
+        with np.errstate(all="ignore"):
+            block = Block.solved(sample, part, weighting, estimator)
+        block.status[invalid[part]] = Status.INVALID_SIGMA
+        return block
+
+    # The user's own code may not be safe to run on several threads, unless they say so.
+    threads = threads if function.pointwise or threads is not None else 1
+    solved = map_threads(solve_block, blocks(*shape), threads)
+    return Fit(solved, parameters, estimator, response or "y", batch=batch)
+
+
+def _response(text: str, x: Any) -> Any:
+    table = named_columns(x)
+    if not text or table is None:
+        raise InputError("y is missing: give it, or give a table as x and the model as 'y ~ ...'")
+    return evaluate_text(text, table)
+
+
+def _design(inputs: Any, like: Inputs, shape: tuple[int, int]) -> tuple[Design, Inputs | None]:
+    if isinstance(inputs, str):
+        if inputs not in ("random", "fixed"):
+            raise unknown_choice("inputs, unless it is an array,", inputs, ("random", "fixed"))
+        return ("random" if inputs == "random" else "fixed"), None
+    setpoints, _ = read_new_inputs(inputs, like, shape[0], "inputs")
+    if setpoints.columns.shape[-1] != shape[1]:
+        raise InputError(
+            f"inputs must be 'random', 'fixed' or a setpoint for each of {shape[1]} rows"
+        )
+    return "jittered", setpoints
+
+
+def _search(restarts: Any, seed: Any) -> Search:
+    if restarts is not None and not (
+        isinstance(restarts, Integral) and 0 <= int(restarts) <= MAX_RESTARTS
+    ):
+        raise InputError(f"restarts must be from 0 to {MAX_RESTARTS:,}, not {restarts!r}")
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"seed must be a whole number, at least 0, not {seed!r}")
+    return Search(None if restarts is None else int(restarts), int(seed))

@@ -1,0 +1,128 @@
+"""A block of finished fits: their status, and the uncertainty of any contrast."""
+
+from functools import cached_property
+
+import numpy as np
+
+from misspec.arrays import Bools, Floats
+from misspec.covariance.base import Estimator, Fitted
+from misspec.solve.linearization import FULL_LEVERAGE, linearize
+from misspec.solve.status import Status
+from misspec.weights.base import Sample, Weighted, Weighting
+
+
+class Block:
+    """Everything here is in terms of the free parameters. `rows` places it in its batch."""
+
+    def __init__(self, rows: slice, sample: Sample, weighted: Weighted, estimator: Estimator):
+        problems, solution = weighted.problems, weighted.solution
+        self.rows = rows
+        self.sample, self.weighted, self.params = sample, weighted, solution.params
+        self.at_bound = (self.params <= problems.lower) | (self.params >= problems.upper)
+        self.local = local = linearize(problems, self.params, self.at_bound)
+        self.covariance = estimator.estimate(Fitted(sample, weighted, local))
+        self.cov = local.basis @ self.covariance.matrix @ local.basis.mT
+        self.status = np.zeros(len(problems), np.int64)
+        # Directions (m, p, p) in which the uncertainty has no limit, where there are any.
+        self._unbounded: Floats | None = None
+        sound = (
+            not solution.status.any()
+            and local.determined.all()
+            and local.leverage.max() <= 1 - FULL_LEVERAGE
+            and np.isfinite(self.cov.sum() + local.rss.sum())
+        )
+        if not sound:
+            self._record_trouble()
+
+    @classmethod
+    def solved(
+        cls, batch: Sample, rows: slice, weighting: Weighting, estimator: Estimator
+    ) -> "Block":
+        sample = batch.take(rows)
+        weighted = weighting.fit(sample)
+        problems = weighted.problems
+        if not problems.model.confirm(weighted.solution.params, problems.inputs):
+            weighted = weighting.fit(sample)
+        return cls(rows, sample, weighted, estimator)
+
+    def single(self, index: int, estimator: Estimator) -> "Block":
+        one = slice(index, index + 1)
+        with np.errstate(all="ignore"):
+            block = Block(slice(0, 1), self.sample.take(one), self.weighted.take(one), estimator)
+        block.status = self.status[one]
+        return block
+
+    @property
+    def columns(self) -> Floats:
+        columns = self.sample.problems.inputs.columns
+        return np.broadcast_to(columns, (len(columns), *self.local.leverage.shape))
+
+    @property
+    def residuals(self) -> Floats:
+        known = self.sample.problems.present & (self.status < Status.NOT_FINITE)[:, None]
+        return np.where(known, self.local.plain_residuals, np.nan)
+
+    def sum_of_squares(self, sigma: Floats | float | None) -> Floats:
+        scaled = self.local.plain_residuals / (np.nan if sigma is None else sigma)
+        return np.where(self.status < Status.NOT_FINITE, np.vecdot(scaled, scaled), np.nan)
+
+    @cached_property
+    def redundant(self) -> Bools:
+        return ~self.local.determined & ~self.at_bound
+
+    def stderr(self, gradients: Floats) -> Floats:
+        """Standard errors (m, k) of the quantities with these gradients (m, k, p)."""
+        contrasts = gradients @ self.local.basis
+        stderr = np.sqrt(np.vecdot(contrasts @ self.covariance.matrix, contrasts))
+        if self._unbounded is not None:
+            stderr[
+                self.unbounded(gradients) | (self.status == Status.SINGULAR_HESSIAN)[:, None]
+            ] = np.inf
+            stderr[self.status >= Status.NOT_CONVERGED] = np.nan
+        return stderr
+
+    def unbounded(self, gradients: Floats) -> Bools:
+        if self._unbounded is None:
+            return np.zeros(gradients.shape[:2], bool)
+        net, gross = gradients @ self._unbounded.mT, np.abs(gradients) @ np.abs(self._unbounded).mT
+        return np.any(np.abs(net) > 1e-5 * gross, -1)
+
+    def _record_trouble(self) -> None:
+        local, model, solved = self.local, self.weighted.problems.model, self.weighted.solution
+        lonely = (local.leverage > 1 - FULL_LEVERAGE) & np.reshape(
+            self.covariance.from_residuals, (-1, 1)
+        )
+        redundant = self.redundant & (not model.redundant)
+        for status, where in (
+            (Status.AT_BOUND, self.at_bound.any(-1)),
+            (Status.FULL_LEVERAGE, lonely.any(-1)),
+            (Status.UNIDENTIFIABLE, redundant.any(-1)),
+            (Status.SINGULAR_HESSIAN, ~np.isfinite(self.covariance.matrix).all((1, 2))),
+            (Status.NOT_CONVERGED, solved.status == Status.NOT_CONVERGED),
+            (Status.NOT_FINITE, ~np.isfinite(self.params.sum(-1) + local.rss)),
+            (Status.TOO_FEW_POINTS, self.sample.problems.count < len(model.names)),
+        ):
+            self.status[where] = status
+        self._unbounded = np.zeros(local.basis.shape)
+        some = (lonely.any(-1) | redundant.any(-1)) & (self.status < Status.SINGULAR_HESSIAN)
+        for index in np.flatnonzero(some):
+            directions = self._blind_directions(index, redundant[index], lonely[index])
+            self._unbounded[index, : len(directions)] = directions[: len(model.names)]
+        self.params = np.where((self.status >= Status.NOT_FINITE)[:, None], np.nan, self.params)
+        unit = np.broadcast_to(np.eye(len(model.names)), local.basis.shape)
+        stderr = np.where(self.at_bound, np.nan, self.stderr(unit))
+        known = np.isfinite(stderr)
+        self.cov[~(known[:, :, None] & known[:, None, :])] = np.nan
+        rows, columns = np.nonzero(np.isinf(stderr))
+        self.cov[rows, columns, columns] = np.inf
+
+    def _blind_directions(self, index: int, redundant: Bools, lonely: Bools) -> Floats:
+        """Changes of the parameters that move no fitted value, or only those of lonely rows."""
+        basis, factor = self.local.basis[index], self.local.factor[index, :-1, :-1]
+        norms = np.linalg.norm(factor, axis=0)
+        null = (np.eye(len(basis)) - basis @ factor).T[redundant]
+        own = np.eye(len(basis), dtype=bool)[redundant]
+        null[(np.abs(null) * norms <= 1e-6 * norms[redundant, None]) & ~own] = 0.0
+        alone = self.local.q[:, index, lonely].T @ basis.T
+        alone[np.abs(alone) < 1e-5 * np.linalg.norm(basis, axis=1)] = 0.0
+        return np.concatenate([null, alone])

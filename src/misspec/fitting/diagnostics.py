@@ -1,0 +1,147 @@
+"""`Fit.diagnose`: each check as a statistic, a p-value and a sentence of advice."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.fitting import checks
+from misspec.fitting.block import Block
+from misspec.solve.status import Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from misspec.fitting.result import Fit
+
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Check:
+    """`flagged` means a p-value under 0.05 or, where there is none, a statistic past its limit."""
+
+    statistic: Any
+    pvalue: Any
+    flagged: Any
+    advice: Any
+
+
+@dataclass(frozen=True)
+class _Rule:
+    compute: Callable[[Block], Floats]
+    calm: str
+    advice: str
+    limit: float = np.inf
+    # The row or parameter (m,) that the advice points to.
+    culprit: Callable[[Block], Any] | None = None
+
+
+_RULES = {
+    "lack_of_fit": _Rule(
+        checks.lack_of_fit,
+        "The residuals show no pattern.",
+        "The residuals follow a pattern: read the fit as an approximation, or extend the model.",
+    ),
+    "uneven_noise": _Rule(
+        checks.uneven_noise,
+        "The weighted residuals are about equally large throughout.",
+        "The residuals' size changes with the inputs: keep robust errors, and weight if you can.",
+    ),
+    "sigma_depends_on_inputs": _Rule(
+        checks.sigma_depends_on_inputs,
+        "Sigma shows no trend with the inputs.",
+        "Sigma changes with the inputs: if the model is wrong, weights change what it estimates.",
+    ),
+    "sigma_misreported": _Rule(
+        checks.sigma_misreported,
+        "The noise is about as large as sigma says.",
+        "The noise is {statistic:.2g} times sigma: check sigma, and avoid errors that trust it.",
+    ),
+    "outliers": _Rule(
+        checks.outliers,
+        "No residual stands out.",
+        "Row {culprit} (counting from 0) lies {statistic:.3g} deviations off the curve: check it.",
+        culprit=lambda block: checks.studentized(block).argmax(-1),
+    ),
+    "leverage": _Rule(
+        checks.leverage,
+        "No single row decides the fit.",
+        "Row {culprit} (counting from 0) largely decides its own fitted value: add data near it.",
+        limit=0.5,
+        culprit=lambda block: block.local.leverage.argmax(-1),
+    ),
+    "identifiability": _Rule(
+        checks.identifiability,
+        "The data tell the parameters apart.",
+        "The others can nearly stand in for {culprit}: fix or drop one, or centre the inputs.",
+        limit=1e3,
+        culprit=lambda block: np.take(
+            block.sample.problems.model.names, checks.inflation(block).argmax(-1)
+        ),
+    ),
+}
+
+
+class Diagnosis(Mapping[str, Check]):
+    """The checks by name, as keys and as attributes. Those of sigma need a fit with sigma."""
+
+    def __init__(self, found: dict[str, Check]) -> None:
+        self._checks = found
+        vars(self).update(found)
+
+    def __getitem__(self, name: str) -> Check:
+        return self._checks[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._checks)
+
+    def __len__(self) -> int:
+        return len(self._checks)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each check and, in a batch, for each fit."""
+        import pandas as pd
+
+        frames = {
+            name: pd.DataFrame({key: np.atleast_1d(value) for key, value in asdict(check).items()})
+            for name, check in self.items()
+        }
+        frame = pd.concat(frames, names=["check", "fit"])
+        return frame if np.ndim(self["outliers"].pvalue) else frame.droplevel("fit")
+
+    def __repr__(self) -> str:
+        from misspec.report.text import diagnosis_summary
+
+        return diagnosis_summary(self)
+
+
+def diagnose(fit: "Fit") -> Diagnosis:
+    has_sigma = fit.blocks[0].sample.sigma is not None
+    return Diagnosis(
+        {
+            name: _run(fit, rule)
+            for name, rule in _RULES.items()
+            if has_sigma or not name.startswith("sigma")
+        }
+    )
+
+
+def _run(fit: "Fit", rule: _Rule) -> Check:
+    statistic, pvalue = fit.gather(
+        lambda block: np.where(block.status < Status.NOT_CONVERGED, rule.compute(block), np.nan), 1
+    )
+    flagged = (pvalue < LEVEL) | (statistic > rule.limit)
+    culprit = fit.gather(rule.culprit) if rule.culprit else None
+    untested = np.isnan(pvalue if np.isinf(rule.limit) else statistic)
+
+    def advise(flagged: bool, untested: bool, statistic: float, culprit: Any) -> str:
+        if untested:
+            return "This fit leaves too little to check."
+        return rule.advice.format(statistic=statistic, culprit=culprit) if flagged else rule.calm
+
+    with np.errstate(invalid="ignore"):
+        advice = np.frompyfunc(advise, 4, 1)(flagged, untested, statistic, culprit)
+    return Check(statistic, pvalue, flagged, advice)

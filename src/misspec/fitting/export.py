@@ -1,0 +1,76 @@
+"""Fits as plain values and as data frames."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from misspec.fitting.result import Fit
+
+FORMAT_VERSION = 1
+_SCALARS = (
+    "status",
+    "weights",
+    "covariance",
+    "delta",
+    "n_points",
+    "n_dropped",
+    "dof",
+    "rss",
+    "chi2",
+)
+
+
+def as_dict(fit: "Fit") -> Any:
+    shared = {
+        "format_version": FORMAT_VERSION,
+        "model": fit.model.text,
+        "inputs": fit.inputs,
+        "names": list(fit.names),
+    }
+    arrays = {
+        "params": fit.params,
+        "stderr": fit.stderr,
+        "conf_int": fit.conf_int(),
+        "cov": fit.cov,
+    }
+    arrays |= {name: getattr(fit, name) for name in _SCALARS}
+    plain = {name: _plain(values) for name, values in arrays.items()}
+    if not fit.is_batch:
+        return shared | plain | {"notes": fit.notes()}
+    return [
+        shared | dict(zip(plain, row, strict=True)) for row in zip(*plain.values(), strict=True)
+    ]
+
+
+def as_frame(fit: "Fit") -> "pd.DataFrame":
+    import pandas as pd
+
+    ends = fit.conf_int()
+    parts = {
+        "value": fit.params,
+        "stderr": fit.stderr,
+        "lower": ends[..., 0],
+        "upper": ends[..., 1],
+    }
+    if not fit.is_batch:
+        return pd.DataFrame(parts, index=pd.Index(fit.names, name="parameter"))
+    columns = [
+        (name if part == "value" else f"{name}_{part}", values[:, j])
+        for j, name in enumerate(fit.names)
+        for part, values in parts.items()
+    ]
+    # A parameter may well be called delta, and keeps that name.
+    columns += [
+        (f"fit_{name}" if name in fit.names else name, getattr(fit, name)) for name in _SCALARS
+    ]
+    return pd.concat([pd.Series(values, name=name) for name, values in columns], axis=1)
+
+
+def _plain(values: Any) -> Any:
+    array = np.asarray(values)
+    if array.dtype.kind == "f":
+        array = np.where(np.isfinite(array), array.astype(object), None)  # type: ignore[call-overload]
+    return array.tolist()

@@ -1,0 +1,138 @@
+"""The user's x, y, sigma and groups as clean arrays with a leading axis of problems."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Bools, Floats, Ints
+from misspec.errors import InputError
+from misspec.io.values import as_floats, is_from, named_columns
+from misspec.models.inputs import Inputs, Layout
+
+
+def read_response(y: Any, *, batch: bool) -> Floats:
+    values = as_floats(y, "y")
+    if batch and values.ndim != 2:
+        raise InputError(f"y must have shape (fits, points), not {values.shape}")
+    if not batch and values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if not batch and values.ndim != 1:
+        raise InputError(f"y must be one-dimensional, not {values.shape}; fit_many takes a batch")
+    if values.size == 0:
+        raise InputError("y is empty")
+    return np.array(values, order="C", ndmin=2)
+
+
+def read_inputs(
+    x: Any, shape: tuple[int, int], wanted: Sequence[str] | None, name: str = "x"
+) -> Inputs:
+    """The inputs for y of this shape. Of a table, only the columns in `wanted` are read."""
+    table = named_columns(x)
+    if table is not None:
+        names = tuple(table if wanted is None else (n for n in wanted if n in table))
+        columns = _stacked([_per_row(table[n], shape, n) for n in names], shape)
+        if is_from(x, "pandas"):
+            return Inputs(names, columns, "frame", type(x))
+        return Inputs(names, columns, "mapping")
+    if isinstance(x, tuple) and len(x) and np.ndim(x[0]):
+        return _numbered(_stacked([_per_row(column, shape, name) for column in x], shape), "rows")
+    values, (size, points) = as_floats(x, name), shape
+    if values.shape == (points,) or (size > 1 and values.shape == shape):
+        return Inputs(("x",), np.array(values, order="C", ndmin=3))
+    rows_first = values.ndim > 1 and values.shape[1:] in ((points,), shape)
+    if rows_first:
+        return _numbered(np.array(values.reshape(len(values), -1, points), order="C"), "rows")
+    if values.ndim > 1 and values.shape[:-1] in ((points,), shape):
+        return _numbered(_transposed(values.reshape(-1, points, values.shape[-1])), "columns")
+    raise InputError(f"{name} has shape {values.shape}, which does not match {_of_y(shape)}")
+
+
+def foreign_inputs(x: Any, points: int) -> Inputs:
+    """Stands in for an x that is not one value for each row, and that only a callable can read."""
+    return Inputs(("row",), np.arange(float(points))[None, None], "foreign", x)
+
+
+def read_new_inputs(x: Any, like: Inputs, size: int, name: str = "x") -> tuple[Inputs, bool]:
+    """Inputs of the same kind as a fit's own but of any length, and whether they are one point."""
+    if like.layout == "foreign":
+        raise InputError("this model's x is not one value for each row, so call the model itself")
+    table = named_columns(x)
+    if table is not None and (missing := [n for n in like.names if n not in table]):
+        raise InputError(f"{name} lacks the input {missing[0]!r}")
+    if table is not None:
+        columns = [as_floats(table[n], n) for n in like.names]
+    else:
+        values, count = as_floats(x, name), len(like.names)
+        axis = -1 if like.layout != "rows" and values.shape[-1:] == (count,) else 0
+        if count == 1 and (values.ndim < 2 or like.layout not in ("rows", "columns")):
+            columns = [values]
+        elif values.ndim and values.shape[axis] == count and not isinstance(x, tuple):
+            columns = list(np.moveaxis(values, axis, 0))
+        elif isinstance(x, tuple) and len(x) == count:
+            columns = list(values)
+        else:
+            raise InputError(f"{name} must hold the inputs {like.names}, but is {values.shape}")
+    shape = (size, max((column.shape[-1] for column in columns if column.ndim), default=1))
+    stacked = _stacked([_per_row(column, shape, name) for column in columns], shape)
+    return replace(like, columns=stacked), not any(column.ndim for column in columns)
+
+
+def read_sigma(sigma: Any, y: Any, shape: tuple[int, int]) -> tuple[Floats, Bools]:
+    """Sigma as (m, n), and the problems in which some of it is not positive."""
+    values = _per_row(as_floats(sigma, "sigma", like=y), shape, "sigma")
+    invalid = values <= 0
+    if len(values) == 1 and invalid.any():
+        row = np.flatnonzero(invalid)[0]
+        raise InputError(
+            f"sigma must be positive, but is {values[0, row]:g} in row {row} (counting from 0); "
+            "give NaN to drop a row"
+        )
+    return np.array(np.broadcast_to(values, shape), order="C"), invalid.any(-1)
+
+
+def read_groups(groups: Any, shape: tuple[int, int]) -> tuple[Ints, Bools]:
+    """Labels of any kind as codes (m, n), and the rows that have a label."""
+    import pandas as pd
+
+    labels = np.ma.filled(np.ma.asarray(groups).astype(object), None)
+    if labels.shape not in (shape, shape[1:]):
+        raise InputError(f"groups has shape {labels.shape}, which does not match {_of_y(shape)}")
+    codes = pd.factorize(labels.ravel())[0].reshape(labels.shape)
+    if codes.max() >= shape[1]:  # Labels differ between problems: number each problem's afresh.
+        codes = np.array([np.unique(row, return_inverse=True)[1] for row in codes]) - (
+            codes < 0
+        ).any(-1, keepdims=True)
+    return np.broadcast_to(np.maximum(codes, 0), shape), np.broadcast_to(codes >= 0, shape)
+
+
+def _per_row(column: Any, shape: tuple[int, int], name: str) -> Floats:
+    """One value for each row, as (1, n) if all problems share it and else as (m, n)."""
+    values = as_floats(column, name)
+    if values.shape == (shape[1], 1) and shape[0] == 1:
+        values = values.T
+    if values.shape not in ((), shape[1:], (1, shape[1]), shape, (shape[0], 1)):
+        raise InputError(f"{name} has shape {values.shape}, which does not match {_of_y(shape)}")
+    return np.broadcast_to(values, (len(values) if values.ndim == 2 else 1, shape[1]))
+
+
+def _stacked(columns: list[Floats], shape: tuple[int, int]) -> Floats:
+    return np.array(np.broadcast_arrays(*columns)) if columns else np.zeros((0, 1, shape[1]))
+
+
+def _transposed(values: Floats) -> Floats:
+    """(m, n, inputs) as (inputs, m, n), in pieces: in one go it would miss the cache throughout."""
+    out = np.empty((values.shape[2], *values.shape[:2]))
+    for first in range(0, values.shape[1], 2048):
+        out[..., first : first + 2048] = np.moveaxis(values[:, first : first + 2048], -1, 0)
+    return out
+
+
+def _numbered(columns: Floats, layout: Layout) -> Inputs:
+    names = tuple(f"x{k + 1}" for k in range(len(columns)))
+    return Inputs(names if len(names) > 1 else ("x",), columns, layout)
+
+
+def _of_y(shape: tuple[int, int]) -> str:
+    return f"the {shape[1]} values of y" if shape[0] == 1 else f"y of shape {shape}"

@@ -1,0 +1,65 @@
+"""The names of weightings and covariances, and what "auto" means."""
+
+from typing import Any
+
+from misspec.covariance.base import Estimator
+from misspec.covariance.classical import InverseSquaredJacobian, KnownSigma, LongCovariance
+from misspec.covariance.dependent import HAC, Cluster
+from misspec.covariance.designed import ChosenInputs
+from misspec.covariance.resampling import Bootstrap
+from misspec.covariance.sandwich import RandomInputs, Sandwich
+from misspec.errors import InputError, unknown_choice
+from misspec.weights.automatic import Automatic
+from misspec.weights.base import Equal, InverseVariance, Sample, Weighting
+from misspec.weights.grouped import Grouped
+from misspec.weights.published import LongAdaptive, LongGrouped
+
+WEIGHTINGS: dict[str, Weighting] = {
+    "auto": Automatic(),
+    "equal": Equal(),
+    "inverse-variance": InverseVariance(),
+    "adaptive": LongAdaptive(),
+    "grouped": Grouped(),
+    "long-grouped": LongGrouped(),
+}
+COVARIANCES: dict[str, Estimator] = {
+    "auto": RandomInputs(),
+    "isj": InverseSquaredJacobian(),
+    "known-sigma": KnownSigma(),
+    **{f"hc{kind}": Sandwich(kind) for kind in range(4)},
+    "matched": ChosenInputs(gated=False),
+    "plugin": LongCovariance("nu1"),
+    "nu1": LongCovariance("nu1"),
+    "nu2": LongCovariance("nu2"),
+    "cluster": Cluster(),
+    "hac": HAC(),
+    "bootstrap": Bootstrap(),
+}
+
+
+def choose_methods(weights: Any, covariance: Any, sample: Sample) -> tuple[Weighting, Estimator]:
+    weighting = _named("weights", weights, WEIGHTINGS, Weighting)
+    estimator = _named("covariance", covariance, COVARIANCES, Estimator)
+    if isinstance(estimator, RandomInputs) and sample.design != "random":
+        estimator = ChosenInputs()
+    automatic, clustered = isinstance(weighting, Automatic), isinstance(estimator, Cluster)
+    if automatic and clustered and sample.sigma is None:
+        weighting = Equal()
+    # Errors from sigma alone are valid only for weights that do not follow from the residuals.
+    if automatic and isinstance(estimator, KnownSigma):
+        weighting = Automatic(adapt=False)
+    by_group = isinstance(weighting, Grouped | LongGrouped) or (automatic and sample.sigma is None)
+    if sample.groups is not None and not by_group and not clustered:
+        raise InputError(
+            "groups would go unused: ask for weights='grouped' (a variance for each group) "
+            "or covariance='cluster' (correlation within groups)"
+        )
+    return weighting, estimator
+
+
+def _named(option: str, value: Any, table: dict[str, Any], kind: type) -> Any:
+    if isinstance(value, kind):
+        return value
+    if not isinstance(value, str) or value.lower() not in table:
+        raise unknown_choice(option, value, table)
+    return table[value.lower()]

@@ -1,0 +1,215 @@
+"""The result of `fit` and `fit_many`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.covariance.base import Estimator
+from misspec.errors import InputError, unknown_choice
+from misspec.fitting import diagnostics, export, intervals, joint, wording
+from misspec.fitting.block import Block
+from misspec.fitting.observations import read_new_inputs, read_sigma
+from misspec.fitting.parameters import Parameters, read_values
+from misspec.fitting.specification import derived_quantity
+from misspec.solve.status import Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LABELS = np.array([status.label for status in Status], object)
+
+
+class Fit:
+    """One fit or, with a leading axis on everything, a batch; `fits[i]` picks one of a batch.
+
+    Attributes
+    ----------
+    names, params, stderr, cov
+        The parameters in order. A fixed one has error 0, one at a bound NaN, and one that the
+        data cannot pin down infinity.
+    status
+        "ok", or the name of the trouble, which `notes` explains.
+    weights, covariance
+        The names of the methods that were used.
+    delta
+        The variance that adaptive weights add to sigma^2; NaN where none was estimated.
+    n_points, n_dropped, dof, rss, chi2
+        `rss` is unweighted; `chi2` is weighted by 1/sigma^2, and NaN without sigma.
+    x, y, sigma, fitted, residuals
+        The data (`x` by name) and the fit, with NaN for the residuals of dropped rows.
+    """
+
+    def __init__(
+        self,
+        blocks: list[Block],
+        parameters: Parameters,
+        estimator: Estimator,
+        response: str,
+        *,
+        batch: bool,
+    ) -> None:
+        self.blocks, self.parameters, self._estimator = blocks, parameters, estimator
+        self.response, self.is_batch = response, batch
+        self.model, self.inputs = blocks[0].sample.problems.model, blocks[0].sample.design
+        self.names = np.array(parameters.names, object)
+        self.params = parameters.expand(self.gather(lambda block: block.params))
+        cov = parameters.expand(self.gather(lambda block: block.cov), fill=0.0)
+        self.cov = parameters.expand(cov.mT, fill=0.0)
+        self.status = self.gather(lambda block: _LABELS[block.status])
+        with np.errstate(invalid="ignore"):
+            self.stderr = np.sqrt(np.diagonal(self.cov, axis1=-2, axis2=-1))
+
+    def gather(self, function: Callable[[Block], Any], axis: int = 0) -> Any:
+        """`function` of each block, joined along its axis of problems; a single fit loses it."""
+        with np.errstate(all="ignore"):
+            parts = [function(block) for block in self.blocks]
+        return np.concatenate(parts, axis) if self.is_batch else parts[0].take(0, axis)
+
+    weights = property(lambda self: self.gather(lambda block: block.weighted.rule))
+    covariance = property(lambda self: self.gather(lambda block: block.covariance.label))
+    delta = property(lambda self: self.gather(lambda block: block.weighted.delta))
+    n_points = property(lambda self: self.gather(lambda block: block.sample.problems.count))
+    n_dropped = property(lambda self: self.blocks[0].local.q.shape[-1] - self.n_points)
+    dof = property(lambda self: self.gather(lambda block: block.local.dof))
+    rss = property(lambda self: self.gather(lambda block: block.sum_of_squares(1.0)))
+    chi2 = property(lambda self: self.gather(lambda b: b.sum_of_squares(b.sample.sigma)))
+    y = property(lambda self: self.gather(lambda block: block.sample.problems.y))
+    residuals = property(lambda self: self.gather(lambda block: block.residuals))
+    fitted = property(lambda self: self.y - self.residuals)
+
+    @property
+    def x(self) -> dict[str, Floats]:
+        names = self.blocks[0].sample.problems.inputs.names
+        return dict(zip(names, self.gather(lambda block: block.columns, axis=1), strict=True))
+
+    @property
+    def sigma(self) -> Floats | None:
+        if self.blocks[0].sample.sigma is None:
+            return None
+        return self.gather(lambda b: np.where(b.sample.problems.present, b.sample.sigma, np.nan))
+
+    def conf_int(self, level: float = 0.95) -> Floats:
+        """The lower and upper end (p, 2) of each parameter's interval."""
+        intervals.check_level(level)
+        margins = self.gather(lambda block: intervals.parameter_margins(block, level))
+        lower, upper = self.parameters.lower, self.parameters.upper
+        free = self.params[..., self.parameters.free]
+        ends = (np.maximum(free - margins, lower), np.minimum(free + margins, upper))
+        return np.stack([self.parameters.expand(end) for end in ends], axis=-1)
+
+    def wald_test(self, values: Any) -> joint.Test:
+        """Test that the parameters, or those named in a mapping, have these values.
+
+        The joint region at level 0.95 is all the values with a p-value above 0.05.
+        """
+        chosen, table = read_values(self.parameters, self._size, values)
+        statistic, pvalue = self.gather(
+            lambda block: joint.wald(block, chosen, table[block.rows]), axis=1
+        )
+        return joint.Test(statistic, len(chosen), pvalue)
+
+    def region(
+        self, names: Sequence[str] | None = None, level: float = 0.95, points: int = 200
+    ) -> Floats:
+        """The outline (points, 2) of the joint region of two parameters, by default the first."""
+        intervals.check_level(level)
+        names = self.model.names[:2] if names is None else names
+        if len(set(names)) != 2 or len(names) != 2 or not set(names) <= set(self.model.names):
+            raise InputError(f"a region needs two of the free parameters {self.model.names}")
+        chosen = [self.model.names.index(name) for name in names]
+        return self.gather(lambda block: joint.ellipse(block, chosen, level, points))
+
+    def predict(
+        self, x: Any = None, level: float = 0.95, interval: str = "curve", sigma: Any = None
+    ) -> intervals.Estimate:
+        """The fitted curve at `x`, by default the data's own, with intervals.
+
+        They are for the curve, or with ``interval="observation"`` for a new y, whose `sigma` you
+        may give if the data had one.
+        """
+        intervals.check_level(level)
+        if interval not in ("curve", "observation"):
+            raise unknown_choice("interval", interval, ("curve", "observation"))
+        if sigma is not None and interval == "curve":
+            raise InputError("sigma describes a new observation: add interval='observation'")
+        own = self.blocks[0].sample.problems.inputs
+        new, scalar = (own, False) if x is None else read_new_inputs(x, own, self._size)
+        if sigma is not None:
+            sigma, _ = read_sigma(sigma, None, (self._size, new.columns.shape[-1]))
+
+        def estimate(block: Block) -> Floats:
+            rows = block.rows
+            inputs = block.sample.problems.inputs if x is None else new.take(rows)
+            curve = intervals.function_intervals(block, self.model, inputs, level)
+            if interval == "curve":
+                return curve
+            noise = None if sigma is None else sigma[rows]
+            return intervals.add_noise(block, curve, inputs, noise, level)
+
+        table = self.gather(estimate, axis=1)
+        return intervals.Estimate(*(table[..., 0] if scalar else table))
+
+    def derive(self, quantity: Any, level: float = 0.95) -> intervals.Estimate:
+        """An expression of the parameters, such as "log(2)*tau", or a function of them in order."""
+        intervals.check_level(level)
+        function, inputs = derived_quantity(quantity, self.parameters)
+        table = self.gather(lambda b: intervals.function_intervals(b, function, inputs, level), 1)
+        return intervals.Estimate(*table[..., 0])
+
+    def diagnose(self) -> diagnostics.Diagnosis:
+        """Checks of the model, the noise, sigma, single rows and the parameters."""
+        return diagnostics.diagnose(self)
+
+    def notes(self) -> list[str]:
+        """Sentences on the trouble, the weights, the error bars and what they are about."""
+        return wording.notes(self)
+
+    def summary(self) -> str:
+        from misspec.report.text import fit_summary
+
+        return fit_summary(self)
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw the data, curve, band and residuals. Takes and returns Matplotlib axes."""
+        from misspec.report.fit_plots import plot_fit
+
+        return plot_fit(self, axes)
+
+    def to_dict(self) -> Any:
+        """Plain values for JSON, with None for what is not finite. A batch gives a list."""
+        return export.as_dict(self)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each parameter or, for a batch, for each fit."""
+        return export.as_frame(self)
+
+    def __len__(self) -> int:
+        if not self.is_batch:
+            raise TypeError("a single fit has no length")
+        return self._size
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator["Fit"]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, index: int) -> "Fit":
+        index = range(len(self))[index]
+        block = next(block for block in self.blocks if index < block.rows.stop)
+        one = block.single(index - block.rows.start, self._estimator)
+        return Fit([one], self.parameters, self._estimator, self.response, batch=False)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        from misspec.report.html import fit_html
+
+        return fit_html(self)
+
+    @property
+    def _size(self) -> int:
+        return len(self.params) if self.is_batch else 1

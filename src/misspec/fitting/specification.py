@@ -1,0 +1,102 @@
+"""The user's model, of whatever kind, as a `Model` with its inputs."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from misspec.errors import InputError
+from misspec.fitting.observations import foreign_inputs, read_inputs
+from misspec.fitting.parameters import Parameters
+from misspec.io.values import named_columns
+from misspec.models.base import Model
+from misspec.models.blackbox import BlackBox
+from misspec.models.expression import expression_model
+from misspec.models.families import Family, check_size
+from misspec.models.inputs import Inputs
+from misspec.models.parser import names_in, split_formula
+from misspec.models.tracing import trace
+
+
+def specify(model: Any, x: Any, shape: tuple[int, int], start: Any) -> tuple[Model, Inputs]:
+    """The model and its inputs, for y of this shape."""
+    if isinstance(model, str):
+        return _from_expression(split_formula(model)[1], x, shape)
+    if isinstance(model, Family):
+        inputs = read_inputs(x, shape, None)
+        return model.build(inputs.names), inputs
+    if isinstance(model, type) and issubclass(model, Family):
+        raise InputError(f"give the model as {model.__name__}(...), with its parentheses")
+    if not callable(model):
+        raise InputError(
+            f"the model must be an expression, a function f(x, *params) or one of "
+            f"misspec.models, not {type(model).__name__}"
+        )
+    inputs = _inputs_of_callable(x, shape)
+    return _from_callable(model, _parameter_names(model, start), inputs), inputs
+
+
+def derived_quantity(quantity: Any, parameters: Parameters) -> tuple[Model, Inputs]:
+    """A function of the parameters alone, as a model of one row."""
+    names, inputs = parameters.names, _rows((1, 1))
+    if isinstance(quantity, str):
+        if unknown := [name for name in names_in(quantity) if name not in names]:
+            raise InputError(f"the quantity names {unknown[0]!r}, but the parameters are {names}")
+        model: Model = expression_model(quantity, (), names)
+    else:
+        model = _from_callable(lambda _, *params: quantity(*params), names, inputs)
+    return (model.holding(parameters.fixed) if parameters.fixed else model), inputs
+
+
+def _from_callable(function: Callable[..., Any], names: tuple[str, ...], inputs: Inputs) -> Model:
+    text = getattr(function, "__name__", type(function).__name__)
+    return trace(function, names, inputs, text) or BlackBox(function, names, text)
+
+
+def _from_expression(text: str, x: Any, shape: tuple[int, int]) -> tuple[Model, Inputs]:
+    used = names_in(text)
+    inputs = read_inputs(x, shape, used)
+    names = tuple(name for name in used if name not in inputs.names)
+    if len(names) == len(used) > 1:
+        available = ", ".join(named_columns(x) or inputs.names)
+        raise InputError(f"the expression {text!r} uses none of the inputs, which are: {available}")
+    if not names:
+        raise InputError(f"the expression {text!r} has no parameter: every name in it is an input")
+    check_size(len(names), "the number of parameters")
+    return expression_model(text, inputs.names, names), inputs if inputs.names else _rows(shape)
+
+
+def _rows(shape: tuple[int, int]) -> Inputs:
+    """A constant model has no input, but diagnostics and plots need an order of the rows."""
+    return Inputs(("row",), np.arange(float(shape[1]))[None, None])
+
+
+def _inputs_of_callable(x: Any, shape: tuple[int, int]) -> Inputs:
+    try:
+        return read_inputs(x, shape, None)
+    except InputError:
+        return foreign_inputs(x, shape[1])
+
+
+def _parameter_names(function: Callable[..., Any], start: Any) -> tuple[str, ...]:
+    """As `curve_fit` counts them: the positional arguments after x, or as many as there are starts."""
+    try:
+        arguments = list(inspect.signature(function).parameters.values())
+    except ValueError:  # A builtin that hides its signature.
+        arguments = [inspect.Parameter("x", inspect.Parameter.VAR_POSITIONAL)]
+    named = [a for a in arguments if a.kind in (a.POSITIONAL_ONLY, a.POSITIONAL_OR_KEYWORD)][1:]
+    open_ended = any(a.kind == a.VAR_POSITIONAL for a in arguments)
+    names = [argument.name for argument in named]
+    if isinstance(start, Mapping):
+        names += [name for name in start if name not in names and open_ended]
+    elif start is not None:
+        count = np.shape(np.atleast_1d(start))[-1]
+        if open_ended:
+            names += [f"p{j}" for j in range(len(names), count)]
+        if all(argument.default is not argument.empty for argument in named[count:]):
+            names = names[:count]
+    if not names:
+        raise InputError("cannot tell the function's parameters: name them after x, or give start")
+    check_size(len(names), "the number of parameters")
+    return tuple(names)

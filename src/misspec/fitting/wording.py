@@ -1,0 +1,128 @@
+"""What a fit means, in the plain words that every summary and report shares."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from misspec.fitting import checks
+from misspec.solve.linearization import FULL_LEVERAGE
+from misspec.solve.status import Status
+from misspec.weights.automatic import LEVEL
+
+if TYPE_CHECKING:
+    from misspec.fitting.result import Fit
+
+_WEIGHTS = {
+    "equal": "equal",
+    "inverse-variance": "1/sigma^2",
+    "adaptive": "1/(sigma^2 + Delta), with Long's Delta",
+    "auto-adaptive": "1/(sigma^2 + Delta), where Delta allows for misfit",
+    "auto-equal": "equal, because the model misses by more than sigma and weights tied to the "
+    "inputs would change what it approximates (weights='inverse-variance' overrides this)",
+    "grouped": "one for each group, from its residuals",
+    "long-grouped": "one for each group, by Long's rule",
+}
+_FROM_RESIDUALS = "from the residuals"
+_ERRORS = {
+    "random": f"{_FROM_RESIDUALS} (HC3 sandwich), robust to uneven noise and a wrong model",
+    "fixed-hc2": f"{_FROM_RESIDUALS} (HC2 sandwich, as no lack of fit shows), robust to uneven noise",
+    "matched": "from differences of neighbouring residuals, robust to uneven noise and a wrong model",
+    "jittered": "from differences between setpoints, robust to uneven noise and a wrong model",
+    "isj": f"{_FROM_RESIDUALS} (classical, ISJ), valid only for a right model with even noise",
+    "known-sigma": "from sigma alone, valid only if sigma is right",
+    **{f"hc{kind}": f"{_FROM_RESIDUALS} (HC{kind} sandwich)" for kind in range(4)},
+    "nu1": "from sigma and the residuals (Long's plug-in nu1), often too small",
+    "nu2": f"{_FROM_RESIDUALS} (Long's sandwich nu2), often too small",
+    "cluster": f"{_FROM_RESIDUALS}, robust to correlation within groups",
+    "hac": f"{_FROM_RESIDUALS} (Newey-West), robust to correlation between nearby rows",
+    "bootstrap": "from refits of resampled data (bootstrap)",
+}
+_TARGETS = {
+    "random": "over the population that the inputs were sampled from",
+    "fixed": "at these chosen inputs",
+    "jittered": "around these setpoints",
+}
+
+
+def notes(fit: "Fit") -> list[str]:
+    """Any trouble first, then the methods, what the intervals are about, and hints."""
+    weights, errors = Counter(np.atleast_1d(fit.weights)), Counter(np.atleast_1d(fit.covariance))
+    weighted = ", as weighted here," if set(weights) - {"equal", "auto-equal"} else ""
+    meaning = [
+        f"Weights: {_listed(weights, _WEIGHTS)}.",
+        f"Errors: {_listed(errors, _ERRORS)}.",
+        f"If the model is wrong, the intervals are about its best approximation{weighted} "
+        f"{_TARGETS[fit.inputs]}, not about the truth.",
+    ]
+    if fit.is_batch:
+        return meaning
+    problem = [] if fit.status == Status.OK.label else [trouble(fit)]
+    with np.errstate(all="ignore"):
+        return problem + meaning + _hints(fit)
+
+
+def trouble(fit: "Fit") -> str:
+    """The sentence for a single fit whose status is not "ok"."""
+    block, names = fit.blocks[0], np.array(fit.model.names)
+    unknown = ", ".join(names[np.isinf(np.diagonal(block.cov[0]))])
+    match Status(block.status[0]):
+        case Status.AT_BOUND:
+            return (
+                f"At a bound: {', '.join(names[block.at_bound[0]])}. There is no error for that, "
+                "and the other errors take it as fixed."
+            )
+        case Status.FULL_LEVERAGE if fit.dof == 0:
+            return "There are no more rows than parameters, so the errors cannot be estimated."
+        case Status.FULL_LEVERAGE:
+            row = np.flatnonzero(block.local.leverage[0] > 1 - FULL_LEVERAGE)[0]
+            return (
+                f"Row {row} (counting from 0) has leverage 1: it is always fitted exactly, so the "
+                f"variance of {unknown} cannot be estimated."
+            )
+        case Status.UNIDENTIFIABLE:
+            return f"Not identifiable: {unknown}. Other values fit these data just as well."
+        case Status.SINGULAR_HESSIAN if (
+            fit.covariance == "cluster" and not block.sample.groups.any()
+        ):
+            return "There is only one cluster, so the errors cannot be estimated."
+        case Status.SINGULAR_HESSIAN:
+            return "The sum of squares has no clear minimum here, so the errors are unbounded."
+        case Status.NOT_CONVERGED:
+            return "The fit did not converge: these are the last values tried. Try another start."
+        case Status.NOT_FINITE:
+            cause = f" (it raised {fit.model.last_error!r})" if fit.model.last_error else ""
+            return f"The model is not finite on these inputs at any start that was tried{cause}."
+        case Status.TOO_FEW_POINTS:
+            dropped = f", after dropping {fit.n_dropped} with missing values" * bool(fit.n_dropped)
+            return (
+                f"{len(names)} parameters need as many rows, but there are {fit.n_points}{dropped}."
+            )
+    return "Some sigma is zero or negative."
+
+
+def _listed(counts: Counter[str], words: dict[str, str]) -> str:
+    if len(counts) == 1:
+        return words[next(iter(counts))]
+    return "; ".join(f"in {count} fits, {words[name]}" for name, count in counts.most_common())
+
+
+def _hints(fit: "Fit") -> list[str]:
+    from scipy.special import chdtr
+
+    block, hints = fit.blocks[0], []
+    if fit.n_dropped:
+        hints.append(f"Dropped {fit.n_dropped} row(s) with missing or infinite values.")
+    if block.status[0] >= Status.NOT_CONVERGED or fit.dof == 0:
+        return hints
+    ratio = np.sqrt(fit.chi2 / fit.dof)
+    if abs(chdtr(fit.dof, fit.chi2) - 0.5) > 0.5 - LEVEL / 2 and abs(np.log(ratio)) > np.log(1.2):
+        cause = "sigma is too small or the model misses" if ratio > 1 else "sigma is too large"
+        hints.append(f"The residuals are {ratio:.2g} times sigma: {cause}.")
+    sampled = fit.inputs == "random" and fit.covariance == "random"
+    if sampled and checks.looks_designed(block) and checks.lack_of_fit(block)[1, 0] < LEVEL:
+        hints.append(
+            "The inputs look chosen and the model shows lack of fit. If a repeat would use the "
+            'same inputs, inputs="fixed" gives the right, usually narrower, intervals.'
+        )
+    return hints

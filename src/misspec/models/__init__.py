@@ -1,0 +1,16 @@
+"""Models: expressions, callables and ready-made families, with their derivatives."""
+
+from misspec.models.expression import evaluate_text
+from misspec.models.families import Harmonic, Linear, Polynomial
+from misspec.models.network import Network
+from misspec.models.parser import names_in, split_formula
+
+__all__ = [
+    "Harmonic",
+    "Linear",
+    "Network",
+    "Polynomial",
+    "evaluate_text",
+    "names_in",
+    "split_formula",
+]

@@ -1,0 +1,62 @@
+"""What the solver needs from a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.models.inputs import Inputs
+
+
+class Model(ABC):
+    """A function of inputs and parameters, over a batch: `params` is (m, p), results (m, n)."""
+
+    names: tuple[str, ...]
+    text: str
+    # Parameters in which the model is jointly linear, once the others are given.
+    linear: tuple[int, ...] = ()
+    # The relative accuracy of the derivatives, which limits what counts as identifiable.
+    precision = 1e-12
+    # Whether each output depends on its own row alone, with none of the user's code to run.
+    pointwise = True
+    # Whether a parameter sits inside a sine, which makes for many narrow minima.
+    oscillates = False
+    # Whether surplus parameters are normal, so that only the outputs have meaning.
+    redundant = False
+    # What the user's code last raised, to explain a fit that could not start.
+    last_error: Exception | None = None
+
+    @abstractmethod
+    def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
+        """Fill `out` (len(by) + 1, m, n) with the derivatives by some parameters, then the value."""
+
+    @abstractmethod
+    def curvature(self, params: Floats, inputs: Inputs, multipliers: Floats) -> Floats:
+        """The sum over rows of multiplier times second derivatives, (m, p, p)."""
+
+    @abstractmethod
+    def holding(self, fixed: Mapping[str, float]) -> "Model":
+        """The model of the remaining parameters."""
+
+    @property
+    def every(self) -> tuple[int, ...]:
+        return tuple(range(len(self.names)))
+
+    @property
+    def is_linear(self) -> bool:
+        return len(self.linear) == len(self.names)
+
+    def evaluate(self, params: Floats, inputs: Inputs, by: tuple[int, ...] = ()) -> Floats:
+        """`linearize` into a new array."""
+        out = np.empty((len(by) + 1, len(params), inputs.columns.shape[-1]))
+        self.linearize(params, inputs, by, out)
+        return out
+
+    def confirm(self, params: Floats, inputs: Inputs) -> bool:
+        """Whether batch evaluation was right here. If not, it is from now on."""
+        return True
+
+    def propose(self, inputs: Inputs, count: int, rng: np.random.Generator) -> Floats | None:
+        """Random starts (m or 1, count, p), from a model that knows its own kind of parameter."""
+        return None

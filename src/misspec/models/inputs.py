@@ -1,0 +1,52 @@
+"""The inputs of a batch of problems, and how the user laid them out."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from misspec.arrays import Floats
+
+Layout = Literal["vector", "rows", "columns", "mapping", "frame", "foreign"]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`columns` is (inputs, m, n), or (inputs, 1, n) where all problems share them.
+
+    A "foreign" x is one that only its callable understands. It is passed on as `original`, and
+    the row number stands in for it.
+    """
+
+    names: tuple[str, ...]
+    columns: Floats
+    layout: Layout = "vector"
+    original: Any = None
+
+    @property
+    def shared(self) -> bool:
+        return self.columns.shape[1] == 1
+
+    def take(self, problems: Any) -> "Inputs":
+        return self if self.shared else replace(self, columns=self.columns[:, problems])
+
+    def arranged(self, columns: Floats) -> Any:
+        """Some of these columns, in the form in which the user's callable expects its x."""
+        if self.layout == "foreign":
+            return self.original
+        if self.layout == "vector":
+            return columns[0]
+        if self.layout in ("rows", "columns"):
+            return columns if self.layout == "rows" else np.moveaxis(columns, 0, -1)
+        named = dict(zip(self.names, columns, strict=True))
+        return named if self.layout == "mapping" else self.original(named)
+
+
+def standardized(columns: Floats, present: Any) -> Floats:
+    """Each input with mean 0 and spread 1 over the present rows, and 0 in the others."""
+    present = np.broadcast_to(present, np.broadcast_shapes(columns.shape[1:], np.shape(present)))
+    count = np.maximum(present.sum(-1, keepdims=True), 1)
+    centred = np.where(present, columns, 0.0)
+    centred = np.where(present, centred - centred.sum(-1, keepdims=True) / count, 0.0)
+    spread = np.sqrt((centred**2).sum(-1, keepdims=True) / count)
+    return centred / np.where(spread > 0, spread, 1.0)

@@ -1,0 +1,77 @@
+"""Evaluating chosen terms of a graph over a block of problems."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.models.graph import ON_INPUTS, Graph, Term
+from misspec.models.operations import OPERATIONS
+
+_LEAVES = ("constant", "parameter", "input")
+
+
+class Tape:
+    """The operations that some terms need, with buffers reused so that they stay in cache."""
+
+    def __init__(self, graph: Graph, outputs: Sequence[Term]) -> None:
+        wanted = [term.index for term in outputs]
+        last_use = _last_uses(graph, wanted)
+        order = sorted(last_use)
+        place = {index: position for position, index in enumerate(order)}
+        self._initial = [graph.nodes[index][1] for index in order]
+        self._parameters, self._inputs = (
+            [(place[i], graph.nodes[i][1]) for i in order if graph.nodes[i][0] == kind]
+            for kind in ("parameter", "input")
+        )
+        # A step is (operation, result, arguments, buffer). Buffers 0..outputs-1 are the outputs.
+        self._steps: list[tuple[str, int, list[int], int | None]] = []
+        self._scratch = 0
+        buffers: dict[int, int] = {}
+        idle: list[int] = []
+        for index in order:
+            kind, *operands = graph.nodes[index]
+            if kind in _LEAVES:
+                continue
+            idle += [buffers[i] for i in set(operands) if i in buffers and last_use[i] == index]
+            if graph.depends[index] & ON_INPUTS and graph.depends[index] > ON_INPUTS:
+                if index in wanted:
+                    buffers[index] = wanted.index(index)
+                elif idle:
+                    buffers[index] = idle.pop()
+                else:
+                    buffers[index] = len(wanted) + self._scratch
+                    self._scratch += 1
+            self._steps.append(
+                (kind, place[index], [place[i] for i in operands], buffers.get(index))
+            )
+        self._copies = [(row, place[i]) for row, i in enumerate(wanted) if buffers.get(i) != row]
+
+    def run(self, params: Floats, columns: Floats, out: Floats) -> None:
+        """Fill `out` (outputs, m, n) from `params` (m, p) and `columns` (inputs, m or 1, n)."""
+        values: list[Any] = self._initial.copy()
+        single = len(params) == 1  # NumPy starts up faster on scalars than on broadcast arrays.
+        for position, index in self._parameters:
+            values[position] = params[0, index] if single else params[:, index, None]
+        for position, index in self._inputs:
+            values[position] = columns[index]
+        buffers = [*out, *np.empty((self._scratch, *out.shape[1:]))]
+        for kind, result, arguments, buffer in self._steps:
+            values[result] = OPERATIONS[kind].evaluate(
+                *[values[argument] for argument in arguments],
+                out=None if buffer is None else buffers[buffer],
+            )
+        for row, position in self._copies:
+            buffers[row][...] = values[position]
+
+
+def _last_uses(graph: Graph, wanted: list[int]) -> dict[int, int]:
+    """Every node that the wanted ones need, with the last node that reads it."""
+    last_use = dict.fromkeys(wanted, len(graph.nodes))
+    for index in range(max(wanted), -1, -1):
+        kind, *operands = graph.nodes[index]
+        if index in last_use and kind not in _LEAVES:
+            for operand in operands:
+                last_use.setdefault(operand, index)
+    return last_use

@@ -1,0 +1,52 @@
+"""Recording a NumPy callable as a formula, which gives it exact derivatives and safe batches."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from misspec.models.formula import Formula, cached_formula
+from misspec.models.graph import Graph, Term, UntraceableError
+from misspec.models.inputs import Inputs
+
+_MAX_NODES = 2_000  # A longer record is an unrolled loop, and faster to call than to differentiate.
+
+
+def trace(
+    function: Callable[..., Any], names: tuple[str, ...], inputs: Inputs, text: str
+) -> Formula | None:
+    """The callable as a formula, or None where it does more than element-wise arithmetic."""
+    if inputs.layout == "foreign":
+        return None
+    graph = Graph()
+    terms = [graph.input(k) for k in range(len(inputs.names))]
+    x: Any = terms[0]
+    if inputs.layout in ("mapping", "frame"):
+        x = dict(zip(inputs.names, terms, strict=True))
+    elif inputs.layout != "vector":
+        x = _Matrix(terms, input_axis=int(inputs.layout == "columns"))
+    try:
+        value = function(x, *(graph.parameter(j) for j in range(len(names))))
+    except Exception:  # If the fault is the callable's own, it returns when called on numbers.
+        return None
+    if not isinstance(value, Term) or value.index > _MAX_NODES:
+        return None
+    return cached_formula(value.nodes, names, text)
+
+
+class _Matrix:
+    """A two-dimensional x, from which a callable may pick whole inputs."""
+
+    def __init__(self, terms: list[Term], input_axis: int) -> None:
+        self._terms, self._axis = terms, input_axis
+
+    @property
+    def T(self) -> "_Matrix":
+        return _Matrix(self._terms, 1 - self._axis)
+
+    def __iter__(self) -> Iterator[Term]:
+        return (self[k] for k in range(len(self._terms)))
+
+    def __getitem__(self, key: Any) -> Term:
+        pair = key if isinstance(key, tuple) else (key, slice(None))
+        if pair[1 - self._axis] != slice(None) or not isinstance(pair[self._axis], int):
+            raise UntraceableError
+        return self._terms[pair[self._axis]]

@@ -1,0 +1,1 @@
+"""Least-squares solutions for a batch of problems."""

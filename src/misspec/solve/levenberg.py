@@ -1,0 +1,195 @@
+"""Levenberg-Marquardt for a block of problems, as a trust region in scaled parameters.
+
+NumPy evaluates the model for all running problems at once; one kernel then judges each trial and
+proposes the next. Every test compares like with like, so nothing depends on units.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.runtime.kernels import inline, kernel
+from misspec.solve.problems import Problems, Solution
+from misspec.solve.status import Status
+from misspec.solve.steps import damp, extrapolate, hold_at_bounds, scaled_length
+from misspec.solve.triangular import back_substitute, promised_gain, triangulate, weigh
+
+TOLERANCE = 1e-7  # The distance left to the minimum, in standard errors.
+MAX_STEPS = 2_000
+_FIRST_RADIUS = 1.0  # Relative to the start: a longer first step may land where the model is flat.
+_EPSILON = float(np.finfo(np.float64).eps)
+_OK, _NOT_CONVERGED = int(Status.OK), int(Status.NOT_CONVERGED)
+_NOT_FINITE, _UNIDENTIFIABLE = int(Status.NOT_FINITE), int(Status.UNIDENTIFIABLE)
+_RUNNING = -1
+
+_STATE = np.dtype(
+    [
+        ("rss", float),
+        ("points", float),
+        ("radius", float),
+        ("length", float),  # Of the step on trial.
+        ("promised", float),  # The fall in rss that it promised.
+        ("gain", float),  # The fall that a full Gauss-Newton step promised, at the last point.
+        ("rounding", float),  # The length of the rounding error in the residuals.
+        ("stalls", np.int64),
+        ("extrapolated", np.int64),
+        ("status", np.int64),
+    ]
+)
+# Rows of each problem's vectors.
+_PARAMS, _SCALES, _LAST_STEP, _LAST_MOVE = range(4)
+
+
+def minimize(
+    problems: Problems, start: Floats, tolerance: float = TOLERANCE, max_steps: int = MAX_STEPS
+) -> Solution:
+    """The local minimum below each start (m, p)."""
+    model, inputs, (size, count) = problems.model, problems.inputs, start.shape
+    trials = np.minimum(np.maximum(start, problems.lower), problems.upper, order="C")
+    state = np.zeros(size, _STATE)
+    state["rss"], state["points"], state["status"] = np.inf, problems.count, _NOT_CONVERGED
+    vectors, factors = np.zeros((size, 4, count)), np.empty((size, count + 1, count + 1))
+    running, every = np.arange(size), model.every
+    space = np.empty((count + 1) * problems.y.size)
+    work = space.reshape(count + 1, size, -1)
+    fixed = (problems.y, problems.root_weights, problems.lower, problems.upper, model.precision)
+    for _ in range(max_steps):
+        model.linearize(trials, inputs, every, work)
+        left = _advance(work, running, trials, state, vectors, factors, *fixed, tolerance)
+        if left == 0:
+            break
+        if left < len(running):
+            running, trials = running[:left], trials[:left]
+            inputs = problems.inputs.take(running)
+            work = space[: len(space) // size * left].reshape(count + 1, left, -1)
+    return Solution(vectors[:, _PARAMS].copy(), state["rss"].copy(), state["status"].copy())
+
+
+@kernel
+def _advance(
+    work: Floats,
+    running: Ints,
+    trials: Floats,
+    states: Any,
+    vectors: Floats,
+    factors: Floats,
+    y: Floats,
+    root_weights: Floats,
+    lower: Floats,
+    upper: Floats,
+    precision: float,
+    tolerance: float,
+) -> int:
+    """One step for each running problem. Those that go on move to the front; returns how many."""
+    count = trials.shape[1]
+    norms, step = np.empty(count), np.empty(count)
+    damped, rows = np.zeros((count + 1, count + 1)), np.empty((count + 1, count))
+    left = 0
+    for slot in range(len(running)):
+        problem = running[slot]
+        state, factor, own = states[problem], factors[problem], vectors[problem]
+        params, scales = own[_PARAMS], own[_SCALES]
+        first = state.rss == math.inf
+        rss = weigh(work, slot, y, root_weights, problem)
+        if first and not math.isfinite(rss):
+            state.status = _NOT_FINITE
+            params[:] = math.nan
+            continue
+        accepted = first or _judge(state, rss)
+        if accepted:
+            triangulate(work, slot, precision, factor, norms)
+            state.rss, state.rounding, bounded, full_rank = rss, math.sqrt(rss), False, True
+            for j in range(count):
+                own[_LAST_MOVE, j] = trials[slot, j] - params[j]
+                params[j], scales[j] = trials[slot, j], max(scales[j], norms[j])
+                state.rounding += abs(params[j]) * norms[j]
+                bounded |= params[j] <= lower[j] or params[j] >= upper[j]
+                full_rank &= factor[j, j] > 0
+            state.rounding *= _EPSILON
+            factor[count, count] = 1.0 if full_rank else 0.0
+            if bounded:
+                hold_at_bounds(factor, params, lower, upper, step, rows)
+        gain = back_substitute(factor, step)
+        length = scaled_length(step, scales)
+        if first:
+            state.radius = _FIRST_RADIUS * max(scaled_length(params, scales), math.sqrt(rss))
+        status = _verdict(state, accepted, gain, length, tolerance, count)
+        if status != _RUNNING:
+            if status == _OK and gain <= 1e-6 * state.rss / state.points:
+                for j in range(count):  # The last step is too short to need a trial.
+                    params[j] = min(max(params[j] + step[j], lower[j]), upper[j])
+            deficient = status == _OK and factor[count, count] == 0
+            state.status = _UNIDENTIFIABLE if deficient else status
+            continue
+        near = accepted and not first and gain < 0.2 * rss and length < 2 * state.radius
+        _propose(state, factor, own, step, accepted, near)
+        if scaled_length(step, scales) > state.radius:
+            state.extrapolated = 0
+            damp(factor, scales, state.radius, step, damped, rows)
+        for j in range(count):
+            trials[left, j] = min(max(params[j] + step[j], lower[j]), upper[j])
+            step[j] = trials[left, j] - params[j]
+        state.length, state.gain = scaled_length(step, scales), gain
+        state.promised = gain if state.extrapolated else promised_gain(factor, step)
+        running[left] = problem
+        left += 1
+    return left
+
+
+@inline
+def _noise(state: Any) -> float:
+    """The change in the sum of squares that rounding alone can cause."""
+    return 4 * state.rounding * (math.sqrt(state.rss) + state.rounding) + 16 * _EPSILON * state.rss
+
+
+@inline
+def _judge(state: Any, rss: float) -> bool:
+    """Whether to accept the trial. Adjusts the trust radius."""
+    fall, noise = state.rss - rss, _noise(state)
+    if abs(state.promised) <= noise and fall >= -noise:
+        return True  # Too small to check, but the gradient still knows the way.
+    ratio = fall / state.promised if state.promised > 0 else -1.0
+    if ratio > 0.75:
+        state.radius = max(state.radius, 2 * state.length)
+    elif not ratio > 0.25 and not state.extrapolated:
+        state.radius = min(state.radius, state.length) * (0.5 if ratio > -1 else 0.25)
+    return ratio > 1e-4
+
+
+@inline
+def _verdict(
+    state: Any, accepted: bool, gain: float, length: float, tolerance: float, count: int
+) -> int:
+    variance = state.rss / max(state.points - count, 1.0)
+    if not math.isfinite(length):
+        return _NOT_CONVERGED
+    if gain <= state.rounding**2:
+        return _OK
+    if accepted:
+        # What the coming step leaves is its length times the rate, taken as 0.03 at best.
+        rate = max(math.sqrt(gain / state.gain), 0.03) if state.gain > 0 else 1.0
+        if gain * min(rate, 1.0) ** 2 <= tolerance**2 * variance * max(1 - rate, 0.1) ** 2:
+            return _OK
+    # Progress that rounding hides, or a kink where no step helps.
+    if state.gain > 0 and abs(state.promised) <= _noise(state) and not gain < 0.9 * state.gain:
+        state.stalls += 1
+    if state.stalls < 4:
+        return _RUNNING
+    return _OK if gain <= variance + _noise(state) else _NOT_CONVERGED
+
+
+@inline
+def _propose(
+    state: Any, factor: Floats, own: Floats, step: Floats, accepted: bool, near: bool
+) -> None:
+    """Remember the Gauss-Newton step and, near the minimum, correct it by the last one."""
+    weight = extrapolate(factor, step, own[_LAST_STEP]) if near else 0.0
+    state.extrapolated = 1 if weight != 0 and -10 < weight < 1 else 0
+    if accepted:
+        for j in range(len(step)):
+            change = own[_LAST_MOVE, j] + step[j] - own[_LAST_STEP, j]
+            own[_LAST_STEP, j] = step[j]
+            if state.extrapolated:
+                step[j] -= weight * change

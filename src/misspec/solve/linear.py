@@ -1,0 +1,98 @@
+"""The direct solution for parameters in which a model is linear."""
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.runtime.kernels import kernel, strict_kernel
+from misspec.solve.problems import Problems
+from misspec.solve.triangular import (
+    back_substitute,
+    forward_substitute,
+    promised_gain,
+    triangulate,
+    weigh,
+)
+
+
+def solve_linear(
+    problems: Problems, params: Floats, by: tuple[int, ...], *, refine: bool
+) -> tuple[Floats, Floats]:
+    """`params` with those in `by` at their best, clipped to the bounds, and the sums of squares."""
+    params, chosen = params.copy(), list(by)
+    params[:, chosen] = 0.0
+    work = problems.model.evaluate(params, problems.inputs, by)
+    solved, rss = np.empty((len(params), len(by))), np.empty(len(params))
+    bounds = problems.lower[chosen], problems.upper[chosen]
+    precision = problems.model.precision
+    _solve_each(work, problems.y, problems.root_weights, *bounds, precision, refine, solved, rss)
+    params[:, chosen] = solved
+    return params, rss
+
+
+@kernel
+def _solve_each(
+    work: Floats,
+    y: Floats,
+    root_weights: Floats,
+    lower: Floats,
+    upper: Floats,
+    precision: float,
+    refine: bool,
+    solved: Floats,
+    rss: Floats,
+) -> None:
+    count = len(work) - 1
+    factor, norms, step = np.empty((count + 1, count + 1)), np.empty(count), np.empty(count)
+    for problem in range(len(y)):
+        params = solved[problem]
+        total = weigh(work, problem, y, root_weights, problem)
+        triangulate(work, problem, precision, factor, norms)
+        back_substitute(factor, params)
+        pivot = 1.0
+        for j in range(count):
+            pivot = min(pivot, factor[j, j] / norms[j])
+        if refine and pivot < 0.1:
+            refinement = factor.copy()
+            for _ in range(1 if pivot > 1e-4 else 2):
+                _exact_gradient(work, problem, params, step)
+                forward_substitute(factor, step)
+                for j in range(count):
+                    refinement[j, count] = step[j]
+                back_substitute(refinement, step)
+                for j in range(count):
+                    params[j] += step[j]
+        for j in range(count):
+            params[j] = min(max(params[j], lower[j]), upper[j])
+        rss[problem] = abs(total - promised_gain(factor, params))
+
+
+@strict_kernel
+def _exact_gradient(work: Floats, problem: int, params: Floats, gradient: Floats) -> None:
+    """J'(y - J params) in twice the working precision, which wins back what conditioning cost."""
+    count = len(params)
+    lost = np.zeros(count)
+    gradient[:] = 0.0
+    for i in range(work.shape[2]):
+        residual, rest = work[count, problem, i], 0.0
+        for j in range(count):
+            residual, error = _add_product(residual, -params[j], work[j, problem, i])
+            rest += error
+        for j in range(count):
+            gradient[j], error = _add_product(gradient[j], residual, work[j, problem, i])
+            lost[j] += error + rest * work[j, problem, i]
+    for j in range(count):
+        gradient[j] += lost[j]
+
+
+@strict_kernel
+def _add_product(total: float, left: float, right: float) -> tuple[float, float]:
+    """total + left * right as rounded, and the rounding error (Dekker's and Knuth's identities)."""
+    product = left * right
+    left_high, right_high = left * 134217729.0, right * 134217729.0  # 2**27 + 1 splits a double.
+    left_high, right_high = left_high - (left_high - left), right_high - (right_high - right)
+    left_low, right_low = left - left_high, right - right_high
+    error = left_high * right_high - product + left_high * right_low + left_low * right_high
+    error += left_low * right_low
+    result = total + product
+    added = result - total
+    return result, error + (total - (result - added)) + (product - added)

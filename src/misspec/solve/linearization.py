@@ -1,0 +1,164 @@
+"""The problems at their solutions, in coordinates where the weighted Jacobian is orthonormal.
+
+Every covariance is formed in these coordinates and mapped back at the end, so a badly conditioned
+model loses no more digits in its error bars than in its parameters.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from misspec.arrays import Bools, Floats, Ints
+from misspec.runtime.kernels import kernel
+from misspec.solve.problems import UNWEIGHTED, Problems
+from misspec.solve.triangular import CHUNK, add_multiple, dot, triangulate, weigh
+
+FULL_LEVERAGE = 1e-9  # A row with 1 - leverage below this has a parameter to itself.
+
+
+@dataclass(frozen=True)
+class Linearization:
+    """A step `basis @ z` in the parameters changes the weighted fit by `z @ q`.
+
+    A direction that the data do not determine has zeros in `q` and in its column of `basis`.
+    """
+
+    q: Floats  # (p, m, n)
+    residuals: Floats  # (m, n), times the root weights
+    leverage: Floats  # (m, n)
+    basis: Floats  # (m, p, p)
+    factor: Floats  # (m, p + 1, p + 1)
+    rss: Floats
+    roots: Floats  # (m, n), the root weights
+    count: Ints
+
+    @property
+    def determined(self) -> Bools:
+        return np.diagonal(self.basis, axis1=1, axis2=2) != 0
+
+    @property
+    def rank(self) -> Ints:
+        return self.determined.sum(-1)
+
+    @property
+    def dof(self) -> Ints:
+        return self.count - self.rank
+
+    @property
+    def slack(self) -> Floats:
+        """1 - leverage; infinite at full leverage, so that dividing by it silences the row."""
+        slack = 1 - self.leverage
+        if not slack.min() >= FULL_LEVERAGE:
+            slack[slack < FULL_LEVERAGE] = np.inf
+        return slack
+
+    @property
+    def plain_residuals(self) -> Floats:
+        """The residuals without their weights, and zero in missing rows."""
+        return self.residuals / np.where(self.roots > 0, self.roots, 1.0)
+
+    def unexplained(self, vectors: Floats) -> Floats:
+        """The part of `vectors` (..., m, n) that no change of the parameters could fit."""
+        along = np.einsum("pmn,...mn->...pm", self.q, vectors)
+        return vectors - np.einsum("pmn,...pm->...mn", self.q, along)
+
+    def refitted(self, roots: Floats) -> "Linearization":
+        """The linearised problems solved under other weights. Its basis is relative to this one."""
+        scale = roots / np.where(self.roots > 0, self.roots, 1.0)
+        return regression(self.q * scale, self.residuals * scale, roots, self.count)
+
+
+def linearize(problems: Problems, params: Floats, held: Bools | None = None) -> Linearization:
+    """The problems around `params`, with the `held` (m, p) parameters treated as constants."""
+    model = problems.model
+    work = model.evaluate(params, problems.inputs, model.every)
+    if held is not None and held.any():
+        work[:-1][held.T] = 0.0
+    return _whitened(
+        work, problems.y, problems.root_weights, model.precision, problems.roots, problems.count
+    )
+
+
+def from_weighted(columns: Floats, residuals: Floats, roots: Floats, count: Ints) -> Linearization:
+    """From a Jacobian (p, m, n) and residuals that already carry their root weights."""
+    work = np.concatenate([columns, np.zeros((1, *residuals.shape))])
+    return _whitened(work, np.array(residuals, order="C"), UNWEIGHTED, 1e-10, roots, count)
+
+
+def regression(columns: Floats, target: Floats, roots: Floats, count: Ints) -> Linearization:
+    """The linear fit of `target` to `columns`, both already weighted."""
+    local = from_weighted(columns, target, roots, count)
+    local.residuals[...] = local.unexplained(local.residuals)
+    local.rss[...] = np.vecdot(local.residuals, local.residuals)
+    return local
+
+
+def _whitened(
+    work: Floats, y: Floats, root_weights: Floats, precision: float, roots: Floats, count: Ints
+) -> Linearization:
+    size, problems = len(work) - 1, len(y)
+    basis, factor = np.zeros((problems, size, size)), np.empty((problems, size + 1, size + 1))
+    leverage, rss = np.empty(y.shape), np.empty(problems)
+    work = np.ascontiguousarray(work)
+    _whiten(work, y, root_weights, precision, factor, basis, leverage, rss)
+    return Linearization(work[:-1], work[-1], leverage, basis, factor, rss, roots, count)
+
+
+@kernel
+def _whiten(
+    work: Floats,
+    y: Floats,
+    root_weights: Floats,
+    precision: float,
+    factors: Floats,
+    basis: Floats,
+    leverage: Floats,
+    rss: Floats,
+) -> None:
+    size, points = len(work) - 1, work.shape[2]
+    norms = np.empty(size)
+    for problem in range(len(y)):
+        factor = factors[problem]
+        rss[problem] = weigh(work, problem, y, root_weights, problem)
+        triangulate(work, problem, precision, factor, norms)
+        for j in range(size):
+            norms[j] = 1 / factor[j, j] if factor[j, j] > 0 else 0.0
+            basis[problem, j, j] = norms[j]
+            for i in range(j):
+                for k in range(i, j):
+                    basis[problem, i, j] -= basis[problem, i, k] * factor[k, j] * norms[j]
+        for start in range(0, points, CHUNK):
+            stop = min(start + CHUNK, points)
+            squares = leverage[problem, start:stop]
+            squares[:] = 0.0
+            for j in range(size):
+                column, scale = work[j, problem, start:stop], norms[j]
+                for k in range(j):
+                    add_multiple(column, -factor[k, j], work[k, problem, start:stop])
+                for i in range(len(column)):
+                    column[i] *= scale
+                    squares[i] += column[i] * column[i]
+
+
+def gram(vectors: Floats, scales: Floats) -> Floats:
+    """The sum over rows of scale v v', for `vectors` (p, m, n) and `scales` (m, n)."""
+    out = np.zeros((len(scales), len(vectors), len(vectors)))
+    _gram(np.ascontiguousarray(vectors), np.ascontiguousarray(scales), out)
+    return out
+
+
+@kernel
+def _gram(vectors: Floats, scales: Floats, out: Floats) -> None:
+    size, problems, points = vectors.shape
+    space = np.empty(CHUNK)
+    for problem in range(problems):
+        for start in range(0, points, CHUNK):
+            stop = min(start + CHUNK, points)
+            scale, scaled = scales[problem, start:stop], space[: stop - start]
+            for j in range(size):
+                column = vectors[j, problem, start:stop]
+                for i in range(len(column)):
+                    scaled[i] = column[i] * scale[i]
+                for k in range(j + 1):
+                    out[problem, j, k] += dot(scaled, vectors[k, problem, start:stop])
+                    out[problem, k, j] = out[problem, j, k]

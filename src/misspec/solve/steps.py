@@ -1,0 +1,92 @@
+"""Kernels that choose one problem's next step from its triangular factor."""
+
+import math
+
+from misspec.arrays import Floats
+from misspec.runtime.kernels import inline, kernel
+from misspec.solve.triangular import absorb, back_substitute, deflate, dot, forward_substitute
+
+
+@inline
+def scaled_length(step: Floats, scales: Floats) -> float:
+    total = 0.0
+    for j in range(len(step)):
+        total += (step[j] * scales[j]) ** 2
+    return math.sqrt(total)
+
+
+@kernel
+def hold_at_bounds(
+    factor: Floats, params: Floats, lower: Floats, upper: Floats, step: Floats, rows: Floats
+) -> None:
+    """Remove from the factor each parameter that presses against its bound."""
+    count = len(params)
+    for j in range(count):
+        step[j] = 0.0
+        for i in range(j + 1):
+            step[j] += factor[i, j] * factor[i, count]
+    # First those that the gradient holds, then those that only the joint step would push out.
+    for sweep in range(count + 1):
+        held = False
+        for j in range(count):
+            if (params[j] <= lower[j] and step[j] < 0) or (params[j] >= upper[j] and step[j] > 0):
+                held = True
+                for i in range(j + 1):
+                    factor[i, j] = 0.0
+        step[:] = 0.0
+        deflate(factor, step, 0.0, rows)
+        back_substitute(factor, step)
+        if sweep > 0 and not held:
+            break
+
+
+@kernel
+def damp(
+    factor: Floats, scales: Floats, radius: float, step: Floats, damped: Floats, rows: Floats
+) -> None:
+    """Shorten the Gauss-Newton `step` to about `radius`, by More's search for the damping."""
+    count = len(step)
+    slope = 0.0
+    for j in range(count):
+        gradient = 0.0
+        for i in range(j + 1):
+            gradient += factor[i, j] * factor[i, count]
+        slope += (gradient / scales[j]) ** 2 if scales[j] > 0 else 0.0
+    low, high = 0.0, math.sqrt(slope) / radius
+    damping = 1e-3 * high
+    for _ in range(30):
+        rows[:] = 0.0
+        for j in range(count):
+            rows[j, j] = math.sqrt(damping) * scales[j]
+            for k in range(count + 1):
+                damped[j, k] = factor[j, k]
+        absorb(damped, rows, count)
+        back_substitute(damped, step)
+        length = scaled_length(step, scales)
+        if abs(length - radius) < 0.1 * radius or not length > 0:
+            return
+        low, high = (damping, high) if length > radius else (low, damping)
+        direction = rows[0, :count]
+        for j in range(count):
+            direction[j] = scales[j] ** 2 * step[j] / length
+        forward_substitute(damped, direction)
+        damping += (length - radius) / (radius * dot(direction, direction))
+        if not low < damping < high:
+            damping = max(1e-3 * high, math.sqrt(low * high))
+
+
+@inline
+def extrapolate(factor: Floats, step: Floats, last_step: Floats) -> float:
+    """The weight of Anderson's secant correction to a Gauss-Newton step.
+
+    A wrong model leaves large residuals, and then plain Gauss-Newton converges only linearly.
+    """
+    along, across = 0.0, 0.0
+    for j in range(len(step)):
+        now, change = 0.0, 0.0
+        for k in range(j, len(step)):
+            now += factor[j, k] * step[k]
+            change += factor[j, k] * (step[k] - last_step[k])
+        along += now * change
+        across += change * change
+    return along / across if across > 0 else 0.0

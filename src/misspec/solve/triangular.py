@@ -1,0 +1,170 @@
+"""Kernels that reduce one least-squares problem to a small triangular factor.
+
+`work` is (p + 1, m, n): the Jacobian's columns, then the model's values, which `weigh` turns into
+residuals. A `factor` is the (p + 1, p + 1) triangle R of its QR decomposition, so the last column
+holds Q'r. A column that repeats earlier ones has a row of zeros.
+"""
+
+import math
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.runtime.kernels import inline, kernel
+
+CHUNK = 512  # Rows at a time, to keep every column's share in the first-level cache.
+# Below this share of a column's square left by the earlier ones, Cholesky loses too many digits.
+_CHOLESKY_PIVOT = 1e-4
+
+
+@inline
+def dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@inline
+def add_multiple(target: Floats, factor: float, source: Floats) -> None:
+    for i in range(len(target)):
+        target[i] += factor * source[i]
+
+
+@kernel
+def weigh(work: Floats, slot: int, y: Floats, root_weights: Floats, problem: int) -> float:
+    """Turn values into residuals, weight every column, and return the sum of squares."""
+    last, points = work.shape[0] - 1, work.shape[2]
+    total = 0.0
+    if root_weights.size == 0:
+        for i in range(points):
+            residual = y[problem, i] - work[last, slot, i]
+            work[last, slot, i] = residual
+            total += residual * residual
+        return total
+    for i in range(points):
+        root = root_weights[problem, i]
+        residual = (y[problem, i] - work[last, slot, i]) * root if root > 0 else 0.0
+        work[last, slot, i] = residual
+        total += residual * residual
+    for j in range(last):
+        for i in range(points):
+            root = root_weights[problem, i]
+            work[j, slot, i] = work[j, slot, i] * root if root > 0 else 0.0
+    return total
+
+
+@kernel
+def triangulate(work: Floats, slot: int, precision: float, factor: Floats, norms: Floats) -> None:
+    """Fill the factor and the columns' norms: by Cholesky where that is safe, else Householder."""
+    size, points = work.shape[0], work.shape[2]
+    for _ in range(2):
+        factor[:] = 0.0
+        for start in range(0, points, CHUNK):
+            stop = min(start + CHUNK, points)
+            for j in range(size - 1):
+                for k in range(j, size):
+                    factor[j, k] += dot(work[j, slot, start:stop], work[k, slot, start:stop])
+        finite = True
+        for j in range(size - 1):
+            norms[j] = math.sqrt(factor[j, j])
+            finite &= math.isfinite(norms[j])
+        if finite:
+            break
+        # A finite value with an undefined slope is 0 * inf, as for x**b at x = 0: it is flat.
+        for j in range(size - 1):
+            for i in range(points):
+                if not abs(work[j, slot, i]) < 1e150:
+                    work[j, slot, i] = 0.0
+    if cholesky(factor, size - 1, _CHOLESKY_PIVOT):
+        return
+    factor[:] = 0.0
+    rows = np.empty((size, CHUNK))
+    for start in range(0, points, CHUNK):
+        count = min(CHUNK, points - start)
+        for j in range(size):
+            for i in range(count):
+                rows[j, i] = work[j, slot, start + i]
+        absorb(factor, rows, count)
+    deflate(factor, norms, precision, rows)
+
+
+@inline
+def cholesky(matrix: Floats, count: int, least_pivot: float) -> bool:
+    """Factor the first `count` rows of an upper triangle in place, unless a pivot is too small."""
+    for j in range(count):
+        diagonal = matrix[j, j]
+        for i in range(j):
+            for k in range(j, matrix.shape[1]):
+                matrix[j, k] -= matrix[i, j] * matrix[i, k]
+        if not matrix[j, j] > least_pivot * abs(diagonal):
+            return False
+        scale = 1.0 / math.sqrt(matrix[j, j])
+        for k in range(j, matrix.shape[1]):
+            matrix[j, k] *= scale
+    return True
+
+
+@kernel
+def absorb(factor: Floats, rows: Floats, count: int) -> None:
+    """Add the first `count` of `rows` (p + 1, any) by Householder reflections, destroying them."""
+    for j in range(len(factor) - 1):
+        column = rows[j, :count]
+        below = dot(column, column)
+        if below == 0:
+            continue
+        top = factor[j, j]
+        norm = math.sqrt(top * top + below)
+        for k in range(j + 1, len(factor)):
+            other = rows[k, :count]
+            reflected = (top * factor[j, k] + dot(column, other)) / norm
+            add_multiple(other, -(reflected + factor[j, k]) / (norm + top), column)
+            factor[j, k] = reflected
+        factor[j, j] = norm
+
+
+@kernel
+def deflate(factor: Floats, norms: Floats, precision: float, rows: Floats) -> None:
+    """Drop each column that is zero or repeats earlier ones. `rows` is scratch."""
+    for j in range(len(factor) - 1):
+        if factor[j, j] <= precision * norms[j]:
+            for k in range(len(factor)):
+                rows[k, 0] = factor[j, k] if k > j else 0.0
+                factor[j, k] = 0.0
+            absorb(factor, rows, len(rows[0, :1]))
+
+
+@inline
+def back_substitute(factor: Floats, step: Floats) -> float:
+    """Solve R step = Q'r. Returns the fall in the sum of squares that the step promises."""
+    count = len(step)
+    gain = 0.0
+    for j in range(count - 1, -1, -1):
+        total = factor[j, count]
+        gain += total * total
+        for k in range(j + 1, count):
+            total -= factor[j, k] * step[k]
+        step[j] = total / factor[j, j] if factor[j, j] > 0 else 0.0
+    return gain
+
+
+@inline
+def forward_substitute(factor: Floats, vector: Floats) -> None:
+    """Solve R' v = vector in place."""
+    for j in range(len(vector)):
+        for i in range(j):
+            vector[j] -= factor[i, j] * vector[i]
+        vector[j] = vector[j] / factor[j, j] if factor[j, j] > 0 else 0.0
+
+
+@inline
+def promised_gain(factor: Floats, step: Floats) -> float:
+    """The fall in the linearised sum of squares for any step."""
+    count = len(step)
+    gain = 0.0
+    for j in range(count):
+        moved = 0.0
+        for k in range(j, count):
+            moved += factor[j, k] * step[k]
+        gain += moved * (2 * factor[j, count] - moved)
+    return gain

@@ -1,0 +1,1 @@
+"""Rules for weighting the rows of a fit."""

@@ -1,0 +1,105 @@
+"""What a weighting rule receives and returns."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.errors import InputError
+from misspec.models.inputs import Inputs
+from misspec.solve.problems import Problems, Solution
+from misspec.solve.solver import Search, descend, solve
+
+Design = Literal["random", "fixed", "jittered"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Clean data for a batch. `problems` has equal weights, and `sigma` is 1 in missing rows."""
+
+    problems: Problems
+    start: Floats
+    search: Search
+    design: Design = "random"
+    sigma: Floats | None = None
+    groups: Ints | None = None
+    setpoints: Inputs | None = None
+
+    def take(self, which: Any) -> "Sample":
+        return Sample(
+            self.problems.take(which),
+            self.start[which],
+            self.search,
+            self.design,
+            None if self.sigma is None else self.sigma[which],
+            None if self.groups is None else self.groups[which],
+            None if self.setpoints is None else self.setpoints.take(which),
+        )
+
+    def required_sigma(self, purpose: str) -> Floats:
+        if self.sigma is None:
+            raise InputError(f"{purpose} needs sigma, the standard deviation of each y")
+        return self.sigma
+
+    def required_groups(self, purpose: str) -> Ints:
+        if self.groups is None:
+            raise InputError(f"{purpose} needs groups, a label for each row")
+        return self.groups
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """A block solved under its final weights, and for each problem the rule that chose them."""
+
+    problems: Problems
+    solution: Solution
+    rule: np.ndarray
+    delta: Floats
+    # Each row's weight had it been left out, relative to its own, where weights follow from y.
+    left_out: Floats | None = None
+
+    def take(self, which: Any) -> "Weighted":
+        return Weighted(
+            self.problems.take(which),
+            self.solution.take(which),
+            self.rule[which],
+            self.delta[which],
+            None if self.left_out is None else self.left_out[which],
+        )
+
+    def refitted(self, weights: Floats, rule: str, **changes: Any) -> "Weighted":
+        problems = self.problems.weighted(weights)
+        solution = descend(problems, self.solution.params)
+        rules = np.full(len(problems), rule, object)
+        return replace(self, problems=problems, solution=solution, rule=rules, **changes)
+
+
+class Weighting(ABC):
+    @abstractmethod
+    def fit(self, sample: Sample) -> Weighted:
+        """Choose the weights and solve under them."""
+
+
+class Equal(Weighting):
+    def fit(self, sample: Sample) -> Weighted:
+        return _solved(sample, sample.problems, "equal", np.nan)
+
+
+class InverseVariance(Weighting):
+    def fit(self, sample: Sample) -> Weighted:
+        sigma = sample.required_sigma("inverse-variance weighting")
+        return _solved(sample, sample.problems.weighted(sigma**-2), "inverse-variance", 0.0)
+
+
+def _solved(sample: Sample, problems: Problems, rule: str, delta: float) -> Weighted:
+    solution = solve(problems, sample.start, sample.search)
+    size = len(problems)
+    return Weighted(problems, solution, np.full(size, rule, object), np.full(size, delta))
+
+
+def group_totals(values: Floats, groups: Ints) -> Floats:
+    """For each row of (m, n), the sum of `values` over its group in its own problem."""
+    cells = groups + np.arange(len(groups))[:, None] * (groups.max() + 1)
+    return np.bincount(cells.ravel(), values.ravel())[cells]

@@ -1,0 +1,39 @@
+"""Whether sigma depends on the inputs, in which case weights change what a wrong model estimates."""
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.models.inputs import standardized
+from misspec.solve.linearization import regression
+from misspec.solve.problems import Problems
+
+
+def ranks(values: Floats) -> Floats:
+    """Ranks along the last axis from 0, with ties averaged and NaN last."""
+    order = values.argsort(-1)
+    ordered = np.take_along_axis(values, order, -1)
+    position = np.arange(values.shape[-1])
+    opens = np.diff(ordered, prepend=np.nan) != 0
+    first = np.maximum.accumulate(np.where(opens, position, 0), -1)
+    closing = np.where(np.roll(opens, -1, -1), position, position[-1])
+    last = np.minimum.accumulate(closing[..., ::-1], -1)[..., ::-1]
+    result = np.empty(values.shape)
+    np.put_along_axis(result, order, (first + last) / 2, -1)
+    return result
+
+
+def trend_test(values: Floats, problems: Problems) -> tuple[Floats, Ints, Floats]:
+    """(n - 1) R^2 of `values` on each input and its square, its degrees of freedom and p-value."""
+    from scipy.special import chdtrc
+
+    present = problems.present
+    inputs = standardized(problems.inputs.columns, present)
+    columns = np.concatenate([inputs, standardized(inputs**2, present)])
+    target = standardized(values[None], present)[0]
+    local = regression(columns, target, problems.roots, problems.count)
+    statistic = (local.count - 1) * (np.vecdot(target, target) - local.rss) / local.count
+    return statistic, local.rank, chdtrc(np.maximum(local.rank, 1), np.maximum(statistic, 0))
+
+
+def sigma_trend(sigma: Floats, problems: Problems) -> tuple[Floats, Ints, Floats]:
+    return trend_test(ranks(np.where(problems.present, sigma, np.nan)), problems)
