@@ -1,0 +1,1 @@
+"""Thin adapters to the interfaces of SciPy, scikit-learn and astropy."""
