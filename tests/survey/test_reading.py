@@ -126,6 +126,18 @@ def test_every_dropped_row_has_its_reason(tmp_path):
         read(path, band="V")
 
 
+def test_a_dot_in_a_name_is_not_taken_for_a_nest():
+    (source,) = read({"Obs.Time": [1], "Lim.Mag": [20], "Mag": [15], "Mag.Err": [0.1]}).values()
+    assert source.columns == "time=Obs.Time, mag=Mag, error=Mag.Err"
+
+
+def test_rows_of_lists_need_ids():
+    lists = {"time": [[1.0], [2.0]], "mag": [[5.0], [6.0]]}
+    with pytest.raises(InputError, match="--id"):
+        read(lists)
+    assert read(lists, combine=True)["0"].value.tolist() == [5, 6]
+
+
 def test_columns_can_be_named_or_left_out():
     table = {"when": [1, 2], "counts": [5, 6], "counts_err": [1, 1], "mag": [0, 0]}
     (source,) = read(table, columns={"time": "when", "flux": "counts"}).values()

@@ -32,8 +32,7 @@ class Roles:
 class Problem:
     """`per_row` has the keyword arguments that are columns, and `constant` those that are not."""
 
-    model: str
-    response: str
+    formula: str
     x: dict[str, Floats]
     per_row: dict[str, Any]
     constant: dict[str, Any]
@@ -70,9 +69,7 @@ def read_problem(path: Path, dialect: Dialect, roles: Roles) -> Problem:
             per_row[key] = labels[column].codes
     x = {name: numbers[column] for name, column in columns.items() if name in used}
     by = labels[labelled["by"]] if roles.by else None
-    return Problem(
-        model, response, x, per_row | {"y": y}, constant, by, columns | extras | labelled
-    )
+    return Problem(roles.formula, x, per_row | {"y": y}, constant, by, columns | extras | labelled)
 
 
 def _extras(table: Table, roles: Roles) -> tuple[dict[str, str], dict[str, Any]]:

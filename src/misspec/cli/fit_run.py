@@ -16,16 +16,16 @@ from misspec.fitting.api import fit, fit_many
 from misspec.fitting.result import Fit
 from misspec.io.output import json_text, write_csv, write_json_list
 
-_COLUMNS = ("parameter", "estimate", "stderr", "lower", "upper", "status")
+_COLUMNS = ("parameter", "value", "stderr", "lower", "upper", "status")
 
 
 def run_fit(
     problem: Problem, options: dict[str, Any], style: str, plot: Path | None, report: Path | None
 ) -> None:
-    found = fit(problem.model, problem.x, **problem.per_row, **problem.constant, **options)
+    found = fit(problem.formula, problem.x, **problem.per_row, **problem.constant, **options)
     save_pictures(found, plot, report)
     if style == "json":
-        print(json_text(_described(found, problem)))
+        print(json_text(found.to_dict() | {"columns": problem.columns}))
     elif style == "csv":
         (rows,) = _parameter_rows(found)
         write_csv(sys.stdout, _COLUMNS, rows)
@@ -42,9 +42,13 @@ def run_by(problem: Problem, options: dict[str, Any], style: str) -> None:
     for groups, rows in _batches(problem.by.codes):
         x = {name: _padded(values, rows) for name, values in problem.x.items()}
         per_row = {name: _padded(values, rows) for name, values in problem.per_row.items()}
-        fits = fit_many(problem.model, x, **per_row, **problem.constant, **options)
+        fits = fit_many(problem.formula, x, **per_row, **problem.constant, **options)
         if style == "json":
-            each: Any = [[_described(fits[k], problem)] for k in range(len(groups))]
+            sizes = np.count_nonzero(rows >= 0, axis=1).tolist()  # Padding is not a dropped row.
+            each = [
+                [one | {"n_dropped": size - one["n_points"], "columns": problem.columns}]
+                for one, size in zip(fits.to_dict(), sizes, strict=True)
+            ]
         else:
             each = _parameter_rows(fits)
         results.update(zip(groups.tolist(), each, strict=True))
@@ -77,10 +81,6 @@ def _padded(values: np.ndarray, rows: Ints) -> np.ndarray:
     return np.where(rows >= 0, values[rows], np.nan if values.dtype.kind == "f" else -1)
 
 
-def _described(found: Fit, problem: Problem) -> dict[str, Any]:
-    return found.to_dict() | {"response": problem.response, "columns": problem.columns}
-
-
 def _parameter_rows(fits: Fit) -> list[list[dict[str, Any]]]:
     """For each fit, a row for each parameter, with its 95% interval."""
     names = fits.names
@@ -96,7 +96,7 @@ def _parameter_rows(fits: Fit) -> list[list[dict[str, Any]]]:
 
 
 def _print_table(rows: list[dict[str, Any]], by: str) -> None:
-    lines = [[by, "parameter", "estimate", "stderr", "95% lower", "95% upper", "status"]]
+    lines = [[by, "parameter", "value", "stderr", "95% lower", "95% upper", "status"]]
     for row in rows:
         numbers = [
             format(row[name], ".3g" if name == "stderr" else ".7g") for name in _COLUMNS[1:5]

@@ -69,8 +69,9 @@ def find_layout(table: Table, selection: Selection) -> Layout:
         named = {role: name and table.column(name) for role, name in selection.columns.items()}
     except InputError as absent:
         raise NoLightCurveError(str(absent)) from absent
-    if not table.has_header and len(table.names) in (2, 3) and not named:
-        named = dict(zip(("time", "mag", "error"), table.names, strict=False))
+    if not table.has_header and len(table.names) in (2, 3):
+        usual = zip(("time", "mag", "error"), table.names, strict=False)
+        named = {role: name for role, name in usual if name not in named.values()} | named
     columns = _Finder(table, named)
     time = columns.find("time", surveys.TIMES)
     if not time:
@@ -78,8 +79,7 @@ def find_layout(table: Table, selection: Selection) -> Layout:
     columns.enter_nest(time)
     value, error, flux = _measure(columns)
     source = None if selection.combine else columns.find("id", surveys.IDS)
-    position = tuple(filter(None, (columns.first([name]) for name in surveys.SPLIT_ID_POSITION)))
-    split = source == columns.first([surveys.SPLIT_ID]) and "id" not in named and len(position) == 2
+    position = _position(columns, source)
     quality = {
         name: rule
         for rule in surveys.QUALITY
@@ -90,17 +90,7 @@ def find_layout(table: Table, selection: Selection) -> Layout:
     band = columns.find("band", surveys.BANDS)
     settled = source or selection.combine or "id" in named
     suspects = () if settled else tuple(n for n in table.names if n != band and _like_an_id(n))
-    return Layout(
-        time,
-        value,
-        flux,
-        error,
-        source,
-        band,
-        quality,
-        position if source and split else (),
-        suspects,
-    )
+    return Layout(time, value, flux, error, source, band, quality, position, suspects)
 
 
 class _Finder:
@@ -108,22 +98,17 @@ class _Finder:
 
     def __init__(self, table: Table, named: Mapping[str, str]) -> None:
         self.table, self.named = table, named
-        # Nested columns come last, and so win over a mean of the same name beside them.
-        ordered = sorted(table.names, key=lambda name: "." not in name)[::-1]
-        self.by_key = {simplified(name): name for name in ordered}
-        self.by_key |= {simplified(name.rpartition(".")[2]): name for name in ordered}
+        self.by_key = _by_field(table.names) | {simplified(n): n for n in reversed(table.names)}
 
     def enter_nest(self, time: str) -> None:
-        """Where a table has several nests of observations, keep to the one that holds the times."""
+        """Prefer the nest that holds the times, except for an id: a nested one names a visit."""
         nest = time.rpartition(".")[0]
         if nest:
-            inside = [name for name in self.table.names if name.rpartition(".")[0] == nest]
-            beside = [name for name in self.table.names if "." not in name]
-            self.by_key = {simplified(name.rpartition(".")[2]): name for name in inside + beside}
-            ids = {
-                key: self.by_key[key] for key in map(simplified, surveys.IDS) if key in self.by_key
-            }
-            self.by_key |= {simplified(name.rpartition(".")[2]): name for name in inside} | ids
+            beside = {key: name for key, name in self.by_key.items() if key == simplified(name)}
+            inside = _by_field([n for n in self.table.names if n.rpartition(".")[0] == nest])
+            ids = set(map(simplified, surveys.IDS))
+            left_out = ids if ids & beside.keys() else set()
+            self.by_key = beside | {key: inside[key] for key in inside.keys() - left_out}
 
     def first(self, names: Iterable[str], free: bool = True) -> str | None:
         found = (self.by_key.get(simplified(name)) for name in names)
@@ -131,6 +116,10 @@ class _Finder:
 
     def find(self, role: str, names: Iterable[str]) -> str | None:
         return (self.named[role] or None) if role in self.named else self.first(names)
+
+
+def _by_field(names: list[str]) -> dict[str, str]:
+    return {simplified(name.rpartition(".")[2]): name for name in reversed(names)}
 
 
 def _measure(columns: _Finder) -> tuple[str, str | None, bool]:
@@ -151,6 +140,13 @@ def _measure(columns: _Finder) -> tuple[str, str | None, bool]:
         if error := columns.find("error", errors):
             return value, error, flux
     return options[0][0], columns.find("error", surveys.ERRORS), options[0][2]
+
+
+def _position(columns: _Finder, source: str | None) -> tuple[str, ...]:
+    """The columns of sky position, where the ids are of the kind that splits stars."""
+    names = tuple(filter(None, (columns.first([name]) for name in surveys.SPLIT_ID_POSITION)))
+    split = source is not None and source == columns.first([surveys.SPLIT_ID])
+    return names if split and len(names) == 2 else ()
 
 
 def _like_an_id(name: str) -> bool:

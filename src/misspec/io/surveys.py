@@ -8,7 +8,7 @@ from typing import NamedTuple
 _names = str.split
 
 IDS = _names("""
-    source_id objectid diaObjectId objid oid star_id MasterID asas_sn_id id target_id ztf_id
+    objectid diaObjectId source_id objid oid star_id MasterID asas_sn_id id target_id ztf_id
     object star target name star_name object_name source_name target_name kic tic ticid source
     _healpix_29
 """)
@@ -32,9 +32,11 @@ BAND_NAMES = {
     "filterid": {"1": "g", "2": "r", "3": "i"},
     "fid": {"1": "g", "2": "r", "3": "i"},
 }
-# FITS keywords: the star's name, and the part of a mission that has its own flux level.
-ID_KEYWORDS = ("OBJECT",)
-BAND_KEYWORDS = ("FILTER", "SECTOR", "QUARTER", "CAMPAIGN")
+# What a FITS keyword or a folder's name can state for a whole file. OBJECT may name just a field.
+STATED_IDS = _names("KEPLERID TICID source_id objectid oid star_id id")
+STATED_BANDS = _names("band filter")
+# Each of these parts of a mission has its own flux level, and so counts as a band.
+STATED_SEASONS = _names("sector quarter campaign")
 # ZTF gives a star another oid in each filter and field. Those this close together are one star.
 SPLIT_ID, SPLIT_ID_POSITION, SPLIT_ID_ARCSECONDS = "oid", ("ra", "dec"), 1.5
 

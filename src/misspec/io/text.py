@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -11,13 +12,11 @@ from misspec.errors import InputError
 from misspec.io.header import SEPARATORS, SPACES, Header, find_header
 from misspec.io.table import Table
 
-BLOCK_CHARACTERS = 1 << 23
+BLOCK_CHARACTERS = 1 << 20
 _HEAD_LINES = 500
 _MOST_LINES_IN_A_CELL = 100
-_SUMMARY = re.compile(
-    r"\W*((grand |sub)?totals?|sum|mean|average|median|sd|std ?dev)\W*?([,;|\t]|\s+[-\d]|$)",
-    re.IGNORECASE,
-)
+_LINE_END, _SPACE = b"\n "
+_SUMMARY = r'(?i)\W*((grand |sub)?totals?|sum|mean|average|median|sd|std ?dev)[ ":.]*?([{}]|$)'
 
 
 def text_table(
@@ -43,8 +42,8 @@ def text_table(
         while block:
             following = _read_block(stream)
             rows = _data_lines(block, header)
-            rows = rows if following else _without_summary(rows, notes)
-            if rows.strip():
+            rows = rows if following else _without_summary(rows, header.separator, notes)
+            if rows and not rows.isspace():
                 parsed = _parse(rows, header, positions)
                 yield {name: parsed[k] for name, k in zip(wanted, positions, strict=True)}
             block = following
@@ -63,33 +62,42 @@ def _read_block(stream: IO[str]) -> str:
     return block + "".join(more)
 
 
-def _data_lines(block: str, header: Header) -> str:
+def _data_lines(block: str, header: Header) -> bytes:
     """The block without its comments, empty rows and code fences, each line after a line end."""
+    data = f"\n{block}\n".encode()
     if header.separator == SPACES:
-        block = "\n".join(" ".join(line.split()) for line in block.split("\n"))
+        data = _single_spaced(data)
+    filler = f' \t"{header.separator}'
+    codes = np.frombuffer(data, np.uint8)
+    first_characters = np.bincount(codes[1:][codes[:-1] == _LINE_END], minlength=256)
+    if not first_characters[list(f"#`{filler}".encode())].any():
+        return data
     # Where the first column is text, #12 is a label. #N/A is a spreadsheet's missing number.
     comment = r"#(?!N/A|[A-Z/0]+[!?])" if header.first_is_numeric else r"#[# ]"
-    empty = rf'[ \t"{header.separator}]*'
-    return re.sub(
-        rf'\n(?=[ \t#`"\n{header.separator}])(?: *(?:{comment}|```).*|{empty})(?=\n)',
-        "",
-        f"\n{block}\n",
-    )
+    return re.sub(rf"\n(?: *(?:{comment}|```).*|[{filler}]+)(?=\n)".encode(), b"", data)
 
 
-def _without_summary(rows: str, notes: list[str]) -> str:
+def _single_spaced(data: bytes) -> bytes:
+    """One space between cells, and none at the ends of a line."""
+    codes = np.frombuffer(data.replace(b"\t", b" "), np.uint8)
+    for shift in 1, -1:  # Spaces that follow a space or a line end, then those that precede one.
+        needless = (codes == _SPACE) & np.roll(codes <= _SPACE, shift)
+        codes = codes[~needless] if needless.any() else codes
+    return codes.tobytes()
+
+
+def _without_summary(rows: bytes, separator: str, notes: list[str]) -> bytes:
     """Leave out closing rows such as "Total", unless that is a label that other rows have too."""
-    while True:
-        before, _, last = rows.rstrip("\n").rpartition("\n")
-        summary = _SUMMARY.match(last)
-        if not summary or "\n" + last[: summary.end(1) + 1] in before:
-            return rows
-        notes.append(f"left out the closing row {summary[1]!r}")
-        rows = before
+    pattern, end = re.compile(_SUMMARY.format(separator).encode()), len(rows.rstrip(b"\n"))
+    while summary := pattern.match(rows, start := rows.rfind(b"\n", 0, end) + 1, end):
+        if rows.find(rows[start - 1 : summary.end(1) + 1], 0, start) >= 0:
+            break
+        notes.append(f"left out the closing row {summary[1].decode()!r}")
+        end = start - 1
+    return rows[:end]
 
 
-def _parse(rows: str, header: Header, positions: list[str]) -> pa.Table:
-    data = rows.encode()
+def _parse(data: bytes, header: Header, positions: list[str]) -> pa.Table:
     try:
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),

@@ -12,7 +12,8 @@ from typing import Any
 from misspec.errors import InputError
 from misspec.io.files import find_files
 from misspec.io.layout import Selection
-from misspec.io.observations import Findings, key_of, read_observations
+from misspec.io.light_curves import read_observations
+from misspec.io.observations import Findings, key_of
 from misspec.io.surveys import SPLIT_ID_ARCSECONDS
 from misspec.io.table import table_of
 from misspec.survey.checkpoint import Checkpoint

@@ -12,7 +12,8 @@ import numpy as np
 from misspec.errors import InputError
 from misspec.io.files import format_of, open_table, uncompressed
 from misspec.io.layout import NoLightCurveError, Selection
-from misspec.io.observations import Findings, Origin, read_observations, unreadable
+from misspec.io.light_curves import read_observations
+from misspec.io.observations import Findings, Origin, unreadable
 from misspec.survey import runs
 from misspec.survey.runs import Run
 

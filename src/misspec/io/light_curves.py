@@ -1,0 +1,191 @@
+"""Any table of light curves to arrays of observations."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Bools, Floats
+from misspec.errors import InputError
+from misspec.io import surveys
+from misspec.io.columns import Ragged, as_labels, rounded_labels, to_arrow
+from misspec.io.layout import Layout, Selection, find_layout
+from misspec.io.observations import (
+    ABSENT,
+    FLAGGED,
+    MISSING,
+    NON_DETECTION,
+    OTHER_BAND,
+    UNREADABLE,
+    USED,
+    Findings,
+    Origin,
+    key_of,
+    observations,
+)
+from misspec.io.table import Table, simplified
+from misspec.io.values import as_times, is_from
+
+LONGEST_LABEL = 250
+_ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d+")
+_MAGNITUDE = re.compile(r"mag|^m$|^col\d+$")  # Any other value may well be 99.
+
+
+def read_observations(
+    table: Table, selection: Selection, findings: Findings, source: str, band: str = ""
+) -> Iterator[np.ndarray]:
+    """The table's rows, in chunks. `source` and `band` serve where the table names neither."""
+    layout = find_layout(table, selection)
+    stated = {simplified(key): value for key, value in table.constants.items() if value}
+    ids = [stated[key] for key in map(simplified, surveys.STATED_IDS) if key in stated]
+    bands = [stated[key] for key in surveys.STATED_BANDS if key in stated]
+    bands += [f"{key} {stated[key]}" for key in surveys.STATED_SEASONS if key in stated]
+    source = ids[0] if ids and not selection.combine else source
+    band = bands[0] if bands else band
+    for chunk in table.chunks(layout.names):
+        yield _Chunk(table, chunk, layout, findings).read(selection, source, band)
+
+
+class _Chunk:
+    """Turns some rows of a table, each an observation or lists of them, into observations."""
+
+    def __init__(
+        self, table: Table, columns: dict[str, Any], layout: Layout, findings: Findings
+    ) -> None:
+        self.table, self.columns, self.layout, self.findings = table, columns, layout, findings
+        times = columns[layout.time]
+        self.lengths = times.lengths if isinstance(times, Ragged) else None
+        self.slots = None if self.lengths is None else np.maximum(self.lengths, 1)
+        self.count = len(times) if self.slots is None else int(self.slots.sum())
+        self.fate = np.zeros(self.count, np.uint8)
+        self.problem = ""
+
+    def read(self, selection: Selection, source: str, band: str) -> np.ndarray:
+        layout = self.layout
+        time, value = self._numbers(layout.time), self._numbers(layout.value)
+        error = self._numbers(layout.error) if layout.error else np.full(self.count, np.nan)
+        if not layout.flux and _MAGNITUDE.search(simplified(layout.value)):
+            marks = np.array(surveys.NON_DETECTIONS, np.float32)
+            with np.errstate(over="ignore"):
+                marked = np.isin(np.array([value, error], np.float32), marks)
+            self._drop(marked[0] | marked[1], NON_DETECTION)
+        self._drop(~(np.isfinite(time) & np.isfinite(value)), MISSING)
+        for name, rule in layout.quality.items():
+            flag = self._numbers(name)
+            self._drop((flag < rule.low) | (flag > rule.high), FLAGGED)
+        bands = self._bands(band, selection.bands)
+        keys = self._keys(source, selection.combine)
+        if self.slots is not None:
+            self.fate[np.repeat(self.lengths == 0, self.slots) & (self.fate != UNREADABLE)] = ABSENT
+        origin = np.full(self.count, self.findings.code(self._origin()), np.uint32)
+        if self.problem:
+            origin[self.fate == UNREADABLE] = self.findings.code(self._origin(self.problem))
+        rows = observations(
+            id=keys, band=bands, time=time, value=value, error=error, fate=self.fate, origin=origin
+        )
+        if selection.only:
+            return rows[np.isin(keys, [key_of(source) for source in selection.only])]
+        nameless = keys == key_of("")
+        if nameless.any():
+            self.findings.notes.append(f"left out {nameless.sum()} rows that have no {layout.id}")
+        return rows[~nameless] if nameless.any() else rows
+
+    def _origin(self, problem: str = "") -> Origin:
+        return Origin(str(self.layout), simplified(self.layout.time), self.layout.flux, problem)
+
+    def _drop(self, rows: Bools, fate: int) -> None:
+        self.fate[rows & (self.fate == USED)] = fate
+
+    def _refuse(self, rows: Bools, problem: str) -> None:
+        if rows.any():
+            self.fate[rows] = UNREADABLE
+            self.problem = self.problem or problem
+
+    def _numbers(self, name: str) -> Floats:
+        column, layout = self.columns[name], self.layout
+        if name == layout.time and is_from(column, "astropy") and getattr(column, "unit", None):
+            return as_times(column, name)
+        like = self.columns[layout.value] if name == layout.error else None
+        numbers = self.table.numbers(column, name, like)
+        if numbers.cells:
+            fates = np.zeros(len(numbers.values), np.uint8)
+            fates[numbers.unread] = [_fate_of_text(cell) for cell in numbers.cells]
+            example = next((c for c in numbers.cells if _fate_of_text(c) == UNREADABLE), "")
+            spread = self._spread(name, fates, USED)
+            self._refuse(
+                spread == UNREADABLE, f"{name!r} has cells such as {example!r}, not numbers"
+            )
+            self._drop(spread == NON_DETECTION, NON_DETECTION)
+        return self._spread(name, numbers.values, np.nan)
+
+    def _labels(self, name: str) -> tuple[np.ndarray, list[str]]:
+        column = self.columns[name]
+        codes, labels = as_labels(column.items if isinstance(column, Ragged) else column, name)
+        if max(map(len, labels), default=0) > LONGEST_LABEL:
+            raise InputError(f"{name!r} has a label of over {LONGEST_LABEL} characters")
+        return self._spread(name, codes, len(labels)), [*labels, ""]
+
+    def _spread(self, name: str, values: np.ndarray, fill: float) -> np.ndarray:
+        """A value for each observation, from one for each row or for each item of its list."""
+        column = self.columns[name]
+        if not isinstance(column, Ragged):
+            return values if self.slots is None else np.repeat(values, self.slots)
+        if self.lengths is None or self.slots is None:
+            raise InputError(f"{name!r} holds lists, but {self.layout.time!r} does not")
+        uneven = np.repeat(column.lengths != self.lengths, self.slots)
+        self._refuse(uneven, f"the lists of {name!r} and {self.layout.time!r} differ in length")
+        whole = (column.lengths == self.lengths) & (self.lengths > 0)
+        spread = np.full(self.count, fill, values.dtype)
+        spread[np.repeat(whole, self.slots)] = values[np.repeat(whole, column.lengths)]
+        return spread
+
+    def _bands(self, band: str, wanted: tuple[str, ...]) -> np.ndarray:
+        name = self.layout.band
+        codes, labels = self._labels(name) if name else (np.zeros(self.count, int), [band])
+        usual = surveys.BAND_NAMES.get(simplified((name or "").rpartition(".")[2]), {})
+        spelled, labels = labels, [usual.get(label.lower(), label) for label in labels]
+        if wanted:
+            self.findings.bands.update(spelled, labels)
+            chosen = np.isin(labels, [usual.get(label, label) for label in wanted])
+            self.fate[~chosen[codes]] = OTHER_BAND
+        return np.array([label.encode() for label in labels], "S")[codes]
+
+    def _keys(self, source: str, combine: bool) -> np.ndarray:
+        layout = self.layout
+        for name in layout.suspects:
+            if 1 < len(set(self._labels(name)[1]) - {""}) <= self.count // 2:
+                raise InputError(
+                    f"column {name!r} may tell sources apart: "
+                    f"say so with --id {name}, or treat all rows as one source with --combine"
+                )
+        if not layout.id:
+            if self.lengths is not None and len(self.lengths) > 1 and not combine:
+                raise InputError(
+                    "each row holds a light curve: name the column of their ids with --id, "
+                    "or treat all rows as one source with --combine"
+                )
+            return np.repeat(self.findings.keys([source]), self.count)
+        codes, ids = self._labels(layout.id)
+        if rounded := next(filter(_ROUNDED.fullmatch, ids), None):
+            raise rounded_labels(layout.id, rounded)
+        if self.table.typed:
+            column = self.columns[layout.id]
+            kind = str(to_arrow(column.items if isinstance(column, Ragged) else column).type)
+            numeric = kind.startswith(("int", "uint", "float", "double"))
+            self.findings.id_kinds.update(["huge"] * (kind == "uint64") + ["text"] * (not numeric))
+        if layout.position:
+            sky = np.column_stack([self._numbers(name) for name in layout.position])
+            known = np.isfinite(sky).all(axis=1)
+            counts = np.bincount(codes[known], minlength=len(ids))
+            sums = np.column_stack([np.bincount(codes[known], s, len(ids)) for s in sky[known].T])
+            for k in np.flatnonzero(counts[:-1]):
+                self.findings.positions.setdefault(ids[k], tuple((sums[k] / counts[k]).tolist()))
+        return self.findings.keys(ids)[codes]
+
+
+def _fate_of_text(cell: str) -> int:
+    """Words mark a missing number. Anything else with digits is one that we cannot read."""
+    if cell.startswith(("<", ">")):
+        return NON_DETECTION
+    return UNREADABLE if re.search(r"\d", cell) else MISSING
