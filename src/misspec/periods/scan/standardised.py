@@ -9,8 +9,8 @@ from misspec.periods.curve import LightCurve
 from misspec.periods.scan.rotations import rotated_fits
 from misspec.runtime.kernels import strict_kernel
 
-# A direction of the design that is below 1e-10 of the others is the rounding of the phases.
-_ROUNDING_RIDGE = 1e-20
+# A direction of the design that is below 1e-11 of the others is the rounding of the phases.
+_ROUNDING_RIDGE = 1e-22
 # A ridge that stands for infinity.
 _LARGEST_RIDGE = 1e20
 
