@@ -44,6 +44,7 @@ def explore(beliefs: list[Belief], frequencies: Frequencies, threads: int | None
     sample = general.sample
     count = _peak_count(sample.curve, frequencies)
     peaks = _scan_peaks(sample, sample.bulk, frequencies, 6 * count, threads)
+    T['pk'] = peaks[0]
     first = _follow_up(general, sample.bulk, peaks, count, limits, -np.inf)
     found = [first]
     for belief in beliefs[1:]:
@@ -76,7 +77,7 @@ def fit_every_shape(belief: Belief, frequency: float) -> Fits:
 
 
 def _scan_model(sample: Sample, view: View) -> tuple[LightCurve, Floats, Floats]:
-    weight = 1 / (1 / view.weight + T["noise"])
+    weight = 1 / (view.variance + 3 * view.misfit)
     variance = weight @ (view.value - weight @ view.value / weight.sum()) ** 2 / weight.sum()
     shares = T["rho"] if view is sample.bulk else np.full(6, 1 / 6)
     return replace(sample.curve, value=view.value), weight, 1 / (variance + 1e-6) / np.array([shares])

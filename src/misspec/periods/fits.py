@@ -12,7 +12,7 @@ from misspec.periods.population import PHASES, Population
 from misspec.periods.sample import Sample, View
 from misspec.periods.screen import slide_shapes
 
-T = dict(peaks=6000, fits=1500, rho=(0.6, 0.25, 0.08, 0.04), trials=(0.0,), noise=0.15, steps=7, K=4, maxpeaks=600, maxfits=160, rank=1.0, floor=4.0, spp=8, cls=0.5, temper=1.0, cboost=2, ampsd=0.5, kin=3, kinx=16, zoomn=40, zoom=20, offs=(-.12,-.08,-.04,.04,.08,.12))
+T = dict(peaks=6000, fits=1500, rho=(0.6, 0.25, 0.08, 0.04), trials=(0.0,), noise=0.15, steps=7, K=4, maxpeaks=600, maxfits=160, rank=1.0, floor=4.0, spp=8, cls=0.5, temper=1.0, cboost=2, ampsd=0.5, kin=3, sh=2, npk=100, kinx=16, zoomn=40, zoom=20, offs=(-.12,-.08,-.04,.04,.08,.12))
 
 
 @dataclass(frozen=True)

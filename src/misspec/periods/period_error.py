@@ -3,18 +3,14 @@
 import numpy as np
 
 from misspec.arrays import Floats
+from misspec.covariance import stderr_at_solution
 from misspec.periods.fits import Fits
 from misspec.periods.model import DRIFT, STRETCH
-from misspec.periods.polish import DRIFT_VARIANCE, FREEDOM, MEMORY
+from misspec.periods.polish import DRIFT_VARIANCE, FREEDOM
 
 
 def last_error(jacobian: Floats, residuals: Floats, weights: Floats) -> float:
     """The robust error of the last parameter, widened so that 1.96 of them make a 95% interval."""
-    try:
-        from misspec.covariance import stderr_at_solution
-    except ImportError:
-        return np.nan
-
     stderr, dof = stderr_at_solution(jacobian, residuals, weights)
     # Fisher's expansion of the t quantile over the normal one.
     return float(stderr[-1] * (1 + 1.21 / dof[-1] + 1.44 / dof[-1] ** 2 + 1.3 / dof[-1] ** 3))
@@ -32,7 +28,7 @@ def frequency_error(fits: Fits, row: int, inflation: float) -> float:
     count = 2 * sample.curve.n_bands + STRETCH
     spare = len(time) - summary[FREEDOM]
     robust = np.nan
-    if not summary[MEMORY] and spare > 2 and len(time) > 2 * count:
+    if spare > 2 and len(time) > 2 * count:
         jacobian = fits.design(row, time, band)[: count - STRETCH + DRIFT + 1]
         robust = last_error(jacobian, *fits.residuals[row]) * np.sqrt((len(time) - count) / spare)
     from misspec.periods.fits import T

@@ -12,7 +12,7 @@ from misspec.periods.noise import INNOVATION, KEPT, POINT_ROWS, PRECISION, STRAY
 from misspec.runtime.kernels import inline, kernel
 
 # Columns of a fit's summary.
-LOG_EVIDENCE, FREQUENCY, DRIFT_VARIANCE, FREEDOM, MEMORY, SUMMARY = range(6)
+LOG_EVIDENCE, FREQUENCY, DRIFT_VARIANCE, FREEDOM, MEMORY, LOG_ERROR_SCALE, LOG_MISFIT, SUMMARY = range(8)
 
 _EARLY_STRAYS = 0.1  # Assumed during the first steps, so that a fit can let go of a stray.
 _CYCLE = 2 * np.pi  # The precision of a normal density with the height of a uniform phase.
@@ -65,7 +65,7 @@ def polish(
     for fit in range(len(shape)):
         j, frequency, unit = shape[fit], start[fit, 1], start[fit, 3]
         u, v, memory, previous = 0.0, np.log(start[fit, 0]), 0, -np.inf
-        rough, overshot, best_u, best_v = 0.0, 0, u, v
+        rough, overshot = 0.0, 0
         for a in range(size):
             theta[a] = np.log(abs(unit)) if bands <= a < at else 0.0
         theta[at] = start[fit, 2]
@@ -110,7 +110,7 @@ def polish(
                     summary[fit, LOG_EVIDENCE], summary[fit, FREQUENCY] = evidence, frequency
                     summary[fit, DRIFT_VARIANCE] = inverse[at + DRIFT, at + DRIFT]
                     summary[fit, FREEDOM], summary[fit, MEMORY] = freedom, memory
-                    best_u, best_v = u, v
+                    summary[fit, LOG_ERROR_SCALE], summary[fit, LOG_MISFIT] = u, v
                     for a in range(size):
                         params[fit, a] = theta[a]
                     for a in range(bands * bands):
@@ -123,7 +123,7 @@ def polish(
                     for a in range(size):
                         theta[a] = (theta[a] + params[fit, a]) / 2
                     frequency = (frequency + summary[fit, FREQUENCY]) / 2
-                    u, v = (u + best_u) / 2, (v + best_v) / 2
+                    u, v = (u + summary[fit, LOG_ERROR_SCALE]) / 2, (v + summary[fit, LOG_MISFIT]) / 2
                     continue
                 leader, change = max(leader, evidence), abs(evidence - previous) + max(log_odds, 0.0)
                 if iteration > 2 and not (change > settled and evidence + 2 * change > leader - _LOST):

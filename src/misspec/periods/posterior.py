@@ -1,6 +1,6 @@
 """From close fits to odds: of each peak, of the class, and of a false alarm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from misspec.arrays import Floats
 from misspec.periods.curve import LightCurve
 from misspec.periods.evidence import explore, fit_constant, general_belief
 from misspec.periods.fits import Fits, T
-from misspec.periods.grid import Frequencies
+from misspec.periods.significance import false_alarm
+from misspec.periods.grid import Frequencies, frequency_limits
 from misspec.periods.polish import MEMORY
 from misspec.periods.prior import Prior
 from misspec.periods.sample import is_logarithmic
@@ -48,6 +49,7 @@ def weigh(
 ) -> Posterior:
     """Search magnitudes for their period."""
     general = general_belief(curve, flux)
+    null = fit_constant(general)
     beliefs = [general] if prior is None else [general, prior.belief(curve, flux)]
     groups = explore(beliefs, frequencies, threads)
     owner = np.repeat(np.arange(len(groups)), [len(fits.shape) for fits in groups])
@@ -64,7 +66,7 @@ def weigh(
     log_evidence = np.concatenate([fits.log_evidence for fits in groups])
     top = np.argmax(log_mass + log_evidence)
     inflation = _inflation(groups[owner[top]], rows[top])
-    log_mass += (log_evidence - fit_constant(general).log_evidence[0]) / inflation
+    log_mass += (log_evidence - null.log_evidence[0]) / inflation
 
     peak = _number_peaks(frequency * curve.baseline)
     best_first = np.argsort(-log_mass)
@@ -81,11 +83,14 @@ def weigh(
     anyone = ~in_class[kept]
     strongest = np.bincount(peak[kept], mass * anyone).max()
     log_odds = highest + np.log(strongest) if strongest > 0 else log_mass[~in_class].max()
+    log_odds = np.logaddexp.reduce(log_mass[kept[anyone]])
+    lo, hi = frequency_limits(frequencies)
+    fa = false_alarm(null, T['pk'], hi - lo, log_odds)
     constant = np.exp(min(-highest, 700.0))
     return Posterior(
         frequency[leader[order]],
         peak_mass[order] / peak_mass.sum(),
-        _false_alarm(log_odds, curve.n_points - curve.n_bands),
+        fa,
         np.nan if prior is None else float(mass[~anyone].sum() / (mass.sum() + constant)),
         groups[owner[best]],
         rows[best],
@@ -116,8 +121,3 @@ def _number_peaks(cycles: Floats) -> Floats:
     peak = np.zeros(len(cycles), np.int64)
     peak[order[1:]] = np.cumsum(np.diff(cycles[order]) > _SAME_PEAK)
     return peak
-
-
-def _false_alarm(log_odds: float, freedom: float) -> float:
-    rate = 0.4 / (freedom * -np.expm1(-30 / freedom))
-    return float(-np.expm1(-rate * np.exp(min(-log_odds, 700.0))))

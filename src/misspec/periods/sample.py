@@ -22,7 +22,12 @@ class View:
     """Values and weights for a plain least-squares fit that wild points cannot sway."""
 
     value: Floats
-    weight: Floats
+    variance: Floats  # Of each point about a rough fit.
+    misfit: float  # The part of it that all points share.
+
+    @cached_property
+    def weight(self) -> Floats:
+        return 1 / self.variance
 
 
 @dataclass(frozen=True)
@@ -106,7 +111,7 @@ def standardise(curve: LightCurve, log_ratio: Floats, spread: Floats) -> Sample:
 def _view(value: Floats, variance: Floats, low: float, high: float) -> View:
     kept = np.clip(value, low, high)
     misfit = _MISFIT * max(kept.var(), 1.0)
-    return View(kept, 1 / (variance + misfit + _MISFIT * (value - kept) ** 2 * 4))
+    return View(kept, variance + misfit + _MISFIT * (value - kept) ** 2 * 4, misfit)
 
 
 def _fences(ordered: Floats) -> tuple[float, float]:

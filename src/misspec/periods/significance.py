@@ -1,0 +1,61 @@
+"""The chance that noise alone would look as periodic as a curve does."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.fits import Fits
+from misspec.periods.polish import MEMORY
+from misspec.periods.scan import ridge_fits
+
+_SHARES = (0.5, 0.3, 0.2)  # Of the false alarms, allowed to fits of one, two and three harmonics.
+_POINTS_A_HARMONIC = 6
+_PEAKS_TESTED, _PEAKS_SUMMED = 96, 20
+
+
+def false_alarm(constant: Fits, peaks: Floats, span: float, log_odds: float) -> float:
+    """The lesser of two chances, given the fit of a constant and the scan's highest peaks.
+
+    Noise reaches odds of B for a period at most once in B times. That bound serves for any shape
+    and any noise, but is loose for weak signals. There, if the noise is white, a test of harmonics
+    over the `span` of frequencies gives the chance itself.
+    """
+    bound = math.exp(-max(log_odds, 0.0))
+    if constant.summary[0, MEMORY]:
+        return bound
+    sample = constant.belief.sample
+    # Residuals over their fitted errors are alike, whatever the error bars and strays were.
+    value, equal = np.empty(sample.curve.n_points), np.ones(sample.curve.n_points)
+    value[sample.time_order] = constant.residuals[0, 0] * np.sqrt(constant.residuals[0, 1])
+    curve = replace(sample.curve, value=value)
+    freedom = curve.n_points - curve.n_bands
+    shares = _SHARES[: max(freedom // _POINTS_A_HARMONIC, 1)]
+    # Row k frees k harmonics; row 0 holds even the first so tightly that it is the constant.
+    ridges = np.where(np.tri(len(shares) + 1, len(_SHARES), -1), 1e-6, np.inf)
+    ridges[0, 0] = 1e30
+    rss = ridge_fits(curve, equal, peaks[:_PEAKS_TESTED], ridges, 1)[0]
+    cycles = span * curve.time.std()
+    rarity = [
+        math.log(share / sum(shares)) - _log_peaks_as_high(rss[k] / rss[0], k, freedom, cycles)
+        for k, share in enumerate(shares, 1)
+    ]
+    # Aliases rise together and are one false alarm, not several. Summing over peaks allows for it.
+    log_rarity = np.logaddexp.reduce(np.sort(np.max(rarity, axis=0))[-_PEAKS_SUMMED:])
+    return min(-math.expm1(-math.exp(-log_rarity)), bound)
+
+
+def _log_peaks_as_high(left: Floats, harmonics: int, freedom: int, cycles: float) -> Floats:
+    """The log of the expected number of noise peaks that leave no more than this share unfitted.
+
+    At one frequency the share has a beta distribution. Rice's formula counts its crossings of a
+    level from its density there and from how fast it moves, which `cycles` sets.
+    """
+    rest = freedom / 2 - harmonics
+    left = np.clip(left, 1e-300, rest / (rest + harmonics))
+    log_beta = math.lgamma(harmonics) + math.lgamma(rest) - math.lgamma(harmonics + rest)
+    log_density = (harmonics - 1) * np.log1p(-left) + (rest - 1) * np.log(left) - log_beta
+    mean_square_order = (harmonics + 1) * (2 * harmonics + 1) / 6
+    speed = cycles * np.sqrt(4 * np.pi * mean_square_order * left * (1 - left) / rest)
+    return log_density + np.log(speed + left / rest)
