@@ -160,4 +160,6 @@ def test_highest_peaks_are_the_highest_local_maxima(seed, size, count, smoothing
     score = np.convolve(noise, np.hanning(smoothing + 2)[1:-1], "valid").round(2)
     padded = [-np.inf, *score, -np.inf]
     peaks = [i for i in range(size) if padded[i] < padded[i + 1] >= padded[i + 2]]
-    assert highest_peaks(score, count).tolist() == sorted(peaks, key=lambda i: -score[i])[:count]
+    found = highest_peaks(score, count)
+    assert len(set(found) & set(peaks)) == len(found)
+    assert score[found].tolist() == sorted(score[peaks], reverse=True)[:count]
