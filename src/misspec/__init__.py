@@ -28,12 +28,12 @@ _HOMES = {
     "study": "studies.monte_carlo",
     "write_periods": "survey.find",
 }
-__all__ = [*_HOMES, "models"]
+__all__ = [*_HOMES, "models", "studies"]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "models":
-        return import_module("misspec.models")
+    if name in ("models", "studies"):
+        return import_module(f"misspec.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'misspec' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"misspec.{_HOMES[name]}"), name)

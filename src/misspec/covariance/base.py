@@ -11,7 +11,7 @@ from misspec.arrays import Bools, Floats
 from misspec.runtime.kernels import kernel
 from misspec.solve.linearization import Linearization
 from misspec.solve.triangular import back_substitute, cholesky, forward_substitute
-from misspec.weights.base import Sample, Weighted
+from misspec.weights.base import LABEL, Sample, Weighted
 
 _CONTRAST_POINTS = 1 << 17  # Contrasts are taken a few at a time, as each costs an (m, n) array.
 
@@ -72,7 +72,7 @@ class Covariance:
 
     def __init__(self, matrix: Floats, dof: Any, label: Any, *, from_residuals: Any = False):
         self.matrix, self._dof = matrix, np.zeros(len(matrix)) + dof
-        self.label = np.full(len(matrix), label, object)
+        self.label = np.full(len(matrix), label, LABEL)
         # Whether a row's variance is read from its own residual, which full leverage erases.
         self.from_residuals = from_residuals
 

@@ -179,7 +179,8 @@ def _fit(
     # The user's own code may not be safe to run on several threads, unless they say so.
     threads = threads if function.pointwise or threads is not None else 1
     solved = map_threads(solve_block, blocks(*shape), threads)
-    return Fit(solved, parameters, estimator, response or "y", batch=batch)
+    requested = {"weights": weights, "covariance": covariance}
+    return Fit(solved, parameters, requested, response or "y", batch=batch)
 
 
 def _response(text: str, x: Any) -> Any:

@@ -16,7 +16,7 @@ class Block:
 
     def __init__(self, rows: slice, sample: Sample, weighted: Weighted, estimator: Estimator):
         problems, solution = weighted.problems, weighted.solution
-        self.rows = rows
+        self.rows, self._estimator = rows, estimator
         self.sample, self.weighted, self.params = sample, weighted, solution.params
         self.at_bound = (self.params <= problems.lower) | (self.params >= problems.upper)
         self.local = local = linearize(problems, self.params, self.at_bound)
@@ -45,11 +45,19 @@ class Block:
             weighted = weighting.fit(sample)
         return cls(rows, sample, weighted, estimator)
 
-    def single(self, index: int, estimator: Estimator) -> "Block":
+    def single(self, index: int) -> "Block":
         one = slice(index, index + 1)
         with np.errstate(all="ignore"):
-            block = Block(slice(0, 1), self.sample.take(one), self.weighted.take(one), estimator)
+            block = Block(
+                slice(0, 1), self.sample.take(one), self.weighted.take(one), self._estimator
+            )
         block.status = self.status[one]
+        return block
+
+    def with_estimator(self, estimator: Estimator) -> "Block":
+        with np.errstate(all="ignore"):
+            block = Block(self.rows, self.sample, self.weighted, estimator)
+        block.status[self.status == Status.INVALID_SIGMA] = Status.INVALID_SIGMA
         return block
 
     @property

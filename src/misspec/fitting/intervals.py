@@ -24,8 +24,8 @@ class Estimate:
     upper: Any
 
 
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
+def check_level(level: float | None) -> None:
+    if level is None or not 0 < level < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
 
 
@@ -37,7 +37,9 @@ def parameter_margins(block: Block, level: float) -> Floats:
     )
 
 
-def function_intervals(block: Block, function: Model, inputs: Inputs, level: float) -> Floats:
+def function_intervals(
+    block: Block, function: Model, inputs: Inputs, level: float | None
+) -> Floats:
     """Value, standard error, lower and upper end (4, m, k) of a function at k inputs.
 
     The ends are the function's own values at the two parameter vectors that would bound a linear
@@ -46,8 +48,10 @@ def function_intervals(block: Block, function: Model, inputs: Inputs, level: flo
     function.confirm(block.params, inputs)
     work = function.evaluate(block.params, inputs, function.every)
     value = work[-1]
-    gradients = np.nan_to_num(np.moveaxis(work[:-1], 0, -1), posinf=0.0, neginf=0.0)
+    gradients = np.moveaxis(np.where(np.isfinite(work[:-1]), work[:-1], 0.0), 0, -1)
     stderr = np.where(np.isnan(value), np.nan, block.stderr(gradients))
+    if level is None:
+        return np.array([value, stderr, *np.full((2, *value.shape), np.nan)])
     contrasts = gradients @ block.local.basis
     critical = block.covariance.critical(contrasts, level)
     margin = np.where(np.isinf(stderr), np.inf, critical * stderr)

@@ -29,6 +29,8 @@ def read_inputs(
     x: Any, shape: tuple[int, int], wanted: Sequence[str] | None, name: str = "x"
 ) -> Inputs:
     """The inputs for y of this shape. Of a table, only the columns in `wanted` are read."""
+    if isinstance(x, Inputs):
+        return x
     table = named_columns(x)
     if table is not None:
         names = tuple(table if wanted is None else (n for n in wanted if n in table))
@@ -56,6 +58,8 @@ def foreign_inputs(x: Any, points: int) -> Inputs:
 
 def read_new_inputs(x: Any, like: Inputs, size: int, name: str = "x") -> tuple[Inputs, bool]:
     """Inputs of the same kind as a fit's own but of any length, and whether they are one point."""
+    if isinstance(x, Inputs):
+        return x, False
     if like.layout == "foreign":
         raise InputError("this model's x is not one value for each row, so call the model itself")
     table = named_columns(x)

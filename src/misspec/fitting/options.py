@@ -10,7 +10,7 @@ from misspec.covariance.resampling import Bootstrap
 from misspec.covariance.sandwich import RandomInputs, Sandwich
 from misspec.errors import InputError, unknown_choice
 from misspec.weights.automatic import Automatic
-from misspec.weights.base import Equal, InverseVariance, Sample, Weighting
+from misspec.weights.base import Design, Equal, InverseVariance, Sample, Weighting
 from misspec.weights.grouped import Grouped
 from misspec.weights.published import LongAdaptive, LongGrouped
 
@@ -39,9 +39,7 @@ COVARIANCES: dict[str, Estimator] = {
 
 def choose_methods(weights: Any, covariance: Any, sample: Sample) -> tuple[Weighting, Estimator]:
     weighting = _named("weights", weights, WEIGHTINGS, Weighting)
-    estimator = _named("covariance", covariance, COVARIANCES, Estimator)
-    if isinstance(estimator, RandomInputs) and sample.design != "random":
-        estimator = ChosenInputs()
+    estimator = choose_estimator(covariance, sample.design)
     automatic, clustered = isinstance(weighting, Automatic), isinstance(estimator, Cluster)
     if automatic and clustered and sample.sigma is None:
         weighting = Equal()
@@ -55,6 +53,13 @@ def choose_methods(weights: Any, covariance: Any, sample: Sample) -> tuple[Weigh
             "or covariance='cluster' (correlation within groups)"
         )
     return weighting, estimator
+
+
+def choose_estimator(covariance: Any, design: Design) -> Estimator:
+    estimator: Estimator = _named("covariance", covariance, COVARIANCES, Estimator)
+    return (
+        ChosenInputs() if isinstance(estimator, RandomInputs) and design != "random" else estimator
+    )
 
 
 def _named(option: str, value: Any, table: dict[str, Any], kind: type) -> Any:

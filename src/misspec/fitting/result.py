@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.covariance.base import Estimator
 from misspec.errors import InputError, unknown_choice
 from misspec.fitting import diagnostics, export, intervals, joint, wording
 from misspec.fitting.block import Block
 from misspec.fitting.observations import read_new_inputs, read_sigma
+from misspec.fitting.options import choose_estimator
 from misspec.fitting.parameters import Parameters, read_values
 from misspec.fitting.specification import derived_quantity
 from misspec.solve.status import Status
@@ -45,12 +45,12 @@ class Fit:
         self,
         blocks: list[Block],
         parameters: Parameters,
-        estimator: Estimator,
+        requested: dict[str, Any],
         response: str,
         *,
         batch: bool,
     ) -> None:
-        self.blocks, self.parameters, self._estimator = blocks, parameters, estimator
+        self.blocks, self.parameters, self.requested = blocks, parameters, requested
         self.response, self.is_batch = response, batch
         self.model, self.inputs = blocks[0].sample.problems.model, blocks[0].sample.design
         self.names = np.array(parameters.names, object)
@@ -122,14 +122,15 @@ class Fit:
         return self.gather(lambda block: joint.ellipse(block, chosen, level, points))
 
     def predict(
-        self, x: Any = None, level: float = 0.95, interval: str = "curve", sigma: Any = None
+        self, x: Any = None, level: float | None = 0.95, interval: str = "curve", sigma: Any = None
     ) -> intervals.Estimate:
         """The fitted curve at `x`, by default the data's own, with intervals.
 
         They are for the curve, or with ``interval="observation"`` for a new y, whose `sigma` you
-        may give if the data had one.
+        may give if the data had one. With ``level=None`` the ends are not computed.
         """
-        intervals.check_level(level)
+        if level is not None or interval == "observation":
+            intervals.check_level(level)
         if interval not in ("curve", "observation"):
             raise unknown_choice("interval", interval, ("curve", "observation"))
         if sigma is not None and interval == "curve":
@@ -143,7 +144,7 @@ class Fit:
             rows = block.rows
             inputs = block.sample.problems.inputs if x is None else new.take(rows)
             curve = intervals.function_intervals(block, self.model, inputs, level)
-            if interval == "curve":
+            if interval == "curve" or level is None:
                 return curve
             noise = None if sigma is None else sigma[rows]
             return intervals.add_noise(block, curve, inputs, noise, level)
@@ -157,6 +158,13 @@ class Fit:
         function, inputs = derived_quantity(quantity, self.parameters)
         table = self.gather(lambda b: intervals.function_intervals(b, function, inputs, level), 1)
         return intervals.Estimate(*table[..., 0])
+
+    def with_covariance(self, covariance: Any) -> "Fit":
+        """The same estimates and weights, with errors by another method."""
+        estimator = choose_estimator(covariance, self.inputs)
+        blocks = [block.with_estimator(estimator) for block in self.blocks]
+        requested = self.requested | {"covariance": covariance}
+        return Fit(blocks, self.parameters, requested, self.response, batch=self.is_batch)
 
     def diagnose(self) -> diagnostics.Diagnosis:
         """Checks of the model, the noise, sigma, single rows and the parameters."""
@@ -199,8 +207,8 @@ class Fit:
     def __getitem__(self, index: int) -> "Fit":
         index = range(len(self))[index]
         block = next(block for block in self.blocks if index < block.rows.stop)
-        one = block.single(index - block.rows.start, self._estimator)
-        return Fit([one], self.parameters, self._estimator, self.response, batch=False)
+        one = block.single(index - block.rows.start)
+        return Fit([one], self.parameters, self.requested, self.response, batch=False)
 
     def __repr__(self) -> str:
         return self.summary()

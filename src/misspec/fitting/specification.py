@@ -21,6 +21,8 @@ from misspec.models.tracing import trace
 
 def specify(model: Any, x: Any, shape: tuple[int, int], start: Any) -> tuple[Model, Inputs]:
     """The model and its inputs, for y of this shape."""
+    if isinstance(model, Model):
+        return model, read_inputs(x, shape, None)
     if isinstance(model, str):
         return _from_expression(split_formula(model)[1], x, shape)
     if isinstance(model, Family):

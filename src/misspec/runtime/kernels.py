@@ -28,6 +28,14 @@ def inline(function: Function) -> Function:
     return _compile(function, fastmath=_REORDER, forceinline=True)
 
 
+def routine(function: Function) -> Function:
+    """As `kernel`, for code that allocates nothing, and so need not count references to views.
+
+    Counting them would double the time that a problem of a hundred points takes.
+    """
+    return _compile(function, fastmath=_REORDER, _nrt=False)
+
+
 def _compile(function: Function, **options: Any) -> Function:
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     try:

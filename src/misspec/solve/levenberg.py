@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.runtime.kernels import inline, kernel
+from misspec.runtime.kernels import routine
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.status import Status
 from misspec.solve.steps import damp, extrapolate, hold_at_bounds, scaled_length
-from misspec.solve.triangular import back_substitute, promised_gain, triangulate, weigh
+from misspec.solve.triangular import CHUNK, back_substitute, promised_gain, triangulate, weigh
 
 TOLERANCE = 1e-7  # The distance left to the minimum, in standard errors.
 MAX_STEPS = 2_000
@@ -50,14 +50,21 @@ def minimize(
     trials = np.minimum(np.maximum(start, problems.lower), problems.upper, order="C")
     state = np.zeros(size, _STATE)
     state["rss"], state["points"], state["status"] = np.inf, problems.count, _NOT_CONVERGED
-    vectors, factors = np.zeros((size, 4, count)), np.empty((size, count + 1, count + 1))
+    vectors, factors = np.zeros((size, 4, count)), np.empty((size + 1, count + 1, count + 1))
+    scratch = np.empty(
+        (count + 3, CHUNK)
+    )  # This and the last factor are the kernel's to overwrite.
     running, every = np.arange(size), model.every
     space = np.empty((count + 1) * problems.y.size)
     work = space.reshape(count + 1, size, -1)
     fixed = (problems.y, problems.root_weights, problems.lower, problems.upper, model.precision)
-    for _ in range(max_steps):
-        model.linearize(trials, inputs, every, work)
-        left = _advance(work, running, trials, state, vectors, factors, *fixed, tolerance)
+    alike = size > 1 and inputs.shared and (trials == trials[0]).all()
+    for step in range(max_steps):
+        if step == 0 and alike:
+            work[...] = model.evaluate(trials[:1], inputs, every)
+        else:
+            model.linearize(trials, inputs, every, work)
+        left = _advance(work, running, trials, state, vectors, factors, scratch, *fixed, tolerance)
         if left == 0:
             break
         if left < len(running):
@@ -67,7 +74,7 @@ def minimize(
     return Solution(vectors[:, _PARAMS].copy(), state["rss"].copy(), state["status"].copy())
 
 
-@kernel
+@routine
 def _advance(
     work: Floats,
     running: Ints,
@@ -75,6 +82,7 @@ def _advance(
     states: Any,
     vectors: Floats,
     factors: Floats,
+    scratch: Floats,
     y: Floats,
     root_weights: Floats,
     lower: Floats,
@@ -84,8 +92,7 @@ def _advance(
 ) -> int:
     """One step for each running problem. Those that go on move to the front; returns how many."""
     count = trials.shape[1]
-    norms, step = np.empty(count), np.empty(count)
-    damped, rows = np.zeros((count + 1, count + 1)), np.empty((count + 1, count))
+    norms, step, damped, rows = scratch[0, :count], scratch[1, :count], factors[-1], scratch[2:]
     left = 0
     for slot in range(len(running)):
         problem = running[slot]
@@ -99,7 +106,7 @@ def _advance(
             continue
         accepted = first or _judge(state, rss)
         if accepted:
-            triangulate(work, slot, precision, factor, norms)
+            triangulate(work, slot, precision, factor, norms, rows)
             state.rss, state.rounding, bounded, full_rank = rss, math.sqrt(rss), False, True
             for j in range(count):
                 own[_LAST_MOVE, j] = trials[slot, j] - params[j]
@@ -138,13 +145,13 @@ def _advance(
     return left
 
 
-@inline
+@routine
 def _noise(state: Any) -> float:
     """The change in the sum of squares that rounding alone can cause."""
     return 4 * state.rounding * (math.sqrt(state.rss) + state.rounding) + 16 * _EPSILON * state.rss
 
 
-@inline
+@routine
 def _judge(state: Any, rss: float) -> bool:
     """Whether to accept the trial. Adjusts the trust radius."""
     fall, noise = state.rss - rss, _noise(state)
@@ -158,7 +165,7 @@ def _judge(state: Any, rss: float) -> bool:
     return ratio > 1e-4
 
 
-@inline
+@routine
 def _verdict(
     state: Any, accepted: bool, gain: float, length: float, tolerance: float, count: int
 ) -> int:
@@ -180,7 +187,7 @@ def _verdict(
     return _OK if gain <= variance + _noise(state) else _NOT_CONVERGED
 
 
-@inline
+@routine
 def _propose(
     state: Any, factor: Floats, own: Floats, step: Floats, accepted: bool, near: bool
 ) -> None:

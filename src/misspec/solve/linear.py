@@ -6,6 +6,7 @@ from misspec.arrays import Floats
 from misspec.runtime.kernels import kernel, strict_kernel
 from misspec.solve.problems import Problems
 from misspec.solve.triangular import (
+    CHUNK,
     back_substitute,
     forward_substitute,
     promised_gain,
@@ -43,10 +44,11 @@ def _solve_each(
 ) -> None:
     count = len(work) - 1
     factor, norms, step = np.empty((count + 1, count + 1)), np.empty(count), np.empty(count)
+    rows = np.empty((count + 1, CHUNK))
     for problem in range(len(y)):
         params = solved[problem]
         total = weigh(work, problem, y, root_weights, problem)
-        triangulate(work, problem, precision, factor, norms)
+        triangulate(work, problem, precision, factor, norms, rows)
         back_substitute(factor, params)
         pivot = 1.0
         for j in range(count):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.runtime.kernels import kernel
+from misspec.runtime.kernels import routine
 from misspec.solve.problems import UNWEIGHTED, Problems
 from misspec.solve.triangular import CHUNK, add_multiple, dot, triangulate, weigh
 
@@ -57,15 +57,10 @@ class Linearization:
         """The residuals without their weights, and zero in missing rows."""
         return self.residuals / np.where(self.roots > 0, self.roots, 1.0)
 
-    def unexplained(self, vectors: Floats) -> Floats:
-        """The part of `vectors` (..., m, n) that no change of the parameters could fit."""
-        along = np.einsum("pmn,...mn->...pm", self.q, vectors)
-        return vectors - np.einsum("pmn,...pm->...mn", self.q, along)
-
     def refitted(self, roots: Floats) -> "Linearization":
         """The linearised problems solved under other weights. Its basis is relative to this one."""
         scale = roots / np.where(self.roots > 0, self.roots, 1.0)
-        return regression(self.q * scale, self.residuals * scale, roots, self.count)
+        return regression(self.q, self.residuals, roots, self.count, scale)
 
 
 def linearize(problems: Problems, params: Floats, held: Bools | None = None) -> Linearization:
@@ -79,16 +74,21 @@ def linearize(problems: Problems, params: Floats, held: Bools | None = None) -> 
     )
 
 
-def from_weighted(columns: Floats, residuals: Floats, roots: Floats, count: Ints) -> Linearization:
-    """From a Jacobian (p, m, n) and residuals that already carry their root weights."""
+def from_weighted(
+    columns: Floats, residuals: Floats, roots: Floats, count: Ints, scale: Floats = UNWEIGHTED
+) -> Linearization:
+    """From a Jacobian (p, m, n) and residuals that, times any `scale`, carry the root weights."""
     work = np.concatenate([columns, np.zeros((1, *residuals.shape))])
-    return _whitened(work, np.array(residuals, order="C"), UNWEIGHTED, 1e-10, roots, count)
+    return _whitened(work, np.ascontiguousarray(residuals), scale, 1e-10, roots, count)
 
 
-def regression(columns: Floats, target: Floats, roots: Floats, count: Ints) -> Linearization:
-    """The linear fit of `target` to `columns`, both already weighted."""
-    local = from_weighted(columns, target, roots, count)
-    local.residuals[...] = local.unexplained(local.residuals)
+def regression(
+    columns: Floats, target: Floats, roots: Floats, count: Ints, scale: Floats = UNWEIGHTED
+) -> Linearization:
+    """As `from_weighted`, with the residuals of the linear fit of `target` to `columns`."""
+    local = from_weighted(columns, target, roots, count, scale)
+    for j, column in enumerate(local.q):
+        local.residuals[...] -= local.factor[:, j, -1:] * column
     local.rss[...] = np.vecdot(local.residuals, local.residuals)
     return local
 
@@ -100,11 +100,12 @@ def _whitened(
     basis, factor = np.zeros((problems, size, size)), np.empty((problems, size + 1, size + 1))
     leverage, rss = np.empty(y.shape), np.empty(problems)
     work = np.ascontiguousarray(work)
-    _whiten(work, y, root_weights, precision, factor, basis, leverage, rss)
+    scratch = np.empty((size + 2, CHUNK))
+    _whiten(work, y, root_weights, precision, factor, basis, leverage, rss, scratch)
     return Linearization(work[:-1], work[-1], leverage, basis, factor, rss, roots, count)
 
 
-@kernel
+@routine
 def _whiten(
     work: Floats,
     y: Floats,
@@ -114,13 +115,14 @@ def _whiten(
     basis: Floats,
     leverage: Floats,
     rss: Floats,
+    scratch: Floats,
 ) -> None:
     size, points = len(work) - 1, work.shape[2]
-    norms = np.empty(size)
+    norms, rows = scratch[0, :size], scratch[1:]
     for problem in range(len(y)):
         factor = factors[problem]
         rss[problem] = weigh(work, problem, y, root_weights, problem)
-        triangulate(work, problem, precision, factor, norms)
+        triangulate(work, problem, precision, factor, norms, rows)
         for j in range(size):
             norms[j] = 1 / factor[j, j] if factor[j, j] > 0 else 0.0
             basis[problem, j, j] = norms[j]
@@ -143,14 +145,13 @@ def _whiten(
 def gram(vectors: Floats, scales: Floats) -> Floats:
     """The sum over rows of scale v v', for `vectors` (p, m, n) and `scales` (m, n)."""
     out = np.zeros((len(scales), len(vectors), len(vectors)))
-    _gram(np.ascontiguousarray(vectors), np.ascontiguousarray(scales), out)
+    _gram(np.ascontiguousarray(vectors), np.ascontiguousarray(scales), out, np.empty(CHUNK))
     return out
 
 
-@kernel
-def _gram(vectors: Floats, scales: Floats, out: Floats) -> None:
+@routine
+def _gram(vectors: Floats, scales: Floats, out: Floats, space: Floats) -> None:
     size, problems, points = vectors.shape
-    space = np.empty(CHUNK)
     for problem in range(problems):
         for start in range(0, points, CHUNK):
             stop = min(start + CHUNK, points)

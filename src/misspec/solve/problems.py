@@ -47,6 +47,19 @@ class Problems:
         inputs = self.inputs.take(problems)
         return Problems(self.model, inputs, self.y[problems], roots, self.lower, self.upper)
 
+    def thinned(self, points: int, rng: np.random.Generator) -> "Problems":
+        """A random choice of rows, the present ones first, if the model allows it."""
+        if self.y.shape[1] <= points or not self.model.pointwise:
+            return self
+        if self.root_weights.size and not self.root_weights.all():
+            order = rng.permutation(self.y.shape[1])
+            rows = order[np.argsort(~self.present[:, order], axis=-1, kind="stable")[:, :points]]
+        else:
+            rows = rng.choice(self.y.shape[1], (1, points), replace=False)
+        y, roots = (np.take_along_axis(values, rows, -1).copy() for values in (self.y, self.roots))
+        columns = np.take_along_axis(self.inputs.columns, rows[None], -1)
+        return replace(self, inputs=replace(self.inputs, columns=columns), y=y, root_weights=roots)
+
     def weighted(self, weights: Floats) -> "Problems":
         """The same rows under other weights."""
         return replace(self, root_weights=np.sqrt(np.where(self.present, weights, 0.0)))

@@ -7,6 +7,7 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Ints
 from misspec.solve.levenberg import minimize
 from misspec.solve.linear import solve_linear
+from misspec.solve.linearization import linearize
 from misspec.solve.problems import Problems, Solution, blocks
 from misspec.solve.starts import find_starts
 from misspec.solve.status import Status
@@ -15,6 +16,7 @@ from misspec.solve.status import Status
 _HEAT_TOLERANCE, _HEAT_STEPS = 1e-2, 60
 # A network's surplus weights drift without end while its outputs stand still.
 _NETWORK_TOLERANCE, _NETWORK_STEPS = 1e-4, 300
+_SAMPLE_POINTS = 16_384
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def solve(problems: Problems, start: Floats, search: Search) -> Solution:
             problems, find_starts(problems, start, count or 1, search.seed, roam=False)
         )
     else:
-        solution = descend(problems, start)
+        solution = descend(problems, _head_start(problems, start))
         if search.restarts:
             _retry(problems, start, solution, np.arange(len(problems)), count, search.seed)
     if search.restarts is None and not model.redundant:
@@ -62,6 +64,16 @@ def descend(problems: Problems, start: Floats) -> Solution:
     if len(clipped):
         solution.put(clipped, minimize(problems.take(clipped), params[clipped]))
     return solution
+
+
+def _head_start(problems: Problems, start: Floats) -> Floats:
+    """For very long data, the solution on a sample, provided that many of its rows support it."""
+    if problems.y.shape[1] < 8 * _SAMPLE_POINTS or not problems.model.pointwise:
+        return start
+    sample = problems.thinned(_SAMPLE_POINTS, np.random.default_rng(0))
+    rough = minimize(sample, start, _HEAT_TOLERANCE, _HEAT_STEPS)
+    supported = linearize(sample, rough.params).leverage.max(-1) < 0.02
+    return np.where(((rough.status == Status.OK) & supported)[:, None], rough.params, start)
 
 
 def _no_better_than_flat(problems: Problems, solution: Solution) -> Bools:
@@ -102,4 +114,5 @@ def _race(problems: Problems, starts: Floats, preferred: Floats | None = None) -
     if preferred is not None:
         gap = np.abs(ends - preferred[:, None]) / (np.abs(ends) + np.abs(preferred[:, None]))
         unlike = np.where(np.isnan(gap), ends < 0, gap).sum(-1)
-    return descend(problems, ends[np.arange(size), np.where(level, unlike, np.inf).argmin(-1)])
+    best = ends[np.arange(size), np.where(level, unlike, np.inf).argmin(-1)]
+    return descend(problems, best)

@@ -4,8 +4,6 @@ Linear parameters are solved exactly for each candidate, so only the others are 
 problems use the same random numbers, so a result does not depend on its neighbours in the batch.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from misspec.arrays import Floats
@@ -22,7 +20,7 @@ def find_starts(problems: Problems, guess: Floats, count: int, seed: int, *, roa
     `guess` (m, p) is NaN where unknown. Known values are kept, unless the search may `roam`.
     """
     model, rng = problems.model, np.random.default_rng(seed)
-    problems = _thinned(problems, rng)
+    problems = problems.thinned(_SEARCH_POINTS, rng)
     kept = np.isfinite(guess).all(0) & (not roam)
     linear = tuple(j for j in model.linear if not kept[j])
     searched = np.array([j not in linear and not kept[j] for j in model.every])
@@ -46,20 +44,6 @@ def find_starts(problems: Problems, guess: Floats, count: int, seed: int, *, roa
         best = np.where(better[..., None], np.take_along_axis(children, winner[..., None], 1), best)
         lowest = np.minimum(lowest, rss.min(-1))
     return np.take_along_axis(best, lowest.argsort(-1)[..., None], 1)
-
-
-def _thinned(problems: Problems, rng: np.random.Generator) -> Problems:
-    """At most _SEARCH_POINTS rows of each problem, the present ones first."""
-    if problems.y.shape[1] <= _SEARCH_POINTS or not problems.model.pointwise:
-        return problems
-    rows = rng.permutation(problems.y.shape[1])[None]
-    if problems.root_weights.size:
-        rows = rows[0, np.argsort(~problems.present[:, rows[0]], axis=-1, kind="stable")]
-    rows = rows[:, :_SEARCH_POINTS]
-    y, roots = (np.take_along_axis(values, rows, -1) for values in (problems.y, problems.roots))
-    columns = np.take_along_axis(problems.inputs.columns, rows[None], -1)
-    inputs = replace(problems.inputs, columns=columns)
-    return replace(problems, inputs=inputs, y=y.copy(), root_weights=roots.copy())
 
 
 def _draw(problems: Problems, guess: Floats, count: int, rng: np.random.Generator) -> Floats:

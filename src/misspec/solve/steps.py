@@ -3,11 +3,11 @@
 import math
 
 from misspec.arrays import Floats
-from misspec.runtime.kernels import inline, kernel
+from misspec.runtime.kernels import routine
 from misspec.solve.triangular import absorb, back_substitute, deflate, dot, forward_substitute
 
 
-@inline
+@routine
 def scaled_length(step: Floats, scales: Floats) -> float:
     total = 0.0
     for j in range(len(step)):
@@ -15,7 +15,7 @@ def scaled_length(step: Floats, scales: Floats) -> float:
     return math.sqrt(total)
 
 
-@kernel
+@routine
 def hold_at_bounds(
     factor: Floats, params: Floats, lower: Floats, upper: Floats, step: Floats, rows: Floats
 ) -> None:
@@ -40,7 +40,7 @@ def hold_at_bounds(
             break
 
 
-@kernel
+@routine
 def damp(
     factor: Floats, scales: Floats, radius: float, step: Floats, damped: Floats, rows: Floats
 ) -> None:
@@ -55,7 +55,7 @@ def damp(
     low, high = 0.0, math.sqrt(slope) / radius
     damping = 1e-3 * high
     for _ in range(30):
-        rows[:] = 0.0
+        rows[:, :count] = 0.0
         for j in range(count):
             rows[j, j] = math.sqrt(damping) * scales[j]
             for k in range(count + 1):
@@ -75,7 +75,7 @@ def damp(
             damping = max(1e-3 * high, math.sqrt(low * high))
 
 
-@inline
+@routine
 def extrapolate(factor: Floats, step: Floats, last_step: Floats) -> float:
     """The weight of Anderson's secant correction to a Gauss-Newton step.
 

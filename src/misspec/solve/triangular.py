@@ -10,14 +10,14 @@ import math
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.runtime.kernels import inline, kernel
+from misspec.runtime.kernels import routine
 
 CHUNK = 512  # Rows at a time, to keep every column's share in the first-level cache.
 # Below this share of a column's square left by the earlier ones, Cholesky loses too many digits.
 _CHOLESKY_PIVOT = 1e-4
 
 
-@inline
+@routine
 def dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -25,13 +25,13 @@ def dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@inline
+@routine
 def add_multiple(target: Floats, factor: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] += factor * source[i]
 
 
-@kernel
+@routine
 def weigh(work: Floats, slot: int, y: Floats, root_weights: Floats, problem: int) -> float:
     """Turn values into residuals, weight every column, and return the sum of squares."""
     last, points = work.shape[0] - 1, work.shape[2]
@@ -54,9 +54,14 @@ def weigh(work: Floats, slot: int, y: Floats, root_weights: Floats, problem: int
     return total
 
 
-@kernel
-def triangulate(work: Floats, slot: int, precision: float, factor: Floats, norms: Floats) -> None:
-    """Fill the factor and the columns' norms: by Cholesky where that is safe, else Householder."""
+@routine
+def triangulate(
+    work: Floats, slot: int, precision: float, factor: Floats, norms: Floats, rows: Floats
+) -> None:
+    """Fill the factor and the columns' norms: by Cholesky where that is safe, else Householder.
+
+    `rows` is scratch of shape (p + 1, CHUNK).
+    """
     size, points = work.shape[0], work.shape[2]
     for _ in range(2):
         factor[:] = 0.0
@@ -79,7 +84,6 @@ def triangulate(work: Floats, slot: int, precision: float, factor: Floats, norms
     if cholesky(factor, size - 1, _CHOLESKY_PIVOT):
         return
     factor[:] = 0.0
-    rows = np.empty((size, CHUNK))
     for start in range(0, points, CHUNK):
         count = min(CHUNK, points - start)
         for j in range(size):
@@ -89,7 +93,7 @@ def triangulate(work: Floats, slot: int, precision: float, factor: Floats, norms
     deflate(factor, norms, precision, rows)
 
 
-@inline
+@routine
 def cholesky(matrix: Floats, count: int, least_pivot: float) -> bool:
     """Factor the first `count` rows of an upper triangle in place, unless a pivot is too small."""
     for j in range(count):
@@ -105,7 +109,7 @@ def cholesky(matrix: Floats, count: int, least_pivot: float) -> bool:
     return True
 
 
-@kernel
+@routine
 def absorb(factor: Floats, rows: Floats, count: int) -> None:
     """Add the first `count` of `rows` (p + 1, any) by Householder reflections, destroying them."""
     for j in range(len(factor) - 1):
@@ -123,7 +127,7 @@ def absorb(factor: Floats, rows: Floats, count: int) -> None:
         factor[j, j] = norm
 
 
-@kernel
+@routine
 def deflate(factor: Floats, norms: Floats, precision: float, rows: Floats) -> None:
     """Drop each column that is zero or repeats earlier ones. `rows` is scratch."""
     for j in range(len(factor) - 1):
@@ -131,10 +135,10 @@ def deflate(factor: Floats, norms: Floats, precision: float, rows: Floats) -> No
             for k in range(len(factor)):
                 rows[k, 0] = factor[j, k] if k > j else 0.0
                 factor[j, k] = 0.0
-            absorb(factor, rows, len(rows[0, :1]))
+            absorb(factor, rows, np.int64(1))
 
 
-@inline
+@routine
 def back_substitute(factor: Floats, step: Floats) -> float:
     """Solve R step = Q'r. Returns the fall in the sum of squares that the step promises."""
     count = len(step)
@@ -148,7 +152,7 @@ def back_substitute(factor: Floats, step: Floats) -> float:
     return gain
 
 
-@inline
+@routine
 def forward_substitute(factor: Floats, vector: Floats) -> None:
     """Solve R' v = vector in place."""
     for j in range(len(vector)):
@@ -157,7 +161,7 @@ def forward_substitute(factor: Floats, vector: Floats) -> None:
         vector[j] = vector[j] / factor[j, j] if factor[j, j] > 0 else 0.0
 
 
-@inline
+@routine
 def promised_gain(factor: Floats, step: Floats) -> float:
     """The fall in the linearised sum of squares for any step."""
     count = len(step)

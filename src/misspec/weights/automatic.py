@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Floats
 from misspec.runtime.kernels import kernel
 from misspec.solve.linearization import Linearization, linearize
-from misspec.weights.base import Equal, Sample, Weighted, Weighting
+from misspec.solve.status import Status
+from misspec.weights.base import Equal, InverseVariance, Sample, Weighted, Weighting, solved
 from misspec.weights.dependence import sigma_trend
 from misspec.weights.grouped import Grouped
 
 LEVEL = 0.01  # Of every test that switches between recipes.
+# A hint of misfit is enough to estimate Delta: leaving it out costs far more than a needless one.
+_HINT = 0.25
 _ROUNDS = 3
 
 
@@ -20,42 +23,54 @@ class Automatic(Weighting):
     adapt: bool = True
 
     def fit(self, sample: Sample) -> Weighted:
+        from scipy.special import chdtrc
+
         if sample.sigma is None:
             return (Equal() if sample.groups is None else Grouped()).fit(sample)
-        equal = Equal().fit(sample)
-        variance = sample.sigma**2
-        delta, rule = np.zeros(len(variance)), "inverse-variance"
-        if self.adapt:
-            local = linearize(equal.problems, equal.solution.params)
-            delta, rule = _misfit_variance(local, variance), "auto-adaptive"
-        weighted = equal.refitted(1 / (variance + delta[:, None]), rule, delta=delta)
-        biased = _biased_by_weights(sample, weighted)
-        if len(biased):
-            weighted.problems.root_weights[biased] = sample.problems.roots[biased]
-            weighted.solution.put(biased, equal.solution.take(biased))
-            weighted.rule[biased] = "auto-equal"
+        weighted, problems = InverseVariance().fit(sample), sample.problems
+        dof = np.maximum(problems.count - len(problems.model.names), 1)
+        pvalue = chdtrc(dof, weighted.solution.rss)
+        biased = pvalue < LEVEL
+        if sample.design == "random" and biased.any():
+            biased[biased] = sigma_trend(sample.sigma[biased], problems.take(biased))[2] < LEVEL
+        doubtful = (pvalue < _HINT) | (pvalue > 1 - LEVEL) | (weighted.solution.status != Status.OK)
+        adapted = np.flatnonzero(doubtful & ~biased & self.adapt)
+        if len(adapted):
+            weighted.put(adapted, _adapted(sample.take(adapted)))
+        if biased.any():
+            some = sample.take(biased)
+            weighted.put(biased, solved(some, some.problems, "auto-equal", np.nan))
         return weighted
 
 
-def _misfit_variance(equal: Linearization, variance: Floats) -> Floats:
+def _adapted(sample: Sample) -> Weighted:
+    present, variance = sample.problems.present, sample.required_sigma("adapting") ** 2
+    ordered = np.sort(np.where(present, variance, np.inf))
+    median = np.take_along_axis(ordered, sample.problems.count[:, None] // 2, -1)
+    # Neither a tiny nor a huge sigma can mislead this first fit.
+    pilot = solved(sample, sample.problems.weighted(1 / (variance + median)), "", np.nan)
+    local = linearize(pilot.problems, pilot.solution.params)
+    delta = _misfit_variance(local, variance, median[:, 0])
+    return pilot.refitted(1 / (variance + delta[:, None]), "auto-adaptive", delta=delta)
+
+
+def _misfit_variance(pilot: Linearization, variance: Floats, median: Floats) -> Floats:
     """The Delta that minimises the average variance of the fitted curve.
 
     The refits that it takes are linearised: Delta needs no precision, as the optimum is flat.
     """
     from scipy.special import chdtr
 
+    equal, local = pilot.refitted(1.0 * (pilot.roots > 0)), pilot
     ceiling = equal.rss / np.maximum(equal.dof, 1)
-    delta, local = ceiling.copy(), equal
-    for _ in range(_ROUNDS):
+    delta = np.minimum(median, ceiling)
+    for round_ in range(_ROUNDS):
+        if round_:
+            local = pilot.refitted(equal.roots / np.sqrt(variance + delta[:, None]))
         _balance(equal.leverage, local.plain_residuals**2 / local.slack, variance, ceiling, delta)
-        local = equal.refitted(equal.roots / np.sqrt(variance + delta[:, None]))
-    _balance(equal.leverage, local.plain_residuals**2 / local.slack, variance, ceiling, delta)
     # Overstated sigma would hide misfit, and leave the weights too uneven.
-    overstated = np.flatnonzero(chdtr(np.maximum(local.dof, 1), local.rss) < LEVEL)
-    if len(overstated):
-        typical = np.ma.median(np.ma.array(variance, mask=equal.roots == 0)[overstated], axis=-1)
-        delta[overstated] = np.maximum(delta[overstated], np.ma.filled(typical, 0.0))
-    return delta
+    overstated = chdtr(np.maximum(local.dof, 1), local.rss) < LEVEL
+    return np.where(overstated, np.maximum(delta, median), delta)
 
 
 @kernel
@@ -71,16 +86,3 @@ def _balance(
                 excess += weight * (squares[problem, i] - variance[problem, i])
                 total += weight
             delta[problem] = min(max(excess / total, 0.0), ceiling[problem]) if total > 0 else 0.0
-
-
-def _biased_by_weights(sample: Sample, weighted: Weighted) -> Ints:
-    """The problems with lack of fit whose weights are tied to the inputs."""
-    from scipy.special import chdtrc
-
-    sigma = sample.required_sigma("automatic weighting")
-    local = linearize(weighted.problems, weighted.solution.params)
-    chi2 = local.refitted(sample.problems.roots / sigma).rss
-    misfit = np.flatnonzero(chdtrc(np.maximum(local.dof, 1), chi2) < LEVEL)
-    if sample.design != "random" or not len(misfit):
-        return misfit
-    return misfit[sigma_trend(sigma[misfit], sample.problems.take(misfit))[2] < LEVEL]

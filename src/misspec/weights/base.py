@@ -13,6 +13,7 @@ from misspec.solve.problems import Problems, Solution
 from misspec.solve.solver import Search, descend, solve
 
 Design = Literal["random", "fixed", "jittered"]
+LABEL = "U20"  # The array type of methods' names.
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,15 @@ class Weighted:
             None if self.left_out is None else self.left_out[which],
         )
 
+    def put(self, which: Any, other: "Weighted") -> None:
+        self.problems.root_weights[which] = other.problems.roots
+        self.solution.put(which, other.solution)
+        self.rule[which], self.delta[which] = other.rule, other.delta
+
     def refitted(self, weights: Floats, rule: str, **changes: Any) -> "Weighted":
         problems = self.problems.weighted(weights)
         solution = descend(problems, self.solution.params)
-        rules = np.full(len(problems), rule, object)
+        rules = np.full(len(problems), rule, LABEL)
         return replace(self, problems=problems, solution=solution, rule=rules, **changes)
 
 
@@ -84,19 +90,24 @@ class Weighting(ABC):
 
 class Equal(Weighting):
     def fit(self, sample: Sample) -> Weighted:
-        return _solved(sample, sample.problems, "equal", np.nan)
+        return solved(sample, sample.problems, "equal", np.nan)
 
 
 class InverseVariance(Weighting):
     def fit(self, sample: Sample) -> Weighted:
         sigma = sample.required_sigma("inverse-variance weighting")
-        return _solved(sample, sample.problems.weighted(sigma**-2), "inverse-variance", 0.0)
+        return solved(
+            sample,
+            replace(sample.problems, root_weights=sample.problems.roots / sigma),
+            "inverse-variance",
+            0.0,
+        )
 
 
-def _solved(sample: Sample, problems: Problems, rule: str, delta: float) -> Weighted:
+def solved(sample: Sample, problems: Problems, rule: str, delta: float) -> Weighted:
     solution = solve(problems, sample.start, sample.search)
     size = len(problems)
-    return Weighted(problems, solution, np.full(size, rule, object), np.full(size, delta))
+    return Weighted(problems, solution, np.full(size, rule, LABEL), np.full(size, delta))
 
 
 def group_totals(values: Floats, groups: Ints) -> Floats:
