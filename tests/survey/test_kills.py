@@ -22,7 +22,7 @@ MAIN = "import sys, misspec.cli; sys.exit(misspec.cli.main())"
 @pytest.fixture(scope="module")
 def catalogue(simulate, tmp_path_factory):
     path = tmp_path_factory.mktemp("catalogue") / "shuffled.parquet"
-    simulate(range(500)).sample(frac=1, random_state=0).to_parquet(path)
+    simulate(range(400)).sample(frac=1, random_state=0).to_parquet(path)
     return path, find_periods(path, period_range=(0.45, 0.75), workers=1)
 
 

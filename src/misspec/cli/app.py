@@ -16,6 +16,8 @@ from misspec.cli.options import note
 from misspec.cli.period import period
 from misspec.errors import MisspecError
 
+_INTERRUPTED = 130
+
 app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
@@ -57,6 +59,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         return _fail("there is not enough memory")
+    if status == _INTERRUPTED:
+        note("interrupted")
     return int(status or 0)
 
 

@@ -47,7 +47,7 @@ def fit(
     report: shared.Report = None,
     workers: shared.Workers = None,
 ) -> None:
-    """Fit a model to a table, with errors that hold when the model is only an approximation.
+    """Fit a model to a table, with errors that hold if it is wrong.
 
     Names in the formula that are not columns are parameters. Put a name with spaces in backticks.
     --start, --bounds and --fixed can be repeated, or take a list such as a=1,tau=5.

@@ -41,7 +41,9 @@ def run_by(problem: Problem, options: dict[str, Any], style: str) -> None:
     results: dict[int, Any] = {}
     for groups, rows in _batches(problem.by.codes):
         x = {name: _padded(values, rows) for name, values in problem.x.items()}
-        per_row = {name: _padded(values, rows) for name, values in problem.per_row.items()}
+        per_row: dict[str, Any] = {
+            name: _padded(values, rows) for name, values in problem.per_row.items()
+        }
         fits = fit_many(problem.formula, x, **per_row, **problem.constant, **options)
         if style == "json":
             sizes = np.count_nonzero(rows >= 0, axis=1).tolist()  # Padding is not a dropped row.

@@ -32,9 +32,10 @@ def learn(
     sheet: shared.Sheet = None,
     workers: shared.Workers = None,
 ) -> None:
-    """Learn a prior for `misspec period --prior` from the light curves of one class of star.
+    """Learn a prior from the light curves of one class of star.
 
-    Without --periods, each source is searched first, and the confident detections are used.
+    Give it to `misspec period --prior`. Without --periods, each source is searched first, and the
+    confident detections are used.
     """
     from misspec.io.output import check_target, replacing
     from misspec.survey.learn import learn_prior

@@ -1,5 +1,6 @@
 """`misspec period`: running the search and showing its results."""
 
+import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -59,6 +60,8 @@ def open_pool(workers: int | None, scheduler: str | None) -> Iterator[Pool]:
     if workers is not None:
         raise InputError("--workers sets local cores; with --scheduler, the cluster sets its own")
     distributed = import_extra("distributed", "cluster", "--scheduler")
+    # Dask logs a traceback for each lost connection. What stops the run is raised as well.
+    logging.disable(logging.ERROR)
     try:
         client = distributed.Client(scheduler, timeout=_SECONDS_TO_CONNECT)
     except (OSError, ValueError) as error:

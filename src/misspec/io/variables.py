@@ -59,14 +59,15 @@ def read_variables(
     numbers: dict[str, list[Floats]] = {name: [] for name in numeric}
     codes: dict[str, list[Ints]] = {name: [] for name in labelled}
     places: dict[str, dict[str, int]] = {name: {"": -1} for name in labelled}
-    rows, dated = 0, {}
+    dated: dict[str, bool] = {}
+    rows = 0
     for chunk in table.chunks(list(dict.fromkeys([*numeric, *labelled]))):
         if lists := [name for name in chunk if isinstance(chunk[name], Ragged)]:
             raise InputError(f"column {lists[0]!r} holds lists, where a fit needs one value a row")
         for name, parts in numbers.items():
             read = table.numbers(chunk[name], name)
             parts.append(read.whole(name, rows))
-            dated |= {name: True} if read.dated else {}
+            dated[name] = dated.get(name, False) or read.dated
         for name, known in places.items():
             local, labels = as_labels(chunk[name], name)
             lookup = [known.setdefault(label, len(known) - 1) for label in labels]
@@ -78,7 +79,7 @@ def read_variables(
     for name, values in whole.items():
         if np.isnan(values).all():
             raise InputError(f"column {name!r} has no numbers")
-    _count_from_earliest(whole, dated, table.notes)
+    _count_from_earliest(whole, [name for name in dated if dated[name]], table.notes)
     for name, known in places.items():
         table.notes.extend(islice(_lookalikes(name, known), 3))
     return whole, {n: Labels(np.concatenate(codes[n]), list(places[n])[1:]) for n in labelled}

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +18,7 @@ from misspec.io.observations import Findings, key_of
 from misspec.io.surveys import SPLIT_ID_ARCSECONDS
 from misspec.io.table import table_of
 from misspec.survey.checkpoint import Checkpoint
-from misspec.survey.pieces import Harvest, plan_pieces, read_piece
+from misspec.survey.pieces import SKIPPED, Harvest, plan_pieces, read_piece
 from misspec.survey.pool import Pool
 from misspec.survey.progress import progress_bar
 from misspec.survey.runs import Partition, plan_partitions, renamed_run
@@ -51,6 +52,11 @@ class Catalogue:
         notes = self.findings.notes
         more = [f"and {len(notes) - _MOST_NOTES} more such notes"] * (len(notes) > _MOST_NOTES)
         return notes[:_MOST_NOTES] + more
+
+    def warn_of_skipped_files(self) -> None:
+        if skipped := [note for note in self.findings.notes if note.startswith(SKIPPED)]:
+            others = f" (and {len(skipped) - 1} more)" if len(skipped) > 1 else ""
+            warnings.warn(skipped[0] + others, stacklevel=3)
 
     def sources(self) -> Iterator[Source]:
         for partition in self.partitions:
@@ -106,7 +112,7 @@ def gather_files(
             advance(1)
     findings = harvest.findings
     if not (harvest.runs and any(origin.columns for origin in findings.origins.values())):
-        causes = [note.removeprefix("skipped ") for note in findings.notes]
+        causes = [note.removeprefix(SKIPPED) for note in findings.notes]
         causes += [f"no source has the id {source!r}" for source in selection.only]
         raise InputError(next(iter(causes), f"{files[0].name}: there are no rows"))
     return _catalogue(harvest)

@@ -1,7 +1,6 @@
 """The periods of many light curves."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from itertools import chain
@@ -58,9 +57,7 @@ def find_periods(
         open_catalogue(frame_or_paths, finder.selection, pool, progress) as catalogue,
     ):
         frame = to_frame(search_catalogue(catalogue, finder, pool, progress), catalogue.id_type)
-    for note in catalogue.notes:
-        if note.startswith("skipped "):
-            warnings.warn(note, stacklevel=2)
+    catalogue.warn_of_skipped_files()
     frame.attrs = {
         "schema_version": SCHEMA_VERSION,
         "settings": finder.settings(),

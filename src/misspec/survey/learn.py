@@ -51,6 +51,7 @@ def learn_prior(
     with Pool(workers) as pool, open_catalogue(frame_or_paths, selection, pool, False) as catalogue:
         listed = (s for s in catalogue.sources() if known is None or s.id in known)
         sources = _sample(source for source in listed if not source.problem)
+    catalogue.warn_of_skipped_files()
     if known is not None and not sources:
         raise InputError(
             f"no light curve has an id from the periods, such as {[*islice(known, 3)]}"

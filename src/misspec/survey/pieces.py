@@ -18,6 +18,7 @@ from misspec.survey import runs
 from misspec.survey.runs import Run
 
 PIECE_BYTES, PIECE_FILES = 32 << 20, 200
+SKIPPED = "skipped "  # Begins the note about a file that gave no light curve.
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def _read_part(
     except InputError as error:
         if alone:
             raise
-        findings.notes.append(f"skipped {error}")
+        findings.notes.append(f"{SKIPPED}{error}")
         if not isinstance(error, NoLightCurveError):
             yield unreadable(source, str(error), findings)
 

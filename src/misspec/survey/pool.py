@@ -58,13 +58,14 @@ class Pool:
 
     def _on_cluster(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
         from distributed import KilledWorker
+        from distributed.comm import CommClosedError
 
         def submit(task: Callable[[], Result]) -> Any:
             return self.client.submit(task, pure=False)
 
         try:
             yield from _in_order(tasks, submit, lambda: sum(self.client.nthreads().values()))
-        except (KilledWorker, CancelledError) as error:
+        except (KilledWorker, CancelledError, RuntimeError, CommClosedError) as error:
             raise MisspecError(f"the cluster gave up: {error}") from error
 
 
