@@ -4,26 +4,33 @@ import math
 from decimal import Decimal
 
 _MOST_DIGITS = 15
+_FINEST = 10.0**_MOST_DIGITS
 _WITHOUT_ERROR = 6
 
 
-def rounded(value: float, error: float | None = None) -> str:
-    """`value` to the place of its error's second digit; alone, an error to two digits."""
-    if not math.isfinite(value):
-        return "-" if math.isnan(value) else str(float(value))
-    error = abs(value) if error is None else error
-    if not 0 < error < math.inf:
-        return f"{value + 0.0:.{_WITHOUT_ERROR}g}"
-    size = _exponent(max(abs(value), error))
-    place = max(_exponent(error) - 1, size - _MOST_DIGITS + 1)
-    number = Decimal(float(value)).quantize(Decimal(1).scaleb(place))
-    if size >= -4 and (place <= 0 or size < 6):
-        return f"{number:zf}"
-    return f"{number.scaleb(-size):zf}e{size:+03d}"
+def rounded(value: float, error: float) -> str:
+    """`value` to the place of its error's second digit."""
+    return alike([value], error)[0]
+
+
+def alike(numbers: list[float], error: float) -> list[str]:
+    """Numbers to the place of the error's second digit, with the first one's power of ten."""
+    if not (0 < error < math.inf and math.isfinite(numbers[0])):
+        return [plain(number) for number in numbers]
+    size, place = _exponent(max(abs(numbers[0]), error)), _exponent(error) - 1
+    power = 0 if size >= -4 and (place <= 0 or size < 6) else size
+
+    def written(number: float) -> str:
+        if not math.isfinite(number) or max(abs(number), abs(numbers[0])) > _FINEST * error:
+            return plain(number, 2 if number == error else _MOST_DIGITS)
+        digits = Decimal(float(number)).quantize(Decimal(1).scaleb(place)).scaleb(-power)
+        return f"{digits:zf}" + f"e{power:+03d}" * bool(power)
+
+    return [written(number) for number in numbers]
 
 
 def with_error(value: float, error: float) -> str:
-    return rounded(value, error) + ("" if math.isnan(error) else f" +/- {rounded(error)}")
+    return " +/- ".join(alike([value] if math.isnan(error) else [value, error], error))
 
 
 def chance(probability: float) -> str:
@@ -35,6 +42,11 @@ def chance(probability: float) -> str:
     return f"{probability:.3f}" if probability >= 0.001 else "< 0.001"
 
 
+def plain(number: float, digits: int = _WITHOUT_ERROR) -> str:
+    """A number that has no error."""
+    return "-" if math.isnan(number) else f"{number:z.{digits}g}"
+
+
 def _exponent(number: float) -> int:
     """The power of ten of a positive number once it is rounded to two digits."""
-    return int(f"{number:.1e}".partition("e")[2])
+    return Decimal(f"{number:.1e}").adjusted()

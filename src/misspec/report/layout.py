@@ -2,12 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from math import isnan, nan
+from math import isnan
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from misspec.report.digits import chance, rounded, with_error
+from misspec.report.digits import alike, chance, plain, rounded, with_error
 
 if TYPE_CHECKING:
     from misspec.fitting.diagnostics import Diagnosis
@@ -52,9 +52,9 @@ def fit_section(fit: "Fit") -> Section:
         if np.isfinite(fit.chi2):
             facts[0] += f", reduced chi-square {fit.chi2 / fit.dof:.3g}"
     rows = [
-        (name, rounded(value, nan), "fixed", "", "")
+        (name, plain(value), "fixed", "", "")
         if name in fit.parameters.fixed
-        else (name, rounded(value, error), rounded(error), *(rounded(end, error) for end in ends))
+        else (name, *alike([value, error, *ends], error))
         for name, value, error, ends in zip(
             fit.names, fit.params, fit.stderr, fit.conf_int(), strict=True
         )
@@ -85,7 +85,7 @@ def _batch_section(fits: "Fit") -> Section:
         quantiles = np.quantile(fits.params[sound], [0.5, 0.025, 0.975], axis=0).T
         errors = np.median(fits.stderr[sound], axis=0)
         rows = [
-            (name, *(rounded(value, error) for value in values), rounded(error))
+            (name, *alike([*values, error], error))
             for name, values, error in zip(fits.names, quantiles, errors, strict=True)
         ]
         headings = ("parameter", "median", "2.5% of fits", "97.5% of fits", "median std. error")
@@ -107,7 +107,7 @@ def diagnosis_section(diagnosis: "Diagnosis") -> Section:
         note = "A test at the 5% level also flags about 5% of sound fits."
         return Section(f"Checks of {_counted(shape[0], 'fit')}", table=table, notes=[note])
     rows = [
-        (name, _figure(check.statistic), chance(check.pvalue), check.advice)
+        (name, plain(check.statistic, 3), chance(check.pvalue), check.advice)
         for name, check in checks.items()
     ]
     table = Table(("check", "statistic", "p-value", "reading"), "<>><", rows, marked)
@@ -166,10 +166,6 @@ def _searched(found: "PeriodResult") -> str:
         f"{text}. Periods from {shortest:.5g} to {longest:.5g}, in the unit of the times, were "
         f"searched by the {found.method} method{harmonics}."
     )
-
-
-def _figure(number: float) -> str:
-    return "-" if isnan(number) else f"{number:.3g}"
 
 
 def _counted(count: int, noun: str) -> str:
