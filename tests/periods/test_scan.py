@@ -103,6 +103,15 @@ def test_evidence_matches_the_penalised_normal_equations(route):
     np.testing.assert_allclose(power, 1 - rss[0] / flat, atol=1e-7)
 
 
+@pytest.mark.parametrize("ridge", [1.1e-4, 1e-2])
+def test_evidence_in_float32_is_close_but_not_equal(ridge):
+    curve, weights = star(40, bands=2)
+    ridges, grid = ridge * weights.sum() * np.array([[1, 3, 10, 30]]), Grid(0.95, 1e-4, 9000)
+    [rss], [log_det] = ridge_fits(curve, weights, grid, ridges)
+    ours = scan_evidence(curve, weights, grid, ridges, np.zeros(1), 4, 20)
+    assert 1e-8 < abs(ours + log_det / 2 + 20 * np.log(4 + rss)).max() < 0.01
+
+
 def test_directions_that_are_only_rounding_explain_nothing(route):
     t = np.random.default_rng(0).choice(1000, 50, replace=False).astype(float)
     y = np.sin(t) + t % 2
@@ -143,6 +152,7 @@ def test_narrow_vectors_give_the_same_power():
     script = (
         "import test_scan as t, misspec.periods.scan.lanes as lanes\n"
         "assert lanes.LANES == 8\n"
+        "t.test_evidence_in_float32_is_close_but_not_equal(1e-2)\n"
         "for route in t.ROUTES:\n"
         "    t.fits.route_costs = lambda *_: {route: 1.0}\n"
         "    t.assert_exact(*t.star(200, 2), t.Grid(0.9, 1e-4, 1500), 3, slice(0, None, 7))"

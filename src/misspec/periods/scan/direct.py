@@ -3,9 +3,12 @@
 A frequency is the centre of its block plus an offset, so each exponential is a factor for the
 block times a factor for the offset. Offsets come in opposite pairs, which share their four real
 products. Higher harmonics are powers of the first, so that all see the same rounded phase.
+Phases are always worked out in float64; the products take the precision of the plan's tables.
 """
 
 from typing import NamedTuple
+
+import numpy as np
 
 from misspec.arrays import Floats
 from misspec.periods.grid import Grid
@@ -16,9 +19,9 @@ from misspec.periods.scan.lanes import (
     lane_numbers,
     load,
     pick,
-    repeat,
     reverse,
     store,
+    zeros_like,
 )
 from misspec.periods.scan.terms import BLOCK, Terms
 from misspec.runtime.kernels import inline, kernel
@@ -35,15 +38,15 @@ class Direct(NamedTuple):
     offsets: Floats
 
 
-def plan_direct(terms: Terms, grid: Grid) -> Direct:
-    offsets = lane_array(terms.table[:, 1].max(), _COLUMNS, 2, len(terms.time))
+def plan_direct(terms: Terms, grid: Grid, dtype: type = np.float64) -> Direct:
+    offsets = lane_array(terms.table[:, 1].max(), _COLUMNS, 2, len(terms.time), dtype=dtype)
     _fill_offsets(terms.time, grid.step, offsets)
     return Direct(terms, float(grid.start), float(grid.step), offsets)
 
 
-def direct_workspace(terms: Terms) -> Floats:
+def direct_workspace(plan: Direct) -> Floats:
     """Room for the phasors of a chunk's block centres, and for their weighted powers."""
-    return lane_array(2, 2, len(terms.time))
+    return lane_array(2, 2, len(plan.terms.time), dtype=plan.offsets.dtype.type)
 
 
 @kernel
@@ -92,7 +95,7 @@ def _products(
     work: Floats, block: int, offsets: Floats, m: int, column: int, part: int, begin: int, end: int
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """The complex factors of two blocks, times the cosines or the sines of the offsets."""
-    real = imaginary = next_real = next_imaginary = repeat(0.0)
+    real = imaginary = next_real = next_imaginary = zeros_like(work)
     for point in range(begin, end):
         factor = load(offsets, (m, column, part, point))
         real += factor * pick(work, (1, 0, point), block)

@@ -10,7 +10,7 @@ from misspec.arrays import Floats
 from misspec.periods.curve import LightCurve
 from misspec.periods.grid import Frequencies, Grid, frequency_limits
 from misspec.periods.scan.lanes import LANES
-from misspec.periods.scan.normal_equations import Goal
+from misspec.periods.scan.normal_equations import Goal, suits_float32
 from misspec.periods.scan.routes import route_costs, scan_by_sums
 from misspec.periods.scan.standardised import Standardised
 from misspec.periods.scan.terms import list_terms
@@ -61,6 +61,7 @@ def scan_evidence(
     """The largest, over the ridges, of offset - log_det/2 - exponent log(floor + rss).
 
     `ridges`, `rss` and `log_det` are as in `ridge_fits`. One pass of sums serves every ridge.
+    Where the ridges allow it this works in float32, and scores are good to about 0.01.
     """
     standard = Standardised(curve, weights)
     scaled, orders = standard.scale_ridges(ridges)
@@ -115,7 +116,7 @@ def _scan(
 
     def scan_segment(first: int, threads: int | None) -> None:
         segment = _part(frequencies, first, min(_SEGMENT, size - first))
-        costs = route_costs(terms, standard.baseline, segment)
+        costs = route_costs(terms, standard.baseline, segment, suits_float32(goal))
         route = min(costs, key=costs.__getitem__)
         count = _threads_for(costs[route], threads)
         if route == "rotations":

@@ -22,11 +22,11 @@ _SINE = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -
 _ARTANH = np.array([1 / (2 * k + 1) for k in range(7, -1, -1)])
 
 
-def lane_array(*shape: int) -> Floats:
+def lane_array(*shape: int, dtype: type = np.float64) -> Floats:
     """Uninitialised room for vectors, on cache-line boundaries so that no load straddles two."""
     size = math.prod(shape) * LANES
-    memory = np.empty(size + 8)
-    first = -memory.__array_interface__["data"][0] % 64 // 8
+    memory: Floats = np.empty(size + 16, dtype)
+    first = -memory.__array_interface__["data"][0] % 64 // memory.itemsize
     return memory[first : first + size].reshape(*shape, LANES)
 
 

@@ -1,8 +1,11 @@
-"""A Numba type for several float64 values that move through arithmetic together.
+"""A Numba type for several floats that move through arithmetic together.
 
 The scan gives each lane its own frequency. LLVM's vectoriser only takes innermost loops, and
 cannot keep a tile of sums in registers, so the vectors are spelt out here. They are generic LLVM
 vectors, which compile to AVX-512, AVX2 or NEON alike. Everything here works inside kernels only.
+
+Lanes hold float64, unless loaded from a float32 array. A scalar takes the precision of the lanes
+that it meets, and lanes of both precisions meet in float64.
 """
 
 import operator
@@ -19,6 +22,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 LANES = 32 if "+avx512f" in _FEATURES else 8
 
+_SINGLES = ir.VectorType(ir.FloatType(), LANES)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 _INDICES = ir.VectorType(ir.IntType(32), LANES)
@@ -29,39 +33,57 @@ intrinsic: Callable[..., Any] = extending.intrinsic
 
 
 class _LanesType(types.Type):
-    pass
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(f"Lanes({dtype})")
+        self.dtype = dtype
 
 
-_lanes = _LanesType("Lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+_LANES_OF = {dtype: _LanesType(dtype) for dtype in (types.float32, types.float64)}
+_singles, _lanes = _LANES_OF.values()
+_VECTOR_OF = {_singles: _SINGLES, _lanes: _DOUBLES}
+register_model(_LanesType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR_OF[kind])
+)
 
 
-def _vectors(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    """The arguments as vectors, with a scalar copied to every lane."""
-    vectors = []
-    for kind, value in zip(signature.args, values, strict=True):
-        if kind != _lanes:
-            scalar = context.cast(builder, value, kind, types.float64)
-            first = builder.insert_element(_DOUBLES(None), scalar, ir.IntType(32)(0))
-            value = builder.shuffle_vector(first, first, _INDICES(None))
-        vectors.append(value)
-    return vectors
+def _common(*kinds: Any) -> Any:
+    return _lanes if _lanes in kinds else _singles if _singles in kinds else None
+
+
+def _convert(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -> Any:
+    """A scalar copied to every lane, or lanes in the wanted precision."""
+    vector = _VECTOR_OF[wanted]
+    if kind == wanted:
+        return value
+    if kind in _VECTOR_OF:
+        return (builder.fpext if wanted == _lanes else builder.fptrunc)(value, vector)
+    scalar = context.cast(builder, value, kind, wanted.dtype)
+    first = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INDICES(None))
 
 
 def _lanewise(build: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda context, builder, *call: build(builder, *_vectors(context, builder, *call))
+    """Code for a call whose arguments are first made into lanes of one precision."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        wanted = _common(*signature.args) or _lanes
+        pairs = zip(values, signature.args, strict=True)
+        return build(builder, *(_convert(context, builder, *pair, wanted) for pair in pairs))
+
+    return generate
 
 
 def _define_operator(instruction: str, *functions: Any) -> None:
     def typer(left: Any, right: Any) -> Any:
-        return _lanes if _lanes in (left, right) else None
+        return _common(left, right)
 
     # Fusing a multiply and an add is allowed; the kernel's own policy may allow more.
     build = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
     for function in functions:
         type_callable(function)(lambda context: typer)
-        for operands in (_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes):
-            lower_builtin(function, *operands)(build)
+        lower_builtin(function, _LanesType, _LanesType)(build)
+        lower_builtin(function, _LanesType, types.Number)(build)
+        lower_builtin(function, types.Number, _LanesType)(build)
 
 
 _define_operator("fadd", operator.add, operator.iadd)
@@ -84,22 +106,25 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     if len(index) < kind.ndim:
         # The last axis is one vector long; saying so turns multiplications into shifts.
         index, shape[-1] = [*index, cgutils.intp_t(0)], cgutils.intp_t(LANES)
-    pointer = cgutils.get_item_pointer2(context, builder, array.data, shape, None, "C", index)
-    return builder.bitcast(pointer, _DOUBLES.as_pointer())
+    return cgutils.get_item_pointer2(context, builder, array.data, shape, None, "C", index)
 
 
-def _holds_lanes(array: Any) -> bool:
-    return array.dtype == types.float64 and array.layout == "C"
+def _lanes_in(array: Any) -> Any:
+    if array.layout != "C":
+        raise TypeError("lanes come from C-contiguous arrays")
+    return _LANES_OF[array.dtype]
 
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     """The LANES values from array[index] on, unchecked. `index` may leave out a last axis."""
+    kind = _lanes_in(array)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=8)
+        first = _address(context, builder, signature, values)
+        return builder.load(builder.bitcast(first, _VECTOR_OF[kind].as_pointer()), align=4)
 
-    return (_lanes(array, index), build) if _holds_lanes(array) else None
+    return kind(array, index), build
 
 
 @intrinsic
@@ -108,20 +133,29 @@ def pick(typing: Any, array: Any, index: Any, lane: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first = _address(context, builder, signature, values)
-        first = builder.bitcast(first, ir.DoubleType().as_pointer())
         return builder.load(builder.gep(first, [values[2]]))
 
-    return (types.float64(array, index, types.intp), build) if _holds_lanes(array) else None
+    return _lanes_in(array).dtype(array, index, types.intp), build
 
 
 @intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """The counterpart of `load`."""
+    """The counterpart of `load`, which rounds to the array's precision."""
+    kind = _lanes_in(array)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, signature, values), align=8)
+        vector = _convert(context, builder, values[2], value, kind)
+        first = _address(context, builder, signature, values)
+        builder.store(vector, builder.bitcast(first, vector.type.as_pointer()), align=4)
 
-    return (types.void(array, index, _lanes), build) if _holds_lanes(array) else None
+    return types.void(array, index, value), build
+
+
+@intrinsic
+def zeros_like(typing: Any, array: Any) -> Any:
+    """Lanes of 0 in the array's precision."""
+    kind = _lanes_in(array)
+    return kind(array), lambda *_: _VECTOR_OF[kind](None)
 
 
 @intrinsic
@@ -139,7 +173,7 @@ def lane_numbers(typing: Any) -> Any:
 @intrinsic
 def reverse(typing: Any, value: Any) -> Any:
     order = _INDICES(list(reversed(range(LANES))))
-    return _lanes(value), _lanewise(lambda builder, x: builder.shuffle_vector(x, x, order))
+    return value(value), _lanewise(lambda builder, x: builder.shuffle_vector(x, x, order))
 
 
 @intrinsic
@@ -149,7 +183,8 @@ def if_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> An
     def build(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
 
-    return _lanes(left, right, then, otherwise), _lanewise(build)
+    kinds = left, right, then, otherwise
+    return _common(*kinds)(*kinds), _lanewise(build)
 
 
 @intrinsic

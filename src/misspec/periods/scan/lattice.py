@@ -138,8 +138,8 @@ def _keep_pages(values: int) -> None:
 
 def _by_products(time: Floats, strengths: Floats, grid: Grid, samples: Floats, at: int) -> None:
     terms = Terms(time, strengths[None], np.array([[0, 1, 0, len(time)]]))
-    room = direct_workspace(terms), chunk_of_sums(terms)
-    _copy_direct(plan_direct(terms, grid), *room, grid.size, samples, at)
+    plan = plan_direct(terms, grid)
+    _copy_direct(plan, direct_workspace(plan), chunk_of_sums(terms), grid.size, samples, at)
 
 
 @kernel

@@ -10,13 +10,16 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.periods.scan.lane_math import lane_array, log, maximum, minimum
-from misspec.periods.scan.lanes import LANES, Lanes, if_less, load, repeat, store
+from misspec.periods.scan.lanes import LANES, Lanes, if_less, load, repeat, store, zeros_like
 from misspec.runtime.kernels import inline, kernel
 
 # The largest error in a power that is let through, by a first-order bound.
 _POWER_TOLERANCE = 5e-6
 # That bound holds while the least eigenvalue is this many times the error of the sums.
 _LEAST_MARGIN = 300.0
+
+# Ridges far above the rounding of float32 sums, and whose cubes are within its range.
+_FLOAT32_RIDGES = 1e-4, 1e10
 
 # The layers of the workspace.
 _GRAM, _FACTORS, _VECTORS = range(3)
@@ -39,9 +42,15 @@ class Goal(NamedTuple):
     sum_error: float = 0.0
 
 
-def solver_workspace(goal: Goal) -> Floats:
+def suits_float32(goal: Goal) -> bool:
+    """Whether the ridges bound the conditioning so well that float32 gives the evidence."""
+    least, most = _FLOAT32_RIDGES
+    return len(goal.offsets) > 0 and least < goal.ridges.min() and goal.ridges.max() < most
+
+
+def solver_workspace(goal: Goal, dtype: type) -> Floats:
     size = 2 * goal.ridges.shape[1] + 1
-    return lane_array(3, size, size)
+    return lane_array(3, size, size, dtype=dtype)
 
 
 @kernel
@@ -71,7 +80,7 @@ def _fill_gram(sums: Floats, group: int, harmonics: int, band_shares: Floats, wo
     for j in range(harmonics):
         for k in range(j + 1):
             cos_sum, sin_sum = _term(sums, group, j + k + 1, 0.5)
-            cos_gap, sin_gap = repeat(0.5), repeat(0.0)
+            cos_gap, sin_gap = zeros_like(work) + 0.5, zeros_like(work)
             if k < j:
                 cos_gap, sin_gap = _term(sums, group, j - k - 1, 0.5)
             cos_cos, cos_sin = cos_gap + cos_sum, sin_sum - sin_gap

@@ -18,7 +18,7 @@ from misspec.periods.scan.interpolation import (
 )
 from misspec.periods.scan.lanes import LANES
 from misspec.periods.scan.lattice import FFT_POINTS, OVERSAMPLING, REACH, RUN_SAMPLES, list_runs
-from misspec.periods.scan.normal_equations import Goal, solve_chunk, solver_workspace
+from misspec.periods.scan.normal_equations import Goal, solve_chunk, solver_workspace, suits_float32
 from misspec.periods.scan.terms import BLOCK, CHUNK, Terms, chunk_of_sums
 from misspec.runtime.kernels import kernel
 from misspec.runtime.threads import map_threads
@@ -33,7 +33,9 @@ _LARGEST_LATTICE = 2**24
 _MOST_CYCLES = 1e9
 
 
-def route_costs(terms: Terms, baseline: float, frequencies: Frequencies) -> dict[str, float]:
+def route_costs(
+    terms: Terms, baseline: float, frequencies: Frequencies, float32: bool = False
+) -> dict[str, float]:
     """The cost of each route that can serve these frequencies."""
     table, size, points = terms.table.tolist(), len(frequencies), len(terms.time)
     unknowns = max(harmonic for _, harmonic, _, _ in table)
@@ -41,7 +43,7 @@ def route_costs(terms: Terms, baseline: float, frequencies: Frequencies) -> dict
     costs = {"rotations": (size + LANES) * points * per_point}
     if isinstance(frequencies, Grid) and unknowns * BLOCK * points <= _LARGEST_TABLE:
         summed = sum(last - first for _, _, first, last in table)
-        costs["direct"] = (size + 8 * BLOCK) * 2 * summed * _MULTIPLY_ADD
+        costs["direct"] = (size + 8 * BLOCK) * (1 if float32 else 2) * summed * _MULTIPLY_ADD
     # No lattice beats this, and pricing one takes time too.
     if min(costs.values()) < _LATTICE_SETUP + 4 * REACH * size * len(table) * _MULTIPLY_ADD:
         return costs
@@ -84,8 +86,9 @@ def scan_by_sums(
     """Fill `scores`, which has room for a whole number of vectors."""
     plan: Any
     driver: Any
+    dtype = np.float32 if route == "direct" and suits_float32(goal) else np.float64
     if route == "direct":
-        plan, driver, error = plan_direct(terms, frequencies), _scan_direct, 2e-15
+        plan, driver, error = plan_direct(terms, frequencies, dtype), _scan_direct, 2e-15
     else:
         # Unlike the direct route's, these phases are rounded apart for each harmonic.
         cycles = max(map(abs, frequency_limits(frequencies))) * baseline * goal.ridges.shape[1]
@@ -99,8 +102,8 @@ def scan_by_sums(
     share = -(-size // (CHUNK * threads)) * CHUNK
 
     def work_on(begin: int) -> None:
-        own = (direct_workspace(terms),) if route == "direct" else ()
-        room = chunk_of_sums(terms), solver_workspace(goal)
+        own = (direct_workspace(plan),) if route == "direct" else ()
+        room = chunk_of_sums(terms, dtype), solver_workspace(goal, dtype)
         driver(plan, *own, goal, begin, min(begin + share, size), *room, scores)
 
     map_threads(work_on, range(0, size, share), threads)

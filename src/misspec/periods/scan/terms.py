@@ -44,5 +44,5 @@ def list_terms(time: Floats, strengths: Floats, band_edges: Ints, harmonics: int
     return Terms(time, strengths, np.array(lines, np.int64))
 
 
-def chunk_of_sums(terms: Terms) -> Floats:
-    return lane_array(CHUNK // LANES, len(terms.table), 2)
+def chunk_of_sums(terms: Terms, dtype: type = np.float64) -> Floats:
+    return lane_array(CHUNK // LANES, len(terms.table), 2, dtype=dtype)
