@@ -33,7 +33,7 @@ class Abscissa:
     @classmethod
     def of(cls, fit: "Fit") -> "Abscissa":
         inputs = fit.x
-        rows = np.isfinite([fit.y, *inputs.values()]).all(0)
+        rows: Any = np.isfinite([fit.y, *inputs.values()]).all(0)
         if np.isfinite(fit.rss):
             rows &= np.isfinite(fit.residuals)
         levels = {name: np.unique(values[rows]) for name, values in inputs.items()}

@@ -57,11 +57,11 @@ _DOTS_PER_INCH, _CSS_PIXELS_PER_INCH = 200, 100
 
 
 def fit_html(fit: "Fit") -> str:
-    return _fragment(layout.fit_section(fit))
+    return render(layout.fit_section(fit))
 
 
 def period_html(found: "PeriodResult") -> str:
-    return _fragment(layout.period_section(found))
+    return render(layout.period_section(found))
 
 
 def write_report(result: "Fit | PeriodResult", path: str | os.PathLike[str]) -> None:
@@ -79,7 +79,7 @@ def write_report(result: "Fit | PeriodResult", path: str | os.PathLike[str]) -> 
         axes, about = period_plots.period_axes(shown, Figure), "Plots of the light curve"
     else:
         raise InputError(f"a report shows a fit or a period, not a {type(result).__name__}")
-    first, *others = map(_render, sections)
+    first, *others = map(_markup, sections)
     body = "\n".join([first, _image(result.plot(axes)[0].figure, about), *others])
     page = _PAGE.format(
         title=_text(sections[0].title), style=_STYLE, body=body, version=__version__
@@ -87,13 +87,13 @@ def write_report(result: "Fit | PeriodResult", path: str | os.PathLike[str]) -> 
     Path(path).write_text(page, encoding="utf-8")
 
 
-def _fragment(section: Section) -> str:
+def render(section: Section) -> str:
     # The further classes keep a notebook from typesetting the text between two dollar signs.
     classes = "misspec tex2jax_ignore mathjax_ignore"
-    return f'<div class="{classes}"><style>{_STYLE}</style>\n{_render(section)}\n</div>'
+    return f'<div class="{classes}"><style>{_STYLE}</style>\n{_markup(section)}\n</div>'
 
 
-def _render(section: Section) -> str:
+def _markup(section: Section) -> str:
     alerts = [
         f'<p class="trouble"><strong>{_text(name.upper())}:</strong> {_text(sentence)}</p>'
         for name, sentence in section.alerts

@@ -63,7 +63,8 @@ def period_axes(found: "PeriodResult", new_figure: NewFigure) -> Any:
     count = max((k for k, rival in rivals if rival.probability >= _WORTH_FOLDING), default=1)
     figure = new_figure(figsize=(7 + count, 6.4), layout="constrained")
     grid = figure.add_gridspec(2, count, height_ratios=(2, 3))
-    return np.array([figure.add_subplot(cell) for cell in (grid[0, :], *list(grid)[count:])])
+    cells = [grid[0, :], *(grid[1, column] for column in range(count))]
+    return np.array([figure.add_subplot(cell) for cell in cells])
 
 
 def plot_periodogram(found: "PeriodResult", axes: Axes | None = None) -> Axes:

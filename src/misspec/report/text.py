@@ -18,25 +18,25 @@ _MARK = "!!"
 
 def fit_summary(fit: "Fit") -> str:
     """One fit or a batch: any trouble, the parameters, and what their errors mean."""
-    return _render(layout.fit_section(fit))
+    return render(layout.fit_section(fit))
 
 
 def diagnosis_summary(diagnosis: "Diagnosis") -> str:
     """A line for each check, with the flagged ones marked."""
-    return _render(layout.diagnosis_section(diagnosis))
+    return render(layout.diagnosis_section(diagnosis))
 
 
 def period_summary(found: "PeriodResult") -> str:
     """The period, how far to trust it, and its rivals."""
-    return _render(layout.period_section(found))
+    return render(layout.period_section(found))
 
 
-def _render(section: Section) -> str:
+def render(section: Section) -> str:
     alerts = [f"{_MARK} {name.upper()}: {sentence}" for name, sentence in section.alerts]
     paragraphs = [
         _wrapped([section.title, *section.facts], "  "),
         _wrapped(alerts, f"{_MARK} "),
-        _tabulated(section.table) if section.table else [],
+        table_lines(section.table) if section.table else [],
         _wrapped(section.notes, "  "),
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
@@ -49,7 +49,7 @@ def _wrapped(sentences: list[str], indent: str, width: int = WIDTH) -> list[str]
     return [line for sentence in sentences for line in wrapper.wrap(printable(sentence))]
 
 
-def _tabulated(table: Table) -> list[str]:
+def table_lines(table: Table) -> list[str]:
     rows = [[printable(cell) for cell in row] for row in (table.headings, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
