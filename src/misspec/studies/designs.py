@@ -1,0 +1,202 @@
+"""How the inputs of an experiment come about, and so what it means to repeat it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.errors import InputError
+from misspec.fitting.observations import read_inputs
+from misspec.io.values import as_floats, named_columns
+from misspec.models import evaluate_text
+from misspec.models.inputs import Inputs
+from misspec.studies.laws import read_law
+
+MAX_POINTS = 1_000_000
+_PANELS = 1000
+_JITTER_NODES = 24
+# Where no exact rule applies, a sample of this many points stands in for the population.
+_STAND_IN = 1 << 20
+
+
+@dataclass(frozen=True)
+class Points:
+    """Inputs (inputs, m or 1, n), and for each the row of the design that it came from, if any."""
+
+    inputs: Inputs
+    rows: Ints | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.inputs.columns.shape[1:]
+
+    def evaluate(self, function: Any, name: str) -> Floats:
+        """A number, an expression or a function f(x), at each point."""
+        flat = flattened(self.inputs)
+        if isinstance(function, str):
+            values = evaluate_text(function, dict(zip(flat.names, flat.columns[:, 0], strict=True)))
+        else:
+            values = as_floats(function(as_given(flat)) if callable(function) else function, name)
+        if values.shape not in ((), flat.columns.shape[2:]) or not np.isfinite(values).all():
+            raise InputError(f"{name} must give one finite number for each point")
+        return np.broadcast_to(values, flat.columns.shape[2:]).reshape(self.shape)
+
+
+class Design(ABC):
+    """`n` points in each experiment. `declared` is what a fit is told as its `inputs`."""
+
+    n: int
+    declared: Any = "random"
+    # How many rows an array of sigmas or of groups must have.
+    n_rows = property(lambda self: self.n)
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, count: int) -> Points:
+        """The inputs of `count` experiments."""
+
+    @abstractmethod
+    def population(self) -> tuple[Points, Floats]:
+        """Points (strata, k) and their chances (k,). An experiment draws evenly from the strata."""
+
+    def __repr__(self) -> str:
+        return f"{self.n:,} {type(self).__name__.lower()} inputs"
+
+
+class Random(Design):
+    """`n` inputs sampled afresh for each experiment.
+
+    `source` is the ends (low, high) of a uniform distribution, a SciPy distribution, a mapping of
+    names to these for independent inputs, or a function ``draw(rng, size)`` that returns an x.
+    """
+
+    def __init__(self, source: Any, n: int) -> None:
+        self.n, self._source = checked_count(n, "n", MAX_POINTS), source
+        self._named = isinstance(source, Mapping) and all(isinstance(key, str) for key in source)
+        given = source if self._named else {"x": source}
+        self._by_function = callable(source) and not hasattr(source, "ppf")
+        self._laws = {} if self._by_function else {k: read_law(v, k) for k, v in given.items()}
+
+    def draw(self, rng: np.random.Generator, count: int) -> Points:
+        inputs = self._sample(rng, count * self.n)
+        columns = inputs.columns.reshape(-1, count, self.n)
+        return Points(replace(inputs, columns=columns), np.arange(self.n)[None])
+
+    def population(self) -> tuple[Points, Floats]:
+        if len(self._laws) != 1:
+            sample = self._sample(np.random.default_rng(0), _STAND_IN)
+            return Points(sample), np.full(_STAND_IN, 1 / _STAND_IN)
+        values, chances = next(iter(self._laws.values())).nodes(_PANELS)
+        return Points(self._labelled(values[None])), chances
+
+    def _sample(self, rng: np.random.Generator, size: int) -> Inputs:
+        if self._by_function:
+            return _finite(read_inputs(self._source(rng, size), (1, size), None, "the drawn x"))
+        return self._labelled(np.array([law.draw(rng, (size,)) for law in self._laws.values()]))
+
+    def _labelled(self, columns: Floats) -> Inputs:
+        return Inputs(tuple(self._laws), columns[:, None], "mapping" if self._named else "vector")
+
+
+class Resampled(Design):
+    """Random inputs like the rows of `x`: `n` of them, by default as many, with replacement."""
+
+    n_rows = property(lambda self: self._inputs.columns.shape[-1])
+
+    def __init__(self, x: Any, n: int | None = None) -> None:
+        self._inputs = _read_rows(x)
+        self.n = checked_count(self.n_rows if n is None else n, "n", MAX_POINTS)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Points:
+        rows = rng.integers(self.n_rows, size=(count, self.n))
+        return Points(replace(self._inputs, columns=self._inputs.columns[:, 0, rows]), rows)
+
+    def population(self) -> tuple[Points, Floats]:
+        rows = np.arange(self.n_rows)
+        return Points(self._inputs, rows[None]), np.full(len(rows), 1 / len(rows))
+
+
+class Fixed(Design):
+    """The same inputs `x` in every experiment: an array, (n, inputs) for several, or a table."""
+
+    declared: Any = "fixed"
+
+    def __init__(self, x: Any) -> None:
+        self._inputs = _read_rows(x)
+        self.n = checked_count(self._inputs.columns.shape[-1], "the number of rows", MAX_POINTS)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Points:
+        return Points(self._inputs, np.arange(self.n)[None])
+
+    def population(self) -> tuple[Points, Floats]:
+        inputs = replace(self._inputs, columns=self._inputs.columns.mT)
+        return Points(inputs, np.arange(self.n)[:, None]), np.ones(1)
+
+
+class Jittered(Fixed):
+    """Inputs that scatter normally around the `setpoints`, by `sd`: one number, or one an input."""
+
+    def __init__(self, setpoints: Any, sd: Any) -> None:
+        super().__init__(setpoints)
+        self.declared, names = self._inputs, self._inputs.names
+        if isinstance(sd, Mapping) and set(sd) <= set(names):
+            sd = [sd.get(name, 0.0) for name in names]
+        spread = as_floats(sd, "sd")
+        if spread.shape not in ((), (len(names),)) or not np.all((spread >= 0) & (spread < np.inf)):
+            raise InputError(f"sd must be a number, at least 0, or one for each of {names}")
+        self._sd = spread.reshape(-1, 1, 1)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Points:
+        steps = rng.standard_normal((len(self._inputs.names), count, self.n))
+        return self._moved(super().draw(rng, count), steps)
+
+    def population(self) -> tuple[Points, Floats]:
+        setpoints, count = super().population()[0], max(_STAND_IN // self.n, 2)
+        if len(self._inputs.names) == 1:
+            steps, shares = np.polynomial.hermite_e.hermegauss(min(count, _JITTER_NODES))
+            return self._moved(setpoints, steps), shares / shares.sum()
+        shape = (len(self._inputs.names), self.n, count // 2)
+        half = np.random.default_rng(0).standard_normal(shape)
+        steps = np.concatenate([half, -half], axis=-1)
+        return self._moved(setpoints, steps), np.full(steps.shape[-1], 1 / steps.shape[-1])
+
+    def _moved(self, setpoints: Points, steps: Floats) -> Points:
+        columns = setpoints.inputs.columns + self._sd * steps
+        return Points(replace(setpoints.inputs, columns=columns), setpoints.rows)
+
+
+def checked_count(value: Any, name: str, most: int, least: int = 1) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
+
+
+def flattened(inputs: Inputs) -> Inputs:
+    """All the points as one problem."""
+    return replace(inputs, columns=inputs.columns.reshape(len(inputs.names), 1, -1))
+
+
+def as_given(inputs: Inputs) -> Any:
+    """All the points as one x, in the form in which the user gave them."""
+    return inputs.arranged(flattened(inputs).columns[:, 0])
+
+
+def _read_rows(x: Any) -> Inputs:
+    if isinstance(x, Inputs):
+        return x
+    table = named_columns(x)
+    first = next(iter(table.values()), ()) if table is not None else x
+    if isinstance(x, tuple) and x and np.ndim(x[0]):
+        first = x[0]
+    if not np.ndim(first) or not len(first):
+        raise InputError("x must have a row for each point")
+    return _finite(read_inputs(x, (1, len(first)), None))
+
+
+def _finite(inputs: Inputs) -> Inputs:
+    if not np.isfinite(inputs.columns).all():
+        raise InputError("the inputs of a design must all be finite")
+    return inputs

@@ -1,0 +1,108 @@
+"""The experiment behind a fit: its model, inputs and methods, and a noise like its residuals."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Bools, Floats
+from misspec.errors import InputError
+from misspec.fitting.api import fit
+from misspec.fitting.result import Fit
+from misspec.models.expression import expression_model
+from misspec.models.inputs import Inputs
+from misspec.studies.designs import Design, Fixed, Jittered, Points, Resampled
+from misspec.studies.noise import Noise
+from misspec.studies.scenario import Scenario, as_noise, free_params
+from misspec.studies.smoothing import smooth
+from misspec.weights.base import group_totals
+
+# Fewer residuals than this say too little about the shape of the noise, so it is taken as normal.
+_FEWEST_TO_RESAMPLE = 30
+
+
+def scenario_of(
+    fitted: Fit, truth: Any, design: Design | None, noise: Any, options: dict[str, Any]
+) -> tuple[Scenario, dict[str, list[Any]], list[str]]:
+    """The scenario, with whatever is given in place of the fit's own; the methods; and notes."""
+    if fitted.is_batch:
+        raise InputError("a study starts from one fit: pick it from the batch, as fits[0]")
+    if not np.isfinite(fitted.params).all() or fitted.dof < 1:
+        raise InputError("a study needs a fit that has an estimate and a residual to spare")
+    if design is not None and noise is None:
+        raise InputError("the fit's noise belongs to its own rows: give a noise with the design")
+    sample, kept = fitted.blocks[0].sample, np.isfinite(fitted.residuals)
+    if sample.problems.inputs.layout == "foreign":
+        raise InputError("a study needs an x with one value for each row")
+    inputs = _some_rows(sample.problems.inputs, kept)
+    bounds = fitted.parameters.lower, fitted.parameters.upper
+    options = {"start": free_params(fitted), "bounds": bounds} | options
+    scenario = Scenario(
+        truth, fitted.model, design or _design(fitted, inputs, kept), options=options
+    )
+    if (names := scenario.design.draw(np.random.default_rng(0), 1).inputs.names) != inputs.names:
+        raise InputError(f"the design has the inputs {names}, but the fit has {inputs.names}")
+    reported = None if fitted.sigma is None else fitted.sigma[kept]
+    notes, dof = [], fitted.dof
+    if truth is fitted and fitted.diagnose()["lack_of_fit"].flagged:
+        # Very precise rows would otherwise decide the whole curve.
+        roots = np.ones(kept.sum()) if reported is None else 1 / (reported + np.median(reported))
+        misfit = smooth(inputs.columns[:, 0], fitted.residuals[kept], roots)
+        scenario, dof = replace(scenario, misfit=misfit), max(dof - len(misfit.heights), dof / 2)
+        notes.append("The truth is the fitted curve plus the smoothed pattern of its residuals.")
+    elif truth is fitted:
+        notes.append("The truth is the fitted curve, so the model is right by construction.")
+    if noise is None:
+        gap = fitted.y[kept] - scenario.mean(Points(inputs))[0]
+        residuals = min(fitted.residuals[kept], gap, key=np.var) * np.sqrt((len(gap) - 1) / dof)
+        noise = _noise(fitted, residuals - residuals.mean(), reported, inputs, kept)
+        notes.append("The noise is modelled on the residuals, and independent from row to row.")
+    weights, covariance = fitted.requested["weights"], fitted.requested["covariance"]
+    methods = {"weights": [weights], "covariance": [covariance, "auto", "isj"]}
+    return replace(scenario, noise=as_noise(noise)), methods, notes
+
+
+def _some_rows(inputs: Inputs, kept: Bools) -> Inputs:
+    return replace(inputs, columns=inputs.columns[..., kept])
+
+
+def _design(fitted: Fit, inputs: Inputs, kept: Bools) -> Design:
+    setpoints = fitted.blocks[0].sample.setpoints
+    if setpoints is None:
+        return Resampled(inputs) if fitted.inputs == "random" else Fixed(inputs)
+    setpoints = _some_rows(setpoints, kept)
+    return Jittered(setpoints, np.sqrt(np.mean((inputs.columns - setpoints.columns) ** 2, (1, 2))))
+
+
+def _noise(
+    fitted: Fit, residuals: Floats, reported: Floats | None, inputs: Inputs, kept: Bools
+) -> Noise:
+    if fitted.covariance in ("cluster", "hac"):
+        raise InputError(
+            "this fit allows for correlated noise, which its residuals do not pin down: give "
+            "noise=Noise(sigma, law=draw), where draw(rng, shape) makes such noise"
+        )
+    codes = fitted.blocks[0].sample.groups
+    groups = None if codes is None else codes[:, kept]
+    if reported is not None:
+        check = fitted.diagnose()["sigma_misreported"]
+        sigma = _scatter(residuals, inputs, reported * (check.statistic if check.flagged else 1.0))
+    elif groups is not None:
+        # One row's worth of the overall variance keeps a group of one from having none.
+        totals = group_totals(residuals[None] ** 2, groups) + residuals.var()
+        sigma = np.sqrt(totals / (group_totals(np.ones(groups.shape), groups) + 1))[0]
+    else:
+        sigma = _scatter(residuals, inputs, None)
+    if not (sigma > 0).all():
+        raise InputError("the fit is exact, so it says nothing of the noise: give a noise")
+    shapes = (residuals / sigma - np.mean(residuals / sigma)) / np.std(residuals / sigma)
+    law = "normal" if len(shapes) < _FEWEST_TO_RESAMPLE else lambda rng, n: rng.choice(shapes, n)
+    return Noise(sigma, law, reported=reported, groups=None if groups is None else groups[0])
+
+
+def _scatter(residuals: Floats, inputs: Inputs, sigma: Floats | None) -> Floats:
+    """How far a new observation in each row would lie from the curve."""
+    constant = expression_model("level", inputs.names, ("level",))
+    level = fit(constant, inputs, residuals, sigma, covariance="isj")
+    whole = level.predict(interval="observation", sigma=sigma).stderr
+    return np.sqrt(whole**2 - level.stderr**2)

@@ -1,0 +1,233 @@
+"""`study`: repeat an experiment many times, and see which weights and error bars hold."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.covariance.classical import KnownSigma
+from misspec.covariance.dependent import Cluster
+from misspec.errors import InputError
+from misspec.fitting.api import fit_many
+from misspec.fitting.intervals import check_level
+from misspec.fitting.options import COVARIANCES, WEIGHTINGS
+from misspec.fitting.result import Fit
+from misspec.models.inputs import Inputs
+from misspec.runtime.threads import map_threads, thread_count
+from misspec.studies.designs import Design, checked_count
+from misspec.studies.from_fit import scenario_of
+from misspec.studies.quantities import Quantities, choose_quantities
+from misspec.studies.result import Study
+from misspec.studies.scenario import Replicates, Scenario, as_noise, own_inputs
+from misspec.studies.tally import Outcomes, Tally
+from misspec.survey.progress import progress_bar
+from misspec.weights.automatic import Automatic
+from misspec.weights.grouped import Grouped
+from misspec.weights.published import LongGrouped
+
+MAX_REPLICATES = 1_000_000_000
+# Replicates are drawn in batches of about this many points, each from a stream of its own.
+_BATCH_POINTS = 1 << 17
+
+
+def study(
+    truth: Any,
+    model: Any = None,
+    design: Design | None = None,
+    noise: Any = None,
+    *,
+    weights: Any = None,
+    covariance: Any = None,
+    at: Any = None,
+    replicates: int = 2000,
+    seed: int = 0,
+    level: float = 0.95,
+    target: Any = None,
+    inputs: Any = None,
+    start: Any = None,
+    bounds: Any = None,
+    fixed: Any = None,
+    restarts: int | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Study:
+    """Simulate an experiment, fit each replicate by each method, and compare with the truth.
+
+    ``study(fit)`` repeats a fit's own experiment, taking as the truth its curve plus any pattern
+    in its residuals. ``study(truth, fit)`` does so under a truth that you suspect.
+
+    Parameters
+    ----------
+    truth
+        The mean of y: an expression of the inputs, a function ``f(x)``, a number or a `Fit`.
+    model
+        As for `fit`; or a `Fit`, which also supplies the design, the noise and the methods.
+    design
+        `Random`, `Resampled`, `Fixed` or `Jittered`, from `misspec.studies`.
+    noise
+        A `Noise`, or its `sigma` alone for normal noise that the fit is not told about.
+    weights, covariance
+        As for `fit`: one option, a list, or {label: option}. Every pair is tried on the same data.
+        By default, "auto" weights with the "auto" and "isj" covariances.
+    at
+        Inputs at which to study the fitted curve as well as the parameters.
+    replicates, seed
+        The results depend on these, and not on the number of threads.
+    level
+        Of the intervals and the joint region.
+    target
+        The parameters to aim at; by default, the best approximation over the design.
+    inputs
+        What the fits are told about the inputs; by default, what the design really is.
+    start, bounds, fixed, restarts
+        As for `fit`. Without a start, each replicate starts from the target.
+    threads, progress
+        By default every core; and whether to show a progress bar on standard error.
+    """
+    given = {"start": start, "bounds": bounds, "fixed": fixed, "restarts": restarts}
+    options = {name: value for name, value in given.items() if value is not None}
+    model = truth if model is None and isinstance(truth, Fit) else model
+    usual: dict[str, list[Any]] = {"weights": ["auto"], "covariance": ["auto", "isj"]}
+    notes: list[str] = []
+    if isinstance(model, Fit):
+        scenario, usual, notes = scenario_of(model, truth, design, noise, options)
+    elif model is None or design is None or noise is None:
+        raise InputError("a study needs a truth, a model, a design and a noise, or else a fit")
+    else:
+        scenario = Scenario(truth, model, design, as_noise(noise), options)
+    weightings = _labelled(usual["weights"] if weights is None else weights, "weights")
+    estimators = _labelled(usual["covariance"] if covariance is None else covariance, "covariance")
+    replicates = checked_count(replicates, "replicates", MAX_REPLICATES, least=2)
+    seed = checked_count(seed, "seed", 2**63 - 1, least=0)
+    check_level(level)
+
+    quantities = choose_quantities(scenario, at, target)
+    trial = _Trial(
+        scenario,
+        quantities,
+        weightings,
+        estimators,
+        _fit_options(scenario, quantities, inputs, from_target=start is None),
+        level,
+    )
+    # The user's own model may not be safe to run on several threads, unless they say so.
+    threads = threads if quantities.best.model.pointwise or threads is not None else 1
+    tallies = trial.run(replicates, seed, thread_count(threads), progress)
+    return Study(scenario, quantities, tallies, level, notes)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    scenario: Scenario
+    quantities: Quantities
+    weightings: dict[str, Any]
+    estimators: dict[str, Any]
+    options: dict[str, Any]
+    level: float
+
+    def run(
+        self, replicates: int, seed: int, threads: int, progress: bool
+    ) -> dict[tuple[str, str], Tally]:
+        count = len(self.quantities.labels)
+        tallies = {pair: Tally(count) for pair in product(self.weightings, self.estimators)}
+        size = max(_BATCH_POINTS // (self.scenario.design.n + count), 1)
+        firsts = range(0, replicates, size)
+        with progress_bar("Simulating", "replicates", replicates, 0, progress) as advance:
+            for turn in range(0, len(firsts), threads):
+                # Drawing runs the user's code, so it stays on this thread.
+                batches = [
+                    self.scenario.draw(_stream(seed, first), min(size, replicates - first))
+                    for first in firsts[turn : turn + threads]
+                ]
+                for outcomes in map_threads(self._measure, batches, threads):
+                    with np.errstate(all="ignore"):
+                        for tally, each in zip(tallies.values(), outcomes, strict=True):
+                            tally.add(each)
+                    advance(len(outcomes[0].jointly))
+        return tallies
+
+    def _measure(self, data: Replicates) -> list[Outcomes]:
+        return [
+            self._judge(fits)
+            for weights in self.weightings.values()
+            for fits in self._fits(data, weights)
+        ]
+
+    def _fits(self, data: Replicates, weights: Any) -> Iterator[Fit]:
+        """The fits under each covariance, solved once for all those that leave the weights be."""
+        best, shared = self.quantities.best, None
+        weighting = _resolved(weights, WEIGHTINGS)
+        by_group = isinstance(weighting, Grouped | LongGrouped) or (
+            isinstance(weighting, Automatic) and data.sigma is None
+        )
+        for covariance in self.estimators.values():
+            estimator = _resolved(covariance, COVARIANCES)
+            apart = isinstance(estimator, KnownSigma | Cluster)
+            if shared is not None and not apart:
+                yield shared.with_covariance(covariance)
+                continue
+            fits = fit_many(
+                best.model,
+                own_inputs(best, data.inputs),
+                data.y,
+                data.sigma,
+                weights=weights,
+                covariance=covariance,
+                groups=data.groups if by_group or isinstance(estimator, Cluster) else None,
+                threads=1,
+                **self.options,
+            )
+            shared = shared if apart else fits
+            yield fits
+
+    def _judge(self, fits: Fit) -> Outcomes:
+        quantities, parts = self.quantities, []
+        jointly = np.zeros(len(fits), bool)
+        if quantities.n_params:
+            lower, upper = np.moveaxis(fits.conf_int(self.level), -1, 0)
+            parts.append(np.array([fits.params, fits.stderr, lower, upper]))
+            jointly = fits.wald_test(quantities.params).pvalue > 1 - self.level
+        if quantities.at is not None:
+            curve = fits.predict(own_inputs(quantities.best, quantities.at), self.level)
+            parts.append(np.array([curve.value, curve.stderr, curve.lower, curve.upper]))
+        value, stderr, lower, upper = np.ascontiguousarray(np.concatenate(parts, -1).mT)
+        target: Floats = quantities.target[:, None]
+        with np.errstate(all="ignore"):
+            covered = (lower <= target) & (target <= upper)
+            measures = value - target, stderr**2, upper - lower, covered
+        return Outcomes(*measures, jointly, quantities.n_params, Counter(fits.status))
+
+
+def _fit_options(
+    scenario: Scenario, quantities: Quantities, inputs: Any, *, from_target: bool
+) -> dict[str, Any]:
+    """The options of each replicate's fit, in terms of the free parameters."""
+    best = quantities.best
+    inputs = scenario.design.declared if inputs is None else inputs
+    return {
+        "inputs": own_inputs(best, inputs) if isinstance(inputs, Inputs) else inputs,
+        "start": quantities.params if from_target else best.parameters.start[0],
+        "bounds": (best.parameters.lower, best.parameters.upper),
+        "restarts": scenario.options.get("restarts"),
+    }
+
+
+def _stream(seed: int, first: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(first,)))
+
+
+def _labelled(choices: Any, option: str) -> dict[str, Any]:
+    if not isinstance(choices, Mapping):
+        several = choices if isinstance(choices, list | tuple) else [choices]
+        choices = {each if isinstance(each, str) else repr(each): each for each in several}
+    if not choices:
+        raise InputError(f"{option} must name at least one method")
+    return {str(label): choice for label, choice in choices.items()}
+
+
+def _resolved(choice: Any, named: Mapping[str, Any]) -> Any:
+    return named.get(choice.lower()) if isinstance(choice, str) else choice

@@ -1,0 +1,124 @@
+"""The noise of a simulated experiment, and what the fit is told about it."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.errors import InputError, unknown_choice
+from misspec.io.values import as_floats
+from misspec.studies.designs import Design, Points
+from misspec.studies.laws import Law, is_law, read_law
+
+Shape = tuple[int, int]
+
+# Each has mean 0 and variance 1.
+_LAWS: dict[str, Callable[[np.random.Generator, Shape], Floats]] = {
+    "normal": lambda rng, shape: rng.standard_normal(shape),
+    "uniform": lambda rng, shape: rng.uniform(-(3**0.5), 3**0.5, shape),
+    "laplace": lambda rng, shape: rng.laplace(0.0, 0.5**0.5, shape),
+    "exponential": lambda rng, shape: rng.standard_exponential(shape) - 1,
+}
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Noise of mean zero.
+
+    Attributes
+    ----------
+    sigma
+        Its standard deviation: a number, one for each row, an expression or function of x, or a
+        distribution that is independent of x, as {value: probability} or from SciPy.
+    law
+        Its shape: "normal", "uniform", "laplace", "exponential" (skewed), a SciPy distribution,
+        which is standardised, or a function ``draw(rng, (replicates, n))``, which is not.
+    factor
+        A distribution that multiplies sigma at each point, for a sigma that follows x loosely.
+    reported
+        The sigma that the fit is given: none (False), the true one (True), that times a number,
+        or one for each row.
+    groups
+        The labels that grouped weights use: True for each distinct sigma, or one for each row.
+    """
+
+    sigma: Any
+    law: Any = "normal"
+    _: KW_ONLY
+    factor: Any = None
+    reported: Any = False
+    groups: Any = None
+
+    def check(self, design: Design) -> None:
+        for name in ("sigma", "reported", "groups"):
+            value = getattr(self, name)
+            if not is_law(value) and np.shape(value) not in ((), (design.n_rows,)):
+                raise InputError(
+                    f"the noise's {name} has shape {np.shape(value)}, but the design has "
+                    f"{design.n_rows} rows"
+                )
+        if self.factor is not None and is_law(self.sigma):
+            raise InputError("factor is for a sigma that is not itself a distribution")
+        if np.ndim(self.groups) == 0 and self.groups not in (None, False, True):
+            raise InputError("the noise's groups must be True, or a label for each row")
+
+    @property
+    def random_part(self) -> Law | None:
+        """Sigma is this times `steady_part`."""
+        law = self.sigma if is_law(self.sigma) else self.factor
+        return None if law is None else read_law(law, "the distribution of sigma")
+
+    def steady_part(self, points: Points) -> Floats:
+        if is_law(self.sigma):
+            return np.ones(points.shape)
+        if np.ndim(self.sigma):
+            return _positive(_by_row(as_floats(self.sigma, "sigma"), points), "sigma")
+        return _positive(points.evaluate(self.sigma, "sigma"), "sigma")
+
+    def draw_sigma(self, rng: np.random.Generator, points: Points, shape: Shape) -> Floats:
+        sigma, law = self.steady_part(points), self.random_part
+        if law is not None:
+            sigma = sigma * _positive(law.draw(rng, shape), "sigma")
+        return np.broadcast_to(sigma, shape)
+
+    def draw_errors(self, rng: np.random.Generator, shape: Shape) -> Floats:
+        """Errors in units of sigma."""
+        if hasattr(self.law, "rvs"):
+            if not 0 < (spread := self.law.std()) < np.inf:
+                raise InputError("the noise's law must have a finite variance")
+            return (self.law.rvs(size=shape, random_state=rng) - self.law.mean()) / spread
+        draw = self.law if callable(self.law) else _LAWS.get(str(self.law))
+        if draw is None:
+            raise unknown_choice("law, unless it is a distribution or a function,", self.law, _LAWS)
+        errors = as_floats(draw(rng, shape), "the noise")
+        if errors.shape != shape or not np.isfinite(errors).all():
+            raise InputError(f"the noise's law must return finite numbers of shape {shape}")
+        return errors
+
+    def told(self, sigma: Floats, points: Points) -> Floats | None:
+        """The sigma that the fit is given."""
+        if self.reported is False or self.reported is None:
+            return None
+        reported = _positive(as_floats(self.reported, "reported"), "reported")
+        if reported.ndim:
+            return np.broadcast_to(_by_row(reported, points), sigma.shape)
+        return sigma * reported
+
+    def labels(self, sigma: Floats, points: Points) -> Any:
+        if np.ndim(self.groups):
+            return np.broadcast_to(_by_row(np.asarray(self.groups), points), sigma.shape)
+        return sigma if self.groups else None
+
+
+def _by_row(values: Any, points: Points) -> Any:
+    if points.rows is None:
+        raise InputError("random inputs have no lasting rows: give sigma as {value: probability}")
+    return values[points.rows]
+
+
+def _positive(values: Floats, name: str) -> Floats:
+    if not ((values > 0) & (values < np.inf)).all():
+        raise InputError(f"the noise's {name} must be positive and finite")
+    return values

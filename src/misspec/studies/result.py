@@ -1,0 +1,135 @@
+"""The result of `study`."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from misspec.errors import unknown_choice
+from misspec.studies.quantities import Quantities
+from misspec.studies.scenario import Scenario
+from misspec.studies.tally import Tally
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Method = tuple[str, str]
+
+
+class Study:
+    """How each pair of weights and covariance fared.
+
+    Attributes
+    ----------
+    table
+        A pandas DataFrame with a row for each `weights`, `covariance` and `quantity`. `kind` is
+        "parameter", "output", or "joint" for the parameters together, whose variances add up.
+        Each statistic has its Monte Carlo error in a column that ends in `_mc`.
+
+        - `target` is the right value, and `truth` the real curve, which the model may miss.
+        - `bias`, `variance` and `squared_error` are of the estimate.
+        - `estimated_variance` and `estimated_variance_sd` are the mean and spread of stderr^2.
+        - `coverage` is the share of all replicates whose interval or region holds the target.
+        - `width` is the median interval's. `relative_width` divides it by the width of the
+          narrowest interval, the same for every replicate, that would reach the level.
+        - `failed` counts the replicates with no finite estimate or standard error. Means leave
+          them out; in the coverage, a missing interval is a miss.
+    statuses
+        A DataFrame that counts each method's replicates by their status.
+    replicates, level, notes
+        As given; and sentences on what was assumed.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        quantities: Quantities,
+        tallies: dict[Method, Tally],
+        level: float,
+        notes: list[str],
+    ) -> None:
+        import pandas as pd
+
+        self.scenario, self.quantities, self._tallies = scenario, quantities, tallies
+        self.level, self.notes = level, notes
+        self.replicates = next(iter(tallies.values())).statuses.total()
+        table = pd.concat([pd.DataFrame(self._columns(method)) for method in tallies])
+        if not quantities.n_params:
+            table = table[table["kind"] != "joint"]
+        self.table = table.reset_index(drop=True)
+        methods = pd.MultiIndex.from_tuples(tallies, names=["weights", "covariance"])
+        counts = pd.DataFrame([tally.statuses for tally in tallies.values()], methods)
+        self.statuses = counts.fillna(0).astype(int)
+
+    @property
+    def methods(self) -> list[Method]:
+        return list(self._tallies)
+
+    def rows(self, weights: str | None = None, covariance: str | None = None) -> "pd.DataFrame":
+        """One method's rows of the table, indexed by quantity. By default, the first method's."""
+        weights, covariance = self._method(weights, covariance)
+        table = self.table
+        own = (table["weights"] == weights) & (table["covariance"] == covariance)
+        return table[own].set_index("quantity")
+
+    def estimates(self, weights: str | None = None) -> "pd.DataFrame":
+        """The estimates of the first replicates, up to 20,000, with a column for each quantity."""
+        import pandas as pd
+
+        errors = self._tallies[self._method(weights, None)].errors
+        return pd.DataFrame(errors.T + self.quantities.target, columns=self.quantities.labels)
+
+    def summary(self) -> str:
+        from misspec.report.text import render
+        from misspec.studies.wording import study_section
+
+        return render(study_section(self))
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw each method's coverage, width and error. Takes and returns three Matplotlib axes."""
+        from misspec.studies.plots import plot_methods
+
+        return plot_methods(self, axes)
+
+    def plot_outputs(self, axes: Any = None) -> Any:
+        """Draw, along one input, the mean fit, its variance, and the spread of the estimates of it.
+
+        Takes and returns three Matplotlib axes.
+        """
+        from misspec.studies.plots import plot_outputs
+
+        return plot_outputs(self, axes)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        from misspec.report.html import render
+        from misspec.studies.wording import study_section
+
+        return render(study_section(self))
+
+    def _method(self, weights: str | None, covariance: str | None) -> Method:
+        chosen = []
+        for position, (name, label) in enumerate(
+            (("weights", weights), ("covariance", covariance))
+        ):
+            labels = list(dict.fromkeys(method[position] for method in self._tallies))
+            if label is not None and label not in labels:
+                raise unknown_choice(name, label, labels)
+            chosen.append(labels[0] if label is None else label)
+        return chosen[0], chosen[1]
+
+    def _columns(self, method: Method) -> dict[str, Any]:
+        quantities = self.quantities
+        n_params, n_outputs = quantities.n_params, len(quantities.truth)
+        with np.errstate(all="ignore"):
+            statistics = self._tallies[method].columns(self.level)
+        return {
+            "weights": method[0],
+            "covariance": method[1],
+            "quantity": [*quantities.labels, "joint"],
+            "kind": ["parameter"] * n_params + ["output"] * n_outputs + ["joint"],
+            "target": np.append(quantities.target, np.nan),
+            "truth": np.concatenate([np.full(n_params, np.nan), quantities.truth, [np.nan]]),
+            **statistics,
+        }

@@ -1,0 +1,65 @@
+"""What is said about a study."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from misspec.report.layout import Section, Table
+
+if TYPE_CHECKING:
+    from misspec.studies.result import Study
+
+# A method is marked where its coverage is this far below the level, beyond Monte Carlo error.
+_TOLERANCE = 0.02
+_MOST_QUANTITIES = 8
+
+
+def study_section(study: "Study") -> Section:
+    """A row for each method and quantity or, of many quantities, for each method's worst."""
+    many = len(study.quantities.labels) > _MOST_QUANTITIES
+    shown = []
+    for method in study.methods:
+        rows = list(study.rows(*method).itertuples())
+        shown += [min(rows, key=lambda row: row.coverage)] if many else rows
+    marked = frozenset(
+        k
+        for k, row in enumerate(shown)
+        if row.coverage + 2 * row.coverage_mc < study.level - _TOLERANCE
+    )
+    headings = ("bias", "true sd", "stated sd", "coverage", "width/ideal")
+    table = Table(
+        ("weights", "covariance", "quantity", *headings), "<<<>>>>>", list(map(_row, shown)), marked
+    )
+    title = f"Study of y ~ {study.quantities.best.model.text}"
+    facts = [
+        f"{study.replicates:,} replicates of {study.scenario.design}; "
+        f"{100 * study.level:g}% intervals"
+    ]
+    notes = [
+        *["Each method is shown at the quantity that it covers least."] * many,
+        *["Marked intervals miss their target too often."] * bool(marked),
+        *study.notes,
+    ]
+    return Section(title, facts, _alerts(study), table, notes)
+
+
+def _row(row: Any) -> tuple[str, ...]:
+    figures = (row.bias, np.sqrt(row.variance), np.sqrt(row.estimated_variance))
+    return (
+        row.weights,
+        row.covariance,
+        row.Index,
+        *("" if row.kind == "joint" else f"{figure:.3g}" for figure in figures),
+        f"{100 * row.coverage:.1f}% +/- {100 * row.coverage_mc:.1f}",
+        "" if row.kind == "joint" else f"{row.relative_width:.2f}",
+    )
+
+
+def _alerts(study: "Study") -> list[tuple[str, str]]:
+    alerts = []
+    for status, counts in study.statuses.drop(columns="ok", errors="ignore").items():
+        where = ", ".join(
+            f"{count:,} with {'/'.join(key)}" for key, count in counts.items() if count
+        )
+        alerts.append((status, f"of {study.replicates:,} replicates, {where}."))
+    return alerts
