@@ -23,6 +23,10 @@ def same_power(ours, theirs):
     return close.mean() > 0.98 and close[ours.argmax()]
 
 
+def same_peak(ours, theirs):
+    return abs(ours.argmax() - theirs.argmax()) <= 2
+
+
 def nifty(t, y, sigma, frequency, harmonics):
     limits = {"fmin": frequency[0], "fmax": frequency[-1], "Nf": len(frequency)}
     return lambda: nifty_ls.lombscargle(t, y, sigma, nterms=harmonics, nthreads=1, **limits).power
@@ -52,8 +56,21 @@ def against_light_curve(points):
         lambda: misspec.periodogram(t, y, frequency=frequency),
         lambda: peer.power(t, y),
         # light-curve's power is a rough one with no floating mean, so only the peaks compare.
-        lambda ours, theirs: abs(ours.argmax() - theirs.argmax()) <= 2,
+        same_peak,
         2,
+    )
+
+
+def in_bands(points):
+    t, y, sigma, band = nightly_curve(points, bands=4)
+    centred = y - np.array([y[band == name].mean() for name in "griz"]) @ (band == np.c_[[*"griz"]])
+    frequency = even_grid()
+    return Case(
+        f"`periodogram`, K = 3, {points:,} points in 4 bands",
+        "nifty-ls, with band means removed",
+        lambda: misspec.periodogram(t, y, sigma, frequency=frequency, harmonics=3, band=band),
+        nifty(t, centred, sigma, frequency, 3),
+        same_peak,
     )
 
 
@@ -132,6 +149,7 @@ def cases():
             yield irregular(points, harmonics)
         yield against_nifty(points, 1, None, even_grid(10**7), ", 10 million frequencies")
         yield against_nifty(points, 8)
+        yield in_bands(points)
     yield two_threads(30, 3, 10**6)
     yield two_threads(1000, 3, 10**6)
     yield from share_of_peak()

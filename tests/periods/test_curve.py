@@ -1,6 +1,9 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+from astropy.table import MaskedColumn
 
 from misspec import InputError
 from misspec.periods.curve import clean_curve
@@ -28,6 +31,9 @@ def test_rows_are_grouped_by_band_and_ordered_by_time():
         pd.Series(["1", pd.NA, "2"], dtype="string"),
         pd.Series([1, pd.NA, 2], dtype="Int64"),
         [1.0, np.nan, 2.0],
+        pl.Series(["1", None, "2"]),
+        pa.array(["1", None, "2"]),
+        MaskedColumn([b"1", b"7", b"2"], mask=[0, 1, 0]),
     ],
 )
 def test_bands_in_any_container(band):

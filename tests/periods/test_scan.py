@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from exact_harmonics import exact_fits, exact_power, nightly_star
+from exact_harmonics import PERIOD, exact_fits, exact_power, nightly_star
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -145,6 +145,12 @@ def test_route_suits_the_job(points, frequencies, expected):
     terms = list_terms(np.zeros(points), np.zeros((2, points)), np.array([0, points]), 3)
     costs = route_costs(terms, 1000.0, frequencies)
     assert min(costs, key=costs.get) == expected
+
+
+def test_a_thousand_bands():
+    curve, weights = star(3000, bands=1000)
+    grid = Grid(1 / PERIOD - 0.01, 1e-4, 201)
+    assert scan_power(curve, weights, grid, 3)[100] > 0.95
 
 
 def test_narrow_vectors_give_the_same_power():

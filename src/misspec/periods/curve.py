@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -127,9 +128,10 @@ def _number_bands(band: Any, usable: Bools) -> tuple[Ints, tuple[str, ...]]:
         return np.zeros(len(usable), np.int64), (_label(band),)
     labels = _matching(np.ma.asarray(band, dtype=object), "band", len(usable)).tolist()
     texts = {label: _label(label) for label in set(labels)}
-    names = sorted({texts[label] for label, ok in zip(labels, usable, strict=True) if ok} - {""})
-    numbers = {label: names.index(text) if text in names else -1 for label, text in texts.items()}
-    return np.array([numbers[label] for label in labels], np.int64), tuple(names)
+    names = sorted({texts[label] for label in set(compress(labels, usable.tolist()))} - {""})
+    places = {name: place for place, name in enumerate(names)}
+    numbers = {label: places.get(text, -1) for label, text in texts.items()}
+    return np.fromiter(map(numbers.get, labels), np.int64, len(labels)), tuple(names)
 
 
 def _label(band: Any) -> str:

@@ -4,6 +4,8 @@ It forms no normal equations, so it holds where the design is nearly singular. P
 through one at a time, so its memory does not grow with the curve.
 """
 
+from typing import NamedTuple
+
 from misspec.arrays import Floats, Ints
 from misspec.periods.scan.lane_math import lane_array, log, phasor, rotate
 from misspec.periods.scan.lanes import LANES, Lanes, load, repeat, store
@@ -14,20 +16,20 @@ from misspec.runtime.threads import map_threads
 _POINT, _MEANS = 0, 1
 
 
-def rotated_fits(
-    time: Floats,
-    value: Floats,
-    weights: Floats,
-    band_edges: Ints,
-    offset_weight: float,
-    frequency: Floats,
-    ridge: Floats,
-    threads: int,
-) -> Floats:
+class Points(NamedTuple):
+    """`offset_weight` is the weight of an extra point, at 0, in the mean of each band."""
+
+    time: Floats
+    value: Floats
+    weights: Floats
+    band_edges: Ints
+    offset_weight: float
+
+
+def rotated_fits(points: Points, frequency: Floats, ridge: Floats, threads: int) -> Floats:
     """Two rows: the penalised residual sum of squares, and log det(X'WX + ridge)/det(ridge).
 
-    X holds the harmonics, less their mean in each band, towards which `offset_weight` counts as a
-    point at 0. Every ridge must be above 0.
+    X holds the harmonics, less their mean in each band. Every ridge must be above 0.
     """
     groups = -(-len(frequency) // LANES)
     padded, fits = lane_array(groups), lane_array(2, groups)
@@ -37,9 +39,7 @@ def rotated_fits(
     def work_on(share: int) -> None:
         work = lane_array(2 * len(ridge) + 2, 2 * len(ridge) + 1)
         mine = groups * share // threads, groups * (share + 1) // threads
-        _fit_groups(
-            time, value, weights, band_edges, offset_weight, padded, *mine, ridge, work, fits
-        )
+        _fit_groups(points, padded, *mine, ridge, work, fits)
 
     map_threads(work_on, range(threads), threads)
     return fits.reshape(2, -1)[:, : len(frequency)]
@@ -47,11 +47,7 @@ def rotated_fits(
 
 @kernel
 def _fit_groups(
-    time: Floats,
-    value: Floats,
-    weights: Floats,
-    band_edges: Ints,
-    offset_weight: float,
+    points: Points,
     frequency: Floats,
     begin: int,
     end: int,
@@ -60,6 +56,7 @@ def _fit_groups(
     fits: Floats,
 ) -> None:
     """The workspace holds a unit triangle with the pivots on its diagonal, a point, and means."""
+    time, value, weights, band_edges, offset_weight = points
     size = 2 * len(ridge)
     for group in range(begin, end):
         for i in range(size):

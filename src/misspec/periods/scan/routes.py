@@ -26,7 +26,7 @@ from misspec.runtime.threads import map_threads
 # Costs are rough nanoseconds. They only rank routes, all of which give the same answer.
 _MULTIPLY_ADD = 0.02 if LANES == 32 else 0.045
 _LATTICE_SETUP = 120_000
-# Memory limits: values in a table that stands for a whole segment, and samples of a lattice.
+# Memory limits: values in a table or a chunk of sums, and samples of a lattice.
 _LARGEST_TABLE = 2**22
 _LARGEST_LATTICE = 2**24
 # Past this many cycles over the baseline, a lattice's rounded phases would be trusted nowhere.
@@ -41,6 +41,8 @@ def route_costs(
     unknowns = max(harmonic for _, harmonic, _, _ in table)
     per_point = (2.5 * unknowns**2 + 15 * unknowns + 50) * _MULTIPLY_ADD
     costs = {"rotations": (size + LANES) * points * per_point}
+    if 2 * CHUNK * len(table) > _LARGEST_TABLE:  # Hundreds of bands.
+        return costs
     if isinstance(frequencies, Grid) and unknowns * BLOCK * points <= _LARGEST_TABLE:
         summed = sum(last - first for _, _, first, last in table)
         costs["direct"] = (size + 8 * BLOCK) * (1 if float32 else 2) * summed * _MULTIPLY_ADD

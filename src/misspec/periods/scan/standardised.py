@@ -6,7 +6,7 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.periods.curve import LightCurve
-from misspec.periods.scan.rotations import rotated_fits
+from misspec.periods.scan.rotations import Points, rotated_fits
 from misspec.runtime.kernels import strict_kernel
 
 # A direction of the design that is below 1e-11 of the others is the rounding of the phases.
@@ -38,8 +38,8 @@ class Standardised:
         return np.ascontiguousarray(scaled), (numbers * (scaled < _LARGEST_RIDGE)).max(axis=1)
 
     def _fits(self, frequency: Floats, ridge: Floats, threads: int) -> Floats:
-        points = self.time, self.value, self.strengths[0], self.edges, self.offset_weight
-        return rotated_fits(*points, frequency, ridge, threads)
+        points = Points(self.time, self.value, self.strengths[0], self.edges, self.offset_weight)
+        return rotated_fits(points, frequency, ridge, threads)
 
     def ridge_fits(self, frequency: Floats, ridges: Floats, threads: int) -> tuple[Floats, Floats]:
         rows = zip(*self.scale_ridges(ridges), strict=True)
