@@ -9,7 +9,7 @@ import numpy as np
 
 from misspec.arrays import Ints
 from misspec.cli.fit_data import Problem
-from misspec.cli.options import printable
+from misspec.cli.options import note, printable
 from misspec.cli.pictures import save_pictures
 from misspec.errors import InputError
 from misspec.fitting.api import fit, fit_many
@@ -39,6 +39,7 @@ def run_by(problem: Problem, options: dict[str, Any], style: str) -> None:
     if not labels:
         raise InputError(f"column {problem.columns['by']!r} has no labels")
     results: dict[int, Any] = {}
+    used = 0
     for groups, rows in _batches(problem.by.codes):
         x = {name: _padded(values, rows) for name, values in problem.x.items()}
         per_row: dict[str, Any] = {
@@ -53,7 +54,10 @@ def run_by(problem: Problem, options: dict[str, Any], style: str) -> None:
             ]
         else:
             each = _parameter_rows(fits)
+        used += fits.n_points.sum()
         results.update(zip(groups.tolist(), each, strict=True))
+    if dropped := np.count_nonzero(problem.by.codes >= 0) - used:
+        note(f"left out {dropped} rows that have a missing or unusable number")
     table = ({"group": label} | row for k, label in enumerate(labels) for row in results[k])
     if style == "json":
         write_json_list(sys.stdout, table)

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from misspec.cli import options as shared
 from misspec.errors import InputError
 
 
 def learn(
+    context: Context,
     files: shared.Files,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The prior to write.")],
     periods: Annotated[
@@ -44,17 +45,10 @@ def learn(
     prior = learn_prior(
         files,
         periods,
-        period_range=shared.period_range(min_period, max_period),
         name=name,
         credit=credit,
         workers=workers,
-        columns=shared.given_columns(
-            id=id_column, time=time, mag=mag, flux=flux, error=error, band=band_column
-        ),
-        band=shared.listed(band),
-        keep_flagged=keep_flagged,
-        decimal=decimal,
-        sheet=sheet,
+        **shared.curve_options(context.params),
     )
     with replacing(output) as draft:
         prior.save(draft)

@@ -1,7 +1,7 @@
 """Options that several commands share, and the parsing of their values."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,17 +42,22 @@ def note(text: str) -> None:
     print("misspec:", *text.split(), file=sys.stderr)
 
 
-def given_columns(**roles: str | None) -> dict[str, str]:
-    return {role: name for role, name in roles.items() if name is not None}
+def curve_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The library's keywords for the options that `period` and `learn` share."""
+    roles = {role: role for role in ("time", "mag", "flux", "error")}
+    roles |= {"id": "id_column", "band": "band_column"}
+    ends = given["min_period"], given["max_period"]
+    return {
+        "period_range": None if ends == (None, None) else ends,
+        "columns": {role: given[key] for role, key in roles.items() if given[key] is not None},
+        "band": listed(given["band"]),
+        **{key: given[key] for key in ("keep_flagged", "decimal", "sheet")},
+    }
 
 
 def listed(values: Iterable[str] | None) -> list[str]:
     """The values of an option that may be repeated, or given once with commas."""
     return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
-
-
-def period_range(low: float | None, high: float | None) -> tuple[float | None, float | None] | None:
-    return None if low is None and high is None else (low, high)
 
 
 def output_style(as_json: bool, as_csv: bool) -> str:

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from misspec.cli import options as shared
 
 
 def period(
+    context: Context,
     files: shared.Files,
     min_period: shared.MinPeriod = None,
     max_period: shared.MaxPeriod = None,
@@ -70,20 +71,13 @@ def period(
     style = shared.output_style(as_json, as_csv)
     destination = Destination(style, output, overwrite, plot, report, not quiet)
     finder = PeriodFinder(
-        period_range=shared.period_range(min_period, max_period),
         prior=prior,
         method=method,
         harmonics=harmonics,
         weights=weights,
-        columns=shared.given_columns(
-            id=id_column, time=time, mag=mag, flux=flux, error=error, band=band_column
-        ),
-        band=shared.listed(band),
         only=only,
         combine=combine,
-        keep_flagged=keep_flagged,
-        decimal=decimal,
-        sheet=sheet,
+        **shared.curve_options(context.params),
     )
     with open_pool(workers, scheduler) as pool:
         run_period(files, finder, pool, destination)
