@@ -65,6 +65,7 @@ def nested(shape):
     [
         dict,
         pd.DataFrame,
+        lambda c: pd.DataFrame(c).assign(unused=[np.ones(2), "a", None, 1j]),
         pl.DataFrame,
         pa.table,
         astropy_table,

@@ -11,6 +11,8 @@ from misspec.arrays import Ints
 from misspec.errors import InputError
 from misspec.io.values import arrow_to_numpy, as_floats, is_from
 
+_GAPS = ("None", "nan", "<NA>")
+
 
 @dataclass(frozen=True)
 class Ragged:
@@ -107,4 +109,5 @@ def _from_objects(column: Any) -> pa.Array:
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # Mixed types, or integers past 63 bits.
-        return pa.array([None if item is None or item != item else str(item) for item in column])
+        texts = map(str, column)
+        return pa.array([None if text in _GAPS else text for text in texts], pa.string())

@@ -63,10 +63,12 @@ def _read_block(stream: IO[str]) -> str:
 
 
 def _data_lines(block: str, header: Header) -> bytes:
-    """The block without its comments, empty rows and code fences, each line after a line end."""
+    """The block without comments, headers, empty rows and code fences, after a line end."""
     data = f"\n{block}\n".encode()
     if header.separator == SPACES:
         data = _single_spaced(data)
+    if header.names:  # Files that were joined end to end repeat it.
+        data = data.replace(f"\n{header.separator.join(header.names)}\n".encode(), b"\n")
     filler = f' \t"{header.separator}'
     codes = np.frombuffer(data, np.uint8)
     first_characters = np.bincount(codes[1:][codes[:-1] == _LINE_END], minlength=256)

@@ -119,6 +119,8 @@ def make_selection(
 ) -> Selection:
     if unknown:
         raise InputError(f"there is no option {next(iter(unknown))!r}; see help(find_periods)")
+    if not isinstance(columns, Mapping | None):
+        raise InputError('columns must map roles to names, as in {"time": "hjd"}')
     named = {role: "" if name is None else str(name) for role, name in (columns or {}).items()}
     dialect = Dialect(decimal, sheet)
     return Selection(named, _texts(band), _texts(only), combine, keep_flagged, dialect)
