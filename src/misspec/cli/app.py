@@ -14,6 +14,7 @@ from misspec.cli.fit import fit
 from misspec.cli.learn import learn
 from misspec.cli.options import note
 from misspec.cli.period import period
+from misspec.cli.reproduce import reproduce
 from misspec.errors import MisspecError
 
 _INTERRUPTED = 130
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (fit, period, learn):
+for command in (fit, period, learn, reproduce):
     app.command()(command)
 
 
