@@ -24,7 +24,7 @@ def read_start(f: Callable[..., Any], p0: Any, bounds: Any) -> tuple[Floats, Flo
     if p0 is None:
         return np.array([_inside(*pair) for pair in limits.T.tolist()]), limits
     start = np.asarray(p0, float).ravel()
-    if ((start < limits[0]) | (start > limits[1])).any():
+    if not ((limits[0] <= start) & (start <= limits[1])).all():
         raise InputError("Initial guess is outside of provided bounds")
     return start, limits
 

@@ -43,6 +43,7 @@ _PAGE = """<!DOCTYPE html>
 body{{font-family:system-ui,sans-serif;color:#222;background:#fff}}
 main{{margin:1.5em auto;padding:0 1em}}
 img{{display:block;max-width:100%;margin:1.2em 0}}
+@media(max-width:40em){{main{{font-size:.85em}}.misspec th,.misspec td{{padding:.2em .4em}}}}
 </style>
 </head>
 <body>
