@@ -90,6 +90,12 @@ def test_a_batch_gets_histograms(batch):
         plot_curve(batch)
 
 
+def test_fits_that_agree_to_rounding_get_a_histogram(points):
+    x, y = points
+    fits = misspec.fit_many("a + b*x", x, y * (1 + 2e-16 * np.arange(3))[:, None])
+    assert sum(bar.get_height() for bar in fits.plot()[0].patches) == 3
+
+
 def test_names_are_not_typeset(awkward, star):
     curve, _, region = awkward.plot()
     folded = plot_folded(star)

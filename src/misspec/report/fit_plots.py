@@ -1,6 +1,6 @@
 """Pictures of fits. Each function draws on the axes given, or on new ones, and returns them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,7 +31,8 @@ def plot_fit(fit: "Fit", axes: Any = None) -> Any:
             _plot_histogram(fit, each, name)
         return axes
     listed = drawing.listed_axes(axes, 3)
-    for each, plot in zip(listed, (plot_curve, plot_residuals, plot_region), strict=False):
+    plots: list[Callable[..., Axes]] = [plot_curve, plot_residuals, plot_region]
+    for each, plot in zip(listed, plots, strict=False):
         plot(fit, each)
     if len(listed) > 1 and listed[0].get_shared_x_axes().joined(*listed[:2]):
         listed[0].set_xlabel("")
@@ -128,9 +129,11 @@ def _plot_histogram(fits: "Fit", axes: Axes, name: str) -> None:
     if len(values):
         # A few wild fits would squeeze the rest into one bar, so they are piled at the ends.
         low, high = np.quantile(values, [0.05, 0.95])
-        low, high = low - 2 * (high - low), high + 2 * (high - low)
+        values = np.clip(values, low - 2 * (high - low), high + 2 * (high - low))
+        slack = 1e-9 * abs(high)  # Fits that agree to rounding still need bins of some width.
+        ends = (values.min() - slack, values.max() + slack)
         bins = int(np.clip(np.sqrt(len(values)), 5, 60))
-        axes.hist(np.clip(values, low, high), bins, color=COLOURS[0], alpha=0.8)
+        axes.hist(values, bins, ends, color=COLOURS[0], alpha=0.8)
     axes.locator_params(nbins=4)
     drawing.label(axes, name, "fits")
     drawing.warn(axes, [] if sound.all() else [f"{np.sum(~sound):,} troubled, not shown"])
