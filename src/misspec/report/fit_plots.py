@@ -133,7 +133,7 @@ def _plot_histogram(fits: "Fit", axes: Axes, name: str) -> None:
         slack = 1e-9 * abs(high)  # Fits that agree to rounding still need bins of some width.
         ends = (values.min() - slack, values.max() + slack)
         bins = int(np.clip(np.sqrt(len(values)), 5, 60))
-        axes.hist(values, bins, ends, color=COLOURS[0], alpha=0.8)
+        axes.hist(values, bins, range=ends, color=COLOURS[0], alpha=0.8)
     axes.locator_params(nbins=4)
     drawing.label(axes, name, "fits")
     drawing.warn(axes, [] if sound.all() else [f"{np.sum(~sound):,} troubled, not shown"])
