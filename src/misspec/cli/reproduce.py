@@ -37,7 +37,7 @@ def reproduce(
     markdown: Annotated[bool, Option("--markdown", help="Print Markdown.")] = False,
     workers: shared.Workers = None,
 ) -> None:
-    """Recompute a result of Rivals and Personnaz (2003) or Long (2017), beside the published one."""
+    """Recompute a result of Rivals and Personnaz or of Long, beside the published one."""
     if name not in _REPRODUCTIONS:
         raise unknown_choice("NAME", name, _REPRODUCTIONS)
     if name == "long-periods" and (replicates or seed):

@@ -19,8 +19,9 @@ from misspec.studies.laws import read_law
 MAX_POINTS = 1_000_000
 _PANELS = 1000
 _JITTER_NODES = 24
-# Where no exact rule applies, a sample of this many points stands in for the population.
-_STAND_IN = 1 << 20
+# Where no exact rule applies, this many points stand in for the population: drawn at random, or
+# balanced, which needs fewer.
+_DRAWN, _BALANCED = 1 << 20, 1 << 16
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Random(Design):
 
     def __init__(self, source: Any, n: int) -> None:
         self.n, self._source = checked_count(n, "n", MAX_POINTS), source
-        self._named = isinstance(source, Mapping) and all(isinstance(key, str) for key in source)
+        self._named = isinstance(source, Mapping) and any(isinstance(key, str) for key in source)
         given = source if self._named else {"x": source}
         self._by_function = callable(source) and not hasattr(source, "ppf")
         self._laws = {} if self._by_function else {k: read_law(v, k) for k, v in given.items()}
@@ -86,11 +87,17 @@ class Random(Design):
         return Points(replace(inputs, columns=columns), np.arange(self.n)[None])
 
     def population(self) -> tuple[Points, Floats]:
-        if len(self._laws) != 1:
-            sample = self._sample(np.random.default_rng(0), _STAND_IN)
-            return Points(sample), np.full(_STAND_IN, 1 / _STAND_IN)
-        values, chances = next(iter(self._laws.values())).nodes(_PANELS)
-        return Points(self._labelled(values[None])), chances
+        laws = list(self._laws.values())
+        if self._by_function:
+            return Points(self._sample(np.random.default_rng(0), _DRAWN)), _even(_DRAWN)
+        if len(laws) == 1:
+            values, chances = laws[0].nodes(_PANELS)
+            return Points(self._labelled(values[None])), chances
+        from scipy.stats import qmc
+
+        levels = (qmc.Sobol(len(laws), seed=0).random(_BALANCED) + 2.0**-31).T  # Never quite 0.
+        columns = np.array([law.quantile(level) for law, level in zip(laws, levels, strict=True)])
+        return Points(self._labelled(columns)), _even(_BALANCED)
 
     def _sample(self, rng: np.random.Generator, size: int) -> Inputs:
         if self._by_function:
@@ -102,21 +109,25 @@ class Random(Design):
 
 
 class Resampled(Design):
-    """Random inputs like the rows of `x`: `n` of them, by default as many, with replacement."""
+    """Random inputs like the rows of `x`: `n` of them, by default as many, with replacement.
+
+    A noise that is given row by row goes with its input or, if not `linked`, is drawn apart.
+    """
 
     n_rows = property(lambda self: self._inputs.columns.shape[-1])
 
-    def __init__(self, x: Any, n: int | None = None) -> None:
-        self._inputs = _read_rows(x)
+    def __init__(self, x: Any, n: int | None = None, *, linked: bool = True) -> None:
+        self._inputs, self._linked = _read_rows(x), linked
         self.n = checked_count(self.n_rows if n is None else n, "n", MAX_POINTS)
 
     def draw(self, rng: np.random.Generator, count: int) -> Points:
         rows = rng.integers(self.n_rows, size=(count, self.n))
-        return Points(replace(self._inputs, columns=self._inputs.columns[:, 0, rows]), rows)
+        inputs = replace(self._inputs, columns=self._inputs.columns[:, 0, rows])
+        return Points(inputs, rows if self._linked else rng.integers(self.n_rows, size=rows.shape))
 
     def population(self) -> tuple[Points, Floats]:
-        rows = np.arange(self.n_rows)
-        return Points(self._inputs, rows[None]), np.full(len(rows), 1 / len(rows))
+        rows = np.arange(self.n_rows)[None] if self._linked else None
+        return Points(self._inputs, rows), _even(self.n_rows)
 
 
 class Fixed(Design):
@@ -154,14 +165,14 @@ class Jittered(Fixed):
         return self._moved(super().draw(rng, count), steps)
 
     def population(self) -> tuple[Points, Floats]:
-        setpoints, count = super().population()[0], max(_STAND_IN // self.n, 2)
+        setpoints, count = super().population()[0], max(_BALANCED // self.n, 4)
         if len(self._inputs.names) == 1:
             steps, shares = np.polynomial.hermite_e.hermegauss(min(count, _JITTER_NODES))
             return self._moved(setpoints, steps), shares / shares.sum()
         shape = (len(self._inputs.names), self.n, count // 2)
         half = np.random.default_rng(0).standard_normal(shape)
         steps = np.concatenate([half, -half], axis=-1)
-        return self._moved(setpoints, steps), np.full(steps.shape[-1], 1 / steps.shape[-1])
+        return self._moved(setpoints, steps), _even(steps.shape[-1])
 
     def _moved(self, setpoints: Points, steps: Floats) -> Points:
         columns = setpoints.inputs.columns + self._sd * steps
@@ -182,6 +193,10 @@ def flattened(inputs: Inputs) -> Inputs:
 def as_given(inputs: Inputs) -> Any:
     """All the points as one x, in the form in which the user gave them."""
     return inputs.arranged(flattened(inputs).columns[:, 0])
+
+
+def _even(count: int) -> Floats:
+    return np.full(count, 1 / count)
 
 
 def _read_rows(x: Any) -> Inputs:

@@ -15,10 +15,14 @@ from misspec.studies.designs import Design, Fixed, Jittered, Points, Resampled
 from misspec.studies.noise import Noise
 from misspec.studies.scenario import Scenario, as_noise, free_params
 from misspec.studies.smoothing import smooth
+from misspec.weights.automatic import LEVEL
 from misspec.weights.base import group_totals
+from misspec.weights.dependence import sigma_trend
 
 # Fewer residuals than this say too little about the shape of the noise, so it is taken as normal.
 _FEWEST_TO_RESAMPLE = 30
+# A smoothed sigma stays above this share of its mean.
+_LEAST_SCATTER = 0.1
 
 
 def scenario_of(
@@ -43,19 +47,23 @@ def scenario_of(
     if (names := scenario.design.draw(np.random.default_rng(0), 1).inputs.names) != inputs.names:
         raise InputError(f"the design has the inputs {names}, but the fit has {inputs.names}")
     reported = None if fitted.sigma is None else fitted.sigma[kept]
+    # A few very precise rows would otherwise decide everything.
+    scale = np.ones(kept.sum()) if reported is None else reported + np.quantile(reported, 0.2)
     notes, dof = [], fitted.dof
     if truth is fitted and fitted.diagnose()["lack_of_fit"].flagged:
-        # Very precise rows would otherwise decide the whole curve.
-        roots = np.ones(kept.sum()) if reported is None else 1 / (reported + np.median(reported))
-        misfit = smooth(inputs.columns[:, 0], fitted.residuals[kept], roots)
+        misfit = smooth(inputs.columns[:, 0], fitted.residuals[kept], 1 / scale)
         scenario, dof = replace(scenario, misfit=misfit), max(dof - len(misfit.heights), dof / 2)
         notes.append("The truth is the fitted curve plus the smoothed pattern of its residuals.")
     elif truth is fitted:
         notes.append("The truth is the fitted curve, so the model is right by construction.")
     if noise is None:
         gap = fitted.y[kept] - scenario.mean(Points(inputs))[0]
-        residuals = min(fitted.residuals[kept], gap, key=np.var) * np.sqrt((len(gap) - 1) / dof)
-        noise = _noise(fitted, residuals - residuals.mean(), reported, inputs, kept)
+        residuals = min(fitted.residuals[kept], gap, key=lambda each: np.var(each / scale))
+        residuals = residuals * np.sqrt((len(gap) - 1) / dof)
+        noise = _noise(fitted, residuals, reported, inputs, kept)
+        if isinstance(scenario.design, Resampled) and not _follows_inputs(noise, fitted, kept):
+            # By chance the two are related in any one sample, which would read as bias.
+            scenario = replace(scenario, design=Resampled(inputs, linked=False))
         notes.append("The noise is modelled on the residuals, and independent from row to row.")
     weights, covariance = fitted.requested["weights"], fitted.requested["covariance"]
     methods = {"weights": [weights], "covariance": [covariance, "auto", "isj"]}
@@ -82,27 +90,43 @@ def _noise(
             "this fit allows for correlated noise, which its residuals do not pin down: give "
             "noise=Noise(sigma, law=draw), where draw(rng, shape) makes such noise"
         )
+    if not residuals.any():
+        raise InputError("the fit is exact, so it says nothing of the noise: give a noise")
     codes = fitted.blocks[0].sample.groups
     groups = None if codes is None else codes[:, kept]
     if reported is not None:
         check = fitted.diagnose()["sigma_misreported"]
-        sigma = _scatter(residuals, inputs, reported * (check.statistic if check.flagged else 1.0))
+        sigma = _with_excess(
+            residuals, inputs, reported * (check.statistic if check.flagged else 1.0)
+        )
     elif groups is not None:
-        # One row's worth of the overall variance keeps a group of one from having none.
-        totals = group_totals(residuals[None] ** 2, groups) + residuals.var()
-        sigma = np.sqrt(totals / (group_totals(np.ones(groups.shape), groups) + 1))[0]
+        totals, sizes = (group_totals(np.abs(residuals[None]) ** k, groups)[0] for k in (2, 0))
+        sigma = np.sqrt(np.where((sizes > 2) & (totals > 0), totals / sizes, residuals.var()))
     else:
-        sigma = _scatter(residuals, inputs, None)
-    if not (sigma > 0).all():
-        raise InputError("the fit is exact, so it says nothing of the noise: give a noise")
+        sigma = _smooth_scatter(residuals, inputs)
     shapes = (residuals / sigma - np.mean(residuals / sigma)) / np.std(residuals / sigma)
     law = "normal" if len(shapes) < _FEWEST_TO_RESAMPLE else lambda rng, n: rng.choice(shapes, n)
     return Noise(sigma, law, reported=reported, groups=None if groups is None else groups[0])
 
 
-def _scatter(residuals: Floats, inputs: Inputs, sigma: Floats | None) -> Floats:
-    """How far a new observation in each row would lie from the curve."""
+def _follows_inputs(noise: Noise, fitted: Fit, kept: Bools) -> bool:
+    if noise.reported is None and noise.groups is None:
+        return True
+    sigma = np.ones((1, len(kept)))
+    sigma[:, kept] = noise.sigma
+    return bool(sigma_trend(sigma, fitted.blocks[0].sample.problems)[2] < LEVEL)
+
+
+def _with_excess(residuals: Floats, inputs: Inputs, sigma: Floats) -> Floats:
+    """Sigma, widened by whatever scatter it leaves unexplained."""
     constant = expression_model("level", inputs.names, ("level",))
     level = fit(constant, inputs, residuals, sigma, covariance="isj")
     whole = level.predict(interval="observation", sigma=sigma).stderr
     return np.sqrt(whole**2 - level.stderr**2)
+
+
+def _smooth_scatter(residuals: Floats, inputs: Inputs) -> Floats:
+    columns, sizes = inputs.columns[:, 0], np.abs(residuals)
+    trend = smooth(columns, sizes - sizes.mean(), np.ones(len(sizes)))(columns)
+    profile = np.maximum(sizes.mean() + trend, _LEAST_SCATTER * sizes.mean())
+    return profile * np.linalg.norm(residuals) / np.linalg.norm(profile)

@@ -31,7 +31,7 @@ from misspec.weights.published import LongGrouped
 
 MAX_REPLICATES = 1_000_000_000
 # Replicates are drawn in batches of about this many points, each from a stream of its own.
-_BATCH_POINTS = 1 << 17
+_BATCH_POINTS, _BATCH_REPLICATES = 1 << 17, 2048
 
 
 def study(
@@ -134,7 +134,7 @@ class _Trial:
     ) -> dict[tuple[str, str], Tally]:
         count = len(self.quantities.labels)
         tallies = {pair: Tally(count) for pair in product(self.weightings, self.estimators)}
-        size = max(_BATCH_POINTS // (self.scenario.design.n + count), 1)
+        size = min(max(_BATCH_POINTS // self.scenario.design.n, 1), _BATCH_REPLICATES)
         firsts = range(0, replicates, size)
         with progress_bar("Simulating", "replicates", replicates, 0, progress) as advance:
             for turn in range(0, len(firsts), threads):

@@ -74,13 +74,13 @@ class Noise:
         if is_law(self.sigma):
             return np.ones(points.shape)
         if np.ndim(self.sigma):
-            return _positive(_by_row(as_floats(self.sigma, "sigma"), points), "sigma")
-        return _positive(points.evaluate(self.sigma, "sigma"), "sigma")
+            return _checked(_by_row(as_floats(self.sigma, "sigma"), points))
+        return _checked(points.evaluate(self.sigma, "sigma"))
 
     def draw_sigma(self, rng: np.random.Generator, points: Points, shape: Shape) -> Floats:
         sigma, law = self.steady_part(points), self.random_part
         if law is not None:
-            sigma = sigma * _positive(law.draw(rng, shape), "sigma")
+            sigma = sigma * _checked(law.draw(rng, shape))
         return np.broadcast_to(sigma, shape)
 
     def draw_errors(self, rng: np.random.Generator, shape: Shape) -> Floats:
@@ -101,10 +101,11 @@ class Noise:
         """The sigma that the fit is given."""
         if self.reported is False or self.reported is None:
             return None
-        reported = _positive(as_floats(self.reported, "reported"), "reported")
-        if reported.ndim:
-            return np.broadcast_to(_by_row(reported, points), sigma.shape)
-        return sigma * reported
+        reported = as_floats(self.reported, "reported")
+        told = _by_row(reported, points) if reported.ndim else sigma * reported
+        if not ((told > 0) & (told < np.inf)).all():
+            raise InputError("a sigma that is reported to the fit must be positive and finite")
+        return np.broadcast_to(told, sigma.shape)
 
     def labels(self, sigma: Floats, points: Points) -> Any:
         if np.ndim(self.groups):
@@ -118,7 +119,7 @@ def _by_row(values: Any, points: Points) -> Any:
     return values[points.rows]
 
 
-def _positive(values: Floats, name: str) -> Floats:
-    if not ((values > 0) & (values < np.inf)).all():
-        raise InputError(f"the noise's {name} must be positive and finite")
-    return values
+def _checked(sigma: Floats) -> Floats:
+    if not ((sigma >= 0) & (sigma < np.inf)).all():
+        raise InputError("the noise's sigma must be finite, and not negative")
+    return sigma

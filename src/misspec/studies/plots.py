@@ -1,12 +1,14 @@
 """Pictures of a study. Each function draws on the axes given, or on new ones, and returns them."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from misspec.arrays import Floats
 from misspec.errors import InputError
 from misspec.report import drawing
 from misspec.report.drawing import COLOURS, FAINT, INK, MARKERS
@@ -16,11 +18,19 @@ if TYPE_CHECKING:
 
 _MOST_LABELS = 12
 _DASHES = ("-", "--", ":", "-.")
+_BROAD: dict[str, Any] = {"linewidth": 4, "alpha": 0.45}
+_LINEAR_RANGE = 5
+
+# A method's name, its rows of the table, and its colour.
+Curve = tuple[str, Any, str]
 
 
 def plot_methods(study: "Study", axes: Any = None) -> Any:
-    """Coverage, width and root-mean-square error for each quantity, with Monte Carlo errors."""
-    axes = _three_axes() if axes is None else axes
+    """Coverage, width and, where weightings differ, squared error, with Monte Carlo errors."""
+    if axes is None:
+        count = 3 if len({weights for weights, _ in study.methods}) > 1 else 2
+        figure = drawing.shown_figure(figsize=(3.2 * count + 1.5, 3.4), layout="constrained")
+        axes = list(figure.subplots(1, count))
     tables = [study.rows(*method) for method in study.methods]
     least = np.fmin.reduce([rows["squared_error"].to_numpy() for rows in tables])
     panels = (
@@ -46,56 +56,91 @@ def plot_methods(study: "Study", axes: Any = None) -> Any:
         each.set_xticks(named, ticks, rotation=45, ha="right", **drawing.LITERAL)
         each.set_xlim(-0.5, len(places) - 0.5)
         drawing.label(each, "", name)
-    drawing.add_legend(listed[-1], entries)
+    drawing.add_legend(listed[-1], entries, loc="upper left", bbox_to_anchor=(1, 1))
     drawing.warn(listed[0], [status for status in study.statuses if status != "ok"])
     return axes
 
 
 def plot_outputs(study: "Study", axes: Any = None) -> Any:
-    """The three panels of Rivals and Personnaz's figures."""
+    """The three panels of Rivals and Personnaz's figures, then the coverage."""
     at = study.quantities.at
     if at is None or (varies := np.ptp(at.columns[:, 0], axis=-1) > 0).sum() != 1:
         raise InputError("this plot needs a study with outputs `at` several values of one input")
-    axes = _three_axes() if axes is None else axes
+    if axes is None:
+        figure = drawing.shown_figure(figsize=(7.6, 5.4), layout="constrained")
+        axes = list(figure.subplots(2, 2).flat)
     x, name = at.columns[varies, 0][0], at.names[varies.argmax()]
     order = np.argsort(x)
-    # For each panel, each line's values and style by its name.
-    panels: list[dict[str, Any]] = [{"truth": (study.quantities.truth, _broad(FAINT))}, {}, {}]
-    several = len({weights for weights, _ in study.methods}) > 1
-    for (label, rows, colour), dashes in zip(_styled(study), cycle(_DASHES), strict=False):
-        rows = rows[rows["kind"] == "output"]
-        whose = f", {rows['weights'].iloc[0]}" * several
-        own = {"color": colour if several else INK, "linewidth": 1.2}
-        panels[0].setdefault(f"mean fit{whose}", (rows["target"] + rows["bias"], own))
-        true = _broad(colour if several else FAINT)
-        panels[1].setdefault(f"true variance{whose}", (rows["variance"], true))
-        style = {"color": colour, "linestyle": dashes, "linewidth": 1.4}
-        panels[1][label] = rows["estimated_variance"], style
-        panels[2][label] = rows["estimated_variance_sd"], style
-    titles = ("y", "variance of the fit, and mean estimate", "sd of the variance estimate")
-    for each, lines, title in zip(drawing.listed_axes(axes, 3), panels, titles, strict=False):
-        entries = {
-            label: each.plot(x[order], np.asarray(values)[order], **style)[0]
-            for label, (values, style) in lines.items()
-        }
-        if title != titles[0]:
-            each.set_ylim(bottom=0)
-            each.ticklabel_format(axis="y", scilimits=(-2, 3))
-        drawing.label(each, name, title)
-        drawing.add_legend(each, entries)
+    curves = [
+        (label, rows[rows["kind"] == "output"].iloc[order], colour)
+        for label, rows, colour in _styled(study)
+    ]
+    panels: Any = (_plot_curve, _plot_variance, _plot_spread, partial(_plot_coverage, study.level))
+    for each, plot in zip(drawing.listed_axes(axes, 4), panels, strict=False):
+        drawing.label(each, name, plot(each, x[order], curves))
     return axes
 
 
-def _styled(study: "Study") -> Iterator[tuple[str, Any, str]]:
-    """Each method's name, rows and colour. A name leaves out the weights where all share them."""
+def _plot_curve(axes: Axes, x: Floats, curves: list[Curve]) -> str:
+    entries = {"truth": axes.plot(x, curves[0][1]["truth"], color=FAINT, **_BROAD)[0]}
+    for whose, rows, colour in _by_weights(curves, INK):
+        (entries[f"mean fit{whose}"],) = axes.plot(x, rows["target"] + rows["bias"], color=colour)
+    drawing.add_legend(axes, entries)
+    return "y"
+
+
+def _plot_variance(axes: Axes, x: Floats, curves: list[Curve]) -> str:
+    entries = {
+        f"true{whose}": axes.plot(x, rows["variance"], color=colour, **_BROAD)[0]
+        for whose, rows, colour in _by_weights(curves, FAINT)
+    }
+    drawing.add_legend(axes, entries | _draw_column(axes, x, curves, "estimated_variance"))
+    axes.set_ylim(bottom=0)
+    axes.ticklabel_format(axis="y", scilimits=(-2, 3))
+    return "variance: true, mean estimate"
+
+
+def _plot_spread(axes: Axes, x: Floats, curves: list[Curve]) -> str:
+    _draw_column(axes, x, curves, "estimated_variance_sd")
+    peaks = np.array([rows["estimated_variance_sd"].max() for _, rows, _ in curves])
+    # One heavy-tailed estimator would flatten all the others.
+    if peaks.max() > _LINEAR_RANGE * peaks.min() > 0:
+        least = min(rows["estimated_variance_sd"].min() for _, rows, _ in curves)
+        axes.set(yscale="log", ylim=(max(least / 1.5, peaks.min() / 30), peaks.max() * 2))
+    else:
+        axes.set_ylim(bottom=0)
+        axes.ticklabel_format(axis="y", scilimits=(-2, 3))
+    return "sd of the variance estimate"
+
+
+def _plot_coverage(level: float, axes: Axes, x: Floats, curves: list[Curve]) -> str:
+    axes.axhline(100 * level, color=FAINT, **_BROAD)
+    _draw_column(axes, x, curves, "coverage", 100)
+    return "coverage (%)"
+
+
+def _draw_column(
+    axes: Axes, x: Floats, curves: list[Curve], column: str, scale: float = 1.0
+) -> dict[str, Any]:
+    """A line for each method, in a band of one Monte Carlo error."""
+    entries = {}
+    for (label, rows, colour), dashes in zip(curves, cycle(_DASHES), strict=False):
+        value, error = scale * rows[column], scale * rows[f"{column}_mc"]
+        axes.fill_between(x, value - error, value + error, color=colour, alpha=0.15, linewidth=0)
+        (entries[label],) = axes.plot(x, value, color=colour, linestyle=dashes, linewidth=1.4)
+    return entries
+
+
+def _by_weights(curves: list[Curve], alone: str) -> list[Curve]:
+    """One curve for each weighting, since the estimates do not depend on the covariance."""
+    first = {rows["weights"].iloc[0]: (rows, colour) for _, rows, colour in reversed(curves)}
+    if len(first) == 1:
+        return [("", curves[0][1], alone)]
+    return [(f", {weights}", *first[weights]) for weights in reversed(first)]
+
+
+def _styled(study: "Study") -> Iterator[Curve]:
+    """A name leaves out the weights where all share them."""
     several = len({weights for weights, _ in study.methods}) > 1
     for method, colour in zip(study.methods, cycle(COLOURS), strict=False):
         yield " / ".join(method) if several else method[1], study.rows(*method), colour
-
-
-def _broad(colour: str) -> dict[str, Any]:
-    return {"color": colour, "linewidth": 4, "alpha": 0.5}
-
-
-def _three_axes() -> list[Axes]:
-    return list(drawing.shown_figure(figsize=(11, 3.6), layout="constrained").subplots(1, 3))

@@ -14,7 +14,7 @@ from misspec.models.inputs import Inputs
 from misspec.studies.designs import Points, checked_count
 from misspec.studies.scenario import Scenario, free_params, own_inputs
 
-MAX_OUTPUTS = 10_000
+MAX_OUTPUTS = 1000
 
 
 @dataclass(frozen=True)

@@ -85,15 +85,15 @@ class Study:
         return render(study_section(self))
 
     def plot(self, axes: Any = None) -> Any:
-        """Draw each method's coverage, width and error. Takes and returns three Matplotlib axes."""
+        """Draw each method's coverage, width and error. Takes and returns Matplotlib axes."""
         from misspec.studies.plots import plot_methods
 
         return plot_methods(self, axes)
 
     def plot_outputs(self, axes: Any = None) -> Any:
-        """Draw, along one input, the mean fit, its variance, and the spread of the estimates of it.
+        """Draw, along one input, the mean fit, its variance, that estimate's spread and coverage.
 
-        Takes and returns three Matplotlib axes.
+        Takes and returns four Matplotlib axes.
         """
         from misspec.studies.plots import plot_outputs
 

@@ -9,6 +9,8 @@ from misspec.arrays import Floats
 
 _SIZES = (3, 5, 8, 12, 18, 27, 40)
 _POINTS_A_BUMP = 3
+# Plain cross-validation overfits small samples, so each bump counts for more than one parameter.
+_COST = 1.4
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def smooth(columns: Floats, values: Floats, roots: Floats) -> Bumps:
             bumps = replace(best, centres=columns.T[chosen], width=spread * reach * 1.5)
             design = np.array(list(bumps.each(columns))).T * roots[:, None]
             heights = np.linalg.lstsq(design, values * roots, rcond=1e-6)[0]
-            score = np.sum((values * roots - design @ heights) ** 2) / (count - size) ** 2
+            score = np.sum((values * roots - design @ heights) ** 2) / (count - _COST * size) ** 2
             if score < least:
                 best, least = replace(bumps, heights=heights), score
     return best

@@ -91,7 +91,8 @@ class _Limit:
         """The shares of misfit and of noise in the asymptotic covariance."""
         model, params, points = self.fit.model, free_params(self.fit)[None], self._points
         inputs = own_inputs(self.fit, flattened(points.inputs))
-        work = model.evaluate(params, inputs, model.every).reshape(-1, *points.shape)
+        with np.errstate(all="ignore"):
+            work = model.evaluate(params, inputs, model.every).reshape(-1, *points.shape)
         gradients, gap = work[:-1], self._scenario.mean(points) - work[-1]
         strata = points.shape[0]
         mass, (weight, squared, noisy) = self._chances / strata, self._means
@@ -99,9 +100,13 @@ class _Limit:
         def mean_outer(factor: Floats) -> Floats:
             return np.tensordot(gradients * (mass * factor), gradients, ((1, 2), (1, 2)))
 
-        bend = model.curvature(params, inputs, (mass * weight * gap).reshape(1, -1))[0]
         try:
-            bread = np.linalg.inv(mean_outer(weight) - bend)
+            basis = np.linalg.inv(np.linalg.cholesky(mean_outer(weight))).T
+            # A function without exact derivatives is differenced over a standard error.
+            size = np.sum(mass * (weight * gap**2 + noisy / weight)) / self._scenario.design.n
+            pull, steps = mass * weight * gap, np.sqrt([size])
+            bend = model.curvature(params, inputs, pull.reshape(1, -1), basis[None], steps)[0]
+            bread = basis @ np.linalg.inv(np.eye(len(basis)) - bend) @ basis.T
         except np.linalg.LinAlgError as error:
             raise InputError("this design does not determine the model's parameters") from error
         # The mean score of a stratum is the same in every experiment, so it adds no variance.

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from misspec.report.digits import plain
 from misspec.report.layout import Section, Table
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def study_section(study: "Study") -> Section:
         f"{100 * study.level:g}% intervals"
     ]
     notes = [
+        "The stated sd is the root mean square of the standard errors.",
         *["Each method is shown at the quantity that it covers least."] * many,
         *["Marked intervals miss their target too often."] * bool(marked),
         *study.notes,
@@ -49,9 +51,9 @@ def _row(row: Any) -> tuple[str, ...]:
         row.weights,
         row.covariance,
         row.Index,
-        *("" if row.kind == "joint" else f"{figure:.3g}" for figure in figures),
+        *("" if row.kind == "joint" else plain(figure, 3) for figure in figures),
         f"{100 * row.coverage:.1f}% +/- {100 * row.coverage_mc:.1f}",
-        "" if row.kind == "joint" else f"{row.relative_width:.2f}",
+        "" if row.kind == "joint" else f"{row.relative_width:.2f}".replace("nan", "-"),
     )
 
 

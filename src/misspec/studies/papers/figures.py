@@ -18,15 +18,16 @@ def plot_clouds(
     axes = figure.subplots(1, len(clouds), sharex=True, sharey=True)
     angle = np.linspace(0, 2 * np.pi, 200)
     circle = np.sqrt(chdtri(2, 0.05)) * np.array([np.cos(angle), np.sin(angle)])
-    entries = {}
+    entries: dict[str, Any] = {}
     for each, (name, cloud) in zip(axes, clouds.items(), strict=True):
-        entries["estimates"] = drawing.draw_points(each, *cloud.to_numpy().T, None, COLOURS[0])
+        x, y = cloud.to_numpy().T
+        entries["estimates"] = drawing.draw_points(each, x, y, None, COLOURS[0])
         if name in ellipses:
             centre, cov = ellipses[name]
             outline = centre[:, None] + np.linalg.cholesky(cov) @ circle
             (entries["asymptotic 95% region"],) = each.plot(*outline, color=COLOURS[1], zorder=3)
         (entries["best approximation"],) = each.plot(*target, "+", color=INK, ms=10, zorder=4)
-        each.set_title(f"{name} weights", fontsize="medium")
+        each.set_title(f"{name.replace('sigma^2', 'σ²')} weights", fontsize="medium")
         drawing.label(each, *cloud.columns)
         each.label_outer()
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=3, frameon=False)
@@ -36,7 +37,7 @@ def plot_clouds(
 def plot_shares(least_squares: Any, published: Floats, ours: Any, count: int) -> Any:
     """The share of periods found against the number of points."""
     axes, points = drawing.one_axes(None), ours.index
-    entries = {}
+    entries: dict[str, Any] = {}
     for name, colour, marker in zip(ours.columns[::-1], COLOURS[1::-1], MARKERS, strict=False):
         error = np.sqrt(ours[name] * (1 - ours[name]) / count)
         entries[name] = axes.errorbar(points, ours[name], error, color=colour, marker=marker)

@@ -51,7 +51,7 @@ def periods(run: Run) -> Findings:
 
         found[_COLUMNS] = map_threads(search, curves, run.workers)
     catalogue = rows[["curve", "time", "mag", "magerr"]].rename(columns={"curve": "id"})
-    options = {"period_range": PERIOD_RANGE, "workers": run.workers, "progress": run.progress}
+    options: Any = {"period_range": PERIOD_RANGE, "workers": run.workers, "progress": run.progress}
     for name, prior in PRIORS.items():
         found[name] = find_periods(catalogue.assign(band="g"), prior=prior, **options)["period"]
     true = found["id"].map(stars.set_index("id")["period"])

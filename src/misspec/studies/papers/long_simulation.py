@@ -30,7 +30,7 @@ WEIGHTS = {
     "1/sigma^2": "inverse-variance",
     "equal": "equal",
     "adaptive": "adaptive",
-    "groups": "long-grouped",
+    "grouped": "long-grouped",
     "default": "auto",
 }
 # The published coverage, from 1,000 replicates, in the order of WEIGHTS.
@@ -61,7 +61,7 @@ def simulation(run: Run) -> Findings:
     best = theory.best_approximation(*PROBLEM)
     ellipses = {name: (best, nu[name] / N) for name in WEIGHTS}
 
-    weights = {name: rule for name, rule in WEIGHTS.items() if name != "groups"}
+    weights = {name: rule for name, rule in WEIGHTS.items() if name != "grouped"}
     dependent = run.study(
         *PROBLEM, DEPENDENT_NOISE, weights=weights, covariance="auto", replicates=REPLICATES
     )

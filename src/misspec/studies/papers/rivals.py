@@ -98,12 +98,12 @@ def table_2(run: Run) -> Findings:
         studies += found
     facts = [
         "Is the estimator consistent? Each entry is its mean over the true variance, for the "
-        f"parameter of {NEURON} where that is furthest from 1, at N = {n:,} with "
+        f"parameter of `{NEURON}` where that is furthest from 1, at N = {n:,} with "
         f"{studies[0].replicates:,} replicates. Within {_CONSISTENT_WITHIN:.0%} of 1 counts as "
         "yes. The published verdict is in square brackets."
     ]
     notes = [
-        f"The uneven noise has sigma = {_CASES['true, uneven noise'][1]}.",
+        f"The uneven noise has sigma `{_CASES['true, uneven noise'][1]}`.",
         *troubles(*studies),
     ]
     table = tabulate(("inputs", "estimator", *_CASES), rows, labels=5)
