@@ -1,153 +1,158 @@
-"""The evidence for each frequency and shape: one scan, a quick screen, and a few close fits."""
+"""Finding the fits that could matter: one scan, a quick look at its peaks, a close look at few."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from misspec.arrays import Floats
+from misspec.periods.belief import WELL_SAMPLED, Belief
 from misspec.periods.curve import LightCurve
-from misspec.periods.fits import Belief, Fits, T, fit_closely, fit_quickly
-from misspec.periods.grid import Frequencies, Grid, frequency_limits, search_grid
+from misspec.periods.fits import Fits, fit_closely, fit_quickly
+from misspec.periods.grid import MAX_FREQUENCIES, Frequencies, Grid, frequency_limits, search_grid
 from misspec.periods.peaks import highest_peaks
-from misspec.periods.population import Population
-from misspec.periods.sample import Sample, View, as_magnitudes, standardise
+from misspec.periods.sample import Sample, View
 from misspec.periods.scan import scan_evidence, scan_power
-from misspec.periods.shapes import FREE, constant_population, general_population
+from misspec.periods.shapes import FREE
 
-FEWEST_HARMONICS = 2
-BAND_SPREAD = 0.3  # The scatter of log amplitude between bands about which nothing is known.
-_RELATIVES = np.array([2, 1 / 2, 1, 3, 1 / 3])
+FEWEST_HARMONICS = 2  # A curve with too few points for this many says nothing about its shape.
+SAME_PEAK = 0.3  # Fits this many cycles apart over the baseline, or fewer, lie on one peak.
 
-
-def general_belief(curve: LightCurve, flux: bool) -> Belief:
-    """Any kind of star, with an amplitude of the order of the scatter of these magnitudes."""
-    population, spread = general_population(curve.n_points > 40), np.full(curve.n_bands, BAND_SPREAD)
-    sample = standardise(as_magnitudes(curve) if flux else curve, np.zeros(curve.n_bands), spread)
-    shapes = len(population.weight)
-    # From the weakest variation that this many points could show, up to all of their scatter.
-    weakest = 0.5 * np.log(min(20 / curve.n_points, 1.0))
-    strongest = 0.0 if sample.dips is None else max(np.log(sample.dips.value.std()), 0.0)
-    mean, sd = (weakest + strongest) / 2, T["ampsd"] + (strongest - weakest) / 3
-    return Belief(population, sample, np.full((shapes, curve.n_bands), mean), np.full(shapes, sd), spread, 0.005 if flux or ((sample.centre > 2) & (sample.centre < 30)).all() else 0.3)
+_SAMPLES_A_PEAK = 6.5  # Peaks are then interpolated; a finer grid recovers no more periods.
+# The share of the variance that the scan expects in each harmonic, of smooth curves and of dips.
+_SMOOTH_SHARES, _DIP_SHARES = (0.6, 0.25, 0.08, 0.04), (1 / 6,) * 6
+_SCALE_POINTS = 4.0  # The scan trusts the scale of its weights as it would this many points.
+# The scan's peak is not quite a sharp shape's. These are tried too, in cycles over the baseline.
+_NEARBY_SPARSE, _NEARBY_DENSE = (-0.07, 0.07), (-0.12, -0.08, -0.04, 0.04, 0.08, 0.12)
+_KIN, _KIN_FITS = np.array([2, 1 / 2, 1, 3, 1 / 3]), 16
 
 
-def fit_constant(belief: Belief) -> Fits:
-    """The same noise model with no variation at all."""
-    flat = replace(belief, population=constant_population())
-    start = np.array([[1.0, 1.0, 0.0, 1.0]])
-    return fit_closely(flat, belief.sample.bulk, np.zeros(1, np.int64), start, (1.0, 1.0))
+def default_grid(baseline: float, periods: tuple[float, float]) -> Grid:
+    return search_grid(baseline, 1 / periods[1], 1 / periods[0], _SAMPLES_A_PEAK)
 
 
-def explore(beliefs: list[Belief], frequencies: Frequencies, threads: int | None) -> list[Fits]:
-    """Close fits at the frequencies that could matter. The first belief must be the general one."""
-    general, limits = beliefs[0], frequency_limits(frequencies)
-    sample = general.sample
-    count = _peak_count(sample.curve, frequencies)
-    peaks = _scan_peaks(sample, sample.bulk, frequencies, 6 * count, threads)
-    T['pk'] = peaks[0]
-    first = _follow_up(general, sample.bulk, peaks, count, limits, -np.inf)
-    found = [first]
-    for belief in beliefs[1:]:
-        if sample.curve.n_bands > 1:
-            peaks = _scan_peaks(belief.sample, belief.sample.bulk, frequencies, 6 * count, threads)
-        found.append(_follow_up(belief, belief.sample.bulk, peaks, T["cboost"] * count, limits, -np.inf))
+def explore(
+    general: Belief, learned: Belief | None, frequencies: Frequencies, threads: int | None
+) -> tuple[list[Fits], Floats]:
+    """Groups of close fits, and the frequencies of the scan's peaks, highest first."""
+    sample, limits = general.sample, frequency_limits(frequencies)
+    curve = sample.curve
+    # Sparse curves and wide searches have more peaks that could be the right one.
+    width = max(len(frequencies) / 100_000, 1) ** 0.5
+    count = int(width * np.clip(4000 / (curve.n_points - curve.n_bands + 1), 40, 600))
+    peaks = first_peaks = _scan(sample, sample.bulk, frequencies, 12 * count, threads)
+    groups = [_follow_up(general, sample.bulk, peaks, count, limits, free=True)]
     if sample.dips is not None:
-        if isinstance(frequencies, Grid):  # Narrow dips make narrow peaks.
-            frequencies = Grid(frequencies.start, frequencies.step / 2, 2 * frequencies.size - 1)
-        peaks = _scan_peaks(sample, sample.dips, frequencies, 6 * count, threads)
-        found.append(_follow_up(general, sample.dips, peaks, 2 * count, limits, first.leader))
-        first = max(first, found[-1], key=lambda fits: fits.log_mass.max())
-    return [*found, _follow_kin(first, limits)]
+        fine = frequencies
+        if isinstance(fine, Grid) and 2 * fine.size < MAX_FREQUENCIES:  # Dips make narrow peaks.
+            fine = Grid(fine.start, fine.step / 2, 2 * fine.size - 1)
+        dips = _scan(sample, sample.dips, fine, 12 * count, threads)
+        groups.append(_follow_up(general, sample.dips, dips, 2 * count, limits, free=True))
+    groups.append(_follow_kin(max(groups, key=lambda fits: fits.log_mass.max()), frequencies))
+    if learned is not None:
+        view = learned.sample.bulk
+        if curve.n_bands > 1:  # The class knows better how to scale the bands.
+            peaks = _scan(learned.sample, view, frequencies, 12 * count, threads)
+        groups.append(_follow_up(learned, view, peaks, 2 * count, limits, free=False))
+    return groups, first_peaks[0]
 
 
 def explained(sample: Sample, frequencies: Frequencies) -> Floats:
     """The share of the variance that the scan's model explains at each frequency."""
-    curve, weight, ridges = _scan_model(sample, sample.dips or sample.bulk)
-    return scan_power(curve, weight, frequencies, ridges.shape[1], ridge=ridges[0])
-
-
-def default_grid(baseline: float, periods: tuple[float, float]) -> Grid:
-    return search_grid(baseline, 1 / periods[1], 1 / periods[0], T["spp"])
-
-
-def fit_every_shape(belief: Belief, frequency: float) -> Fits:
-    view = belief.sample.dips or belief.sample.bulk
-    start = fit_quickly(belief, view, np.array([frequency]))[1][0]
-    return fit_closely(belief, view, np.arange(len(start)), start, (frequency, frequency))
+    curve, weight, ridge = _scan_model(sample, sample.dips or sample.bulk)
+    return scan_power(curve, weight, frequencies, len(ridge), ridge=ridge)
 
 
 def _scan_model(sample: Sample, view: View) -> tuple[LightCurve, Floats, Floats]:
-    weight = 1 / (view.variance + 3 * view.misfit)
-    variance = weight @ (view.value - weight @ view.value / weight.sum()) ** 2 / weight.sum()
-    shares = T["rho"] if view is sample.bulk else np.full(6, 1 / 6)
-    return replace(sample.curve, value=view.value), weight, 1 / (variance + 1e-6) / np.array([shares])
+    weight = 1 / (view.variance + 3 * view.misfit)  # A few harmonics miss more than a shape does.
+    mean = weight @ view.value / weight.sum()
+    variance = weight @ (view.value - mean) ** 2 / weight.sum() + 1e-6
+    shares = np.array(_SMOOTH_SHARES if view is sample.bulk else _DIP_SHARES)
+    return replace(sample.curve, value=view.value), weight, 1 / (variance * shares)
 
 
-def _scan_peaks(
+def _scan(
     sample: Sample, view: View, frequencies: Frequencies, count: int, threads: int | None
 ) -> tuple[Floats, Floats]:
-    """The frequencies and log evidence of the highest peaks of a few harmonics of any shape."""
-    curve, weight, ridges = _scan_model(sample, view)
-    exponent = (curve.n_points - curve.n_bands + T["floor"]) / 2
-    score = scan_evidence(curve, weight, frequencies, ridges, np.zeros(1), T["floor"], exponent, threads)
+    """The frequencies and log evidence of the highest peaks for a few harmonics of any shape."""
+    curve, weight, ridge = _scan_model(sample, view)
+    exponent = (curve.n_points - curve.n_bands + _SCALE_POINTS) / 2
+    score = scan_evidence(
+        curve, weight, frequencies, ridge[None], np.zeros(1), _SCALE_POINTS, exponent, threads
+    )
     index = highest_peaks(score, count)
     before, after = np.maximum(index - 1, 0), np.minimum(index + 1, len(score) - 1)
-    bend = np.minimum(score[before] - 2 * score[index] + score[after], -1e-12)
-    shift = np.where(after - before == 2, (score[before] - score[after]) / (2 * bend), 0)
-    step = (frequencies[after] - frequencies[before]) / 2
-    return frequencies[index] + shift * step, score[index]
+    left, height, right = score[before], score[index], score[after]
+    summit = (left - right) / (2 * np.minimum(left - 2 * height + right, -1e-12))
+    step = np.minimum((frequencies[after] - frequencies[before]) / 2, 1 / curve.baseline)
+    return frequencies[index] + np.where(after - before == 2, summit * step, 0), height
 
 
-def _peak_count(curve: LightCurve, frequencies: Frequencies) -> int:
-    """Sparse curves and wide searches have more peaks that could be the right one."""
-    count = min(max(T["peaks"] // (curve.n_points - curve.n_bands + 1), 40), T["maxpeaks"])
-    return int(count * max(len(frequencies) / 100_000, 1) ** 0.5)
+def _follow_up(
+    belief: Belief,
+    view: View,
+    peaks: tuple[Floats, Floats],
+    count: int,
+    limits: tuple[float, float],
+    free: bool,
+) -> Fits:
+    """Screen `count` peaks with every shape, and fit the likeliest pairs closely.
 
-
-def _follow_up(belief, view, peaks, count, limits, leader) -> Fits:
-    curve, n = belief.sample.curve, belief.sample.curve.n_points
-    frequency, height = peaks
+    With `free`, the scan's best peaks get the free shape too, in case no other is like the star.
+    """
+    curve, (frequency, height) = belief.sample.curve, peaks
     height = height + belief.population.log_period_density(frequency)
     frequency = frequency[np.argsort(-height)[:count]]
     score, start = fit_quickly(belief, view, frequency)
-    if n > T["zoomn"]:
-        best = np.argsort(-score.max(axis=1))[: T["zoom"]]
-        nearby = np.clip(frequency[best] + np.array(T["offs"])[:, None] / curve.baseline, *limits)
-        scores, starts = fit_quickly(belief, view, nearby.ravel())
-        for trial in np.split(np.arange(len(scores)), len(nearby)):
-            row, shape = np.nonzero(scores[trial] > score[best])
-            score[best[row], shape] = scores[trial[row], shape]
-            start[best[row], shape] = starts[trial[row], shape]
+
+    n = curve.n_points
+    best = np.argsort(-score.max(axis=1))[: max(count // 8, 20)]
+    cycles = np.array([0, *(_NEARBY_DENSE if n > WELL_SAMPLED else _NEARBY_SPARSE)])
+    nearby = np.clip(frequency[best] + cycles[:, None] / curve.baseline, *limits)
+    scores, starts = fit_quickly(belief, view, nearby.ravel())
+    scores, starts = scores.reshape(*nearby.shape, -1), starts.reshape(*nearby.shape, -1, 4)
+    score[best] = scores.max(axis=0)
+    start[best] = np.take_along_axis(starts, scores.argmax(axis=0)[None, ..., None], axis=0)[0]
+
+    # Close fits cost in proportion to the points, and more points leave fewer rivals.
+    fits = int(min(700 / n + 60 / n**0.25, 160)) * (1 if free else 2)
     priority = _priority(score, n)
-    count = int(min(T["fits"] / n + 60 / n**0.25, T["maxfits"]))
-    if belief.upside_down > 1e-6:
-        priority[: count // 10 + 1, FREE] = priority.max() - 1
-    else:
-        count *= T["cboost"]
-    return _fit_first(belief, view, priority, start, count, limits, leader)
+    if free:
+        priority[: fits // 10 + 1, FREE] = priority.max() - 1
+    return _fit_foremost(belief, view, priority, start, fits, limits, -np.inf)
 
 
-def _follow_kin(fits: Fits, limits: tuple[float, float]) -> Fits:
+def _follow_kin(fits: Fits, frequencies: Frequencies) -> Fits:
     """Fit the halves and doubles of the best frequencies, now that those are known exactly."""
-    belief, sample = fits.belief, fits.belief.sample
-    best = fits.frequency[np.argsort(-fits.log_mass)[:12]]
-    apart = abs(best[:, None] - best) * sample.curve.baseline > 0.3
-    best = best[(apart | ~np.tri(len(best), k=-1, dtype=bool)).all(axis=1)][: T["kin"]]
-    kin = np.append(best[0] * _RELATIVES, best[1:, None] * [1 / 2, 2])
+    belief, sample, limits = fits.belief, fits.belief.sample, frequency_limits(frequencies)
+    best, baseline = fits.frequency[np.argsort(-fits.log_mass)[:12]], sample.curve.baseline
+    repeated = np.tril(abs(best[:, None] - best) * baseline <= SAME_PEAK, -1).any(axis=1)
+    kin = np.append(best[0] * _KIN, best[~repeated][1:3, None] * [1 / 2, 2])
     kin = kin[(kin >= limits[0]) & (kin <= limits[1])]
+    if not isinstance(frequencies, Grid):  # A user's grid may leave some frequencies out.
+        kin = kin[[f == best[0] or abs(frequencies - f).min() * baseline < 1 for f in kin]]
     view = sample.dips or sample.bulk
     score, start = fit_quickly(belief, view, kin)
+    # Every relative gets its best shapes and the free one, and the nearer ones get more.
     priority = _priority(score, sample.curve.n_points)
     priority -= priority.max(axis=1, keepdims=True)
     priority[:, FREE] = np.maximum(priority[:, FREE], -2.5)
-    priority -= np.arange(len(kin))[:, None] * 0.7
-    return _fit_first(belief, view, priority, start, T['kinx'], limits, fits.leader)
+    priority -= 0.7 * np.arange(len(kin))[:, None]
+    return _fit_foremost(belief, view, priority, start, _KIN_FITS, limits, fits.leader)
 
 
 def _priority(score: Floats, n: int) -> Floats:
-    return score * min(1, 30 / n) - T["rank"] * (-score).argsort(axis=1).argsort(axis=1)
+    """Quick scores exaggerate on long curves, and one peak must not take all the close fits."""
+    return score * min(1, 30 / n) - (-score).argsort(axis=1).argsort(axis=1)
 
 
-def _fit_first(belief, view, priority, start, count, limits, leader) -> Fits:
+def _fit_foremost(
+    belief: Belief,
+    view: View,
+    priority: Floats,
+    start: Floats,
+    count: int,
+    limits: tuple[float, float],
+    leader: float,
+) -> Fits:
     peak, shape = np.unravel_index(np.argsort(-priority, axis=None)[:count], priority.shape)
     return fit_closely(belief, view, shape, start[peak, shape], limits, leader)

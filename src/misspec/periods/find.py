@@ -9,13 +9,15 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.errors import InputError, unknown_choice
 from misspec.periods import evidence
+from misspec.periods.belief import general_belief
 from misspec.periods.candidates import MOST_CANDIDATES, label_candidates, period_flags
 from misspec.periods.curve import LightCurve, clean_curve
+from misspec.periods.fits import fit_every_shape
 from misspec.periods.grid import Frequencies, check_harmonics
 from misspec.periods.harmonic_fit import HarmonicFit
 from misspec.periods.least_squares import choose_weighting, default_grid, search_least_squares
 from misspec.periods.period_error import frequency_error
-from misspec.periods.posterior import Posterior, weigh
+from misspec.periods.posterior import Posterior, find_posterior
 from misspec.periods.prior import load_prior
 from misspec.periods.ranges import choose_range, is_coarse, own_frequencies
 from misspec.periods.result import PeriodResult
@@ -90,9 +92,7 @@ def find_period(
         return found
 
     grid = evidence.default_grid(curve.baseline, periods) if own is None else own
-    posterior = weigh(curve.without_repeats(), grid, prior, bool(flux), threads)
-    from misspec.periods.fits import T
-    T["last"] = posterior
+    posterior = find_posterior(curve.without_repeats(), grid, prior, bool(flux), threads)
     if method == "least-squares":
         found = _by_least_squares(found, posterior, own, harmonics, weights, threads)
     else:
@@ -119,7 +119,9 @@ def _by_least_squares(
     usual = [count for count in _USUAL_HARMONICS if count == 1 or curve.n_points > 5 * count]
     tried = []
     for count in usual if harmonics is None else [harmonics]:
-        grid = default_grid(curve.baseline, 1 / longest, 1 / shortest, count) if own is None else own
+        grid = (
+            default_grid(curve.baseline, 1 / longest, 1 / shortest, count) if own is None else own
+        )
         search = search_least_squares(curve, grid, count, weights, own is None, threads)
         tried.append((HarmonicFit(curve, search.weights, count), search.frequency, grid))
     fit, peaks, grid = min(tried, key=lambda each: each[0].schwarz(each[1][0]))
@@ -136,7 +138,9 @@ def _with_peaks(
     found: PeriodResult, posterior: Posterior, peaks: Floats, odds: Floats, error: float
 ) -> PeriodResult:
     periods, baseline = found.period_range, found.curve.baseline
-    candidates = label_candidates(peaks[:MOST_CANDIDATES], odds[:MOST_CANDIDATES], periods, baseline)
+    candidates = label_candidates(
+        peaks[:MOST_CANDIDATES], odds[:MOST_CANDIDATES], periods, baseline
+    )
     period = candidates[0].period
     return replace(
         found,
@@ -151,11 +155,11 @@ def _with_peaks(
 
 
 def _evidence_spectrum(curve: LightCurve, flux: bool, grid: Frequencies) -> tuple[Floats, Floats]:
-    return grid[:], evidence.explained(evidence.general_belief(curve, flux).sample, grid)
+    return grid[:], evidence.explained(general_belief(curve, flux).sample, grid)
 
 
 def _evidence_cycle(curve: LightCurve, flux: bool, frequency: float) -> Floats:
-    fits = evidence.fit_every_shape(evidence.general_belief(curve, flux), frequency)
+    fits = fit_every_shape(general_belief(curve, flux), frequency)
     cycle = fits.cycle(int(np.argmax(fits.log_mass)))
     return as_fluxes(cycle, curve) if flux else cycle
 

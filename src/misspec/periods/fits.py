@@ -1,56 +1,40 @@
 """Shapes fitted to a sample at given frequencies, first quickly and then closely."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.periods import polish as close
+from misspec.periods.belief import Belief
 from misspec.periods.model import FIRST_HARMONIC, linearise
-from misspec.periods.population import PHASES, Population
-from misspec.periods.sample import Sample, View
+from misspec.periods.polish import FREQUENCY, LOG_EVIDENCE, SUMMARY, polish
+from misspec.periods.population import PHASES
+from misspec.periods.sample import View
 from misspec.periods.screen import slide_shapes
-
-T = dict(peaks=6000, fits=1500, rho=(0.6, 0.25, 0.08, 0.04), trials=(0.0,), noise=0.15, steps=7, K=4, maxpeaks=600, maxfits=160, rank=1.0, floor=4.0, spp=8, cls=0.5, temper=1.0, cboost=2, ampsd=0.5, kin=3, sh=2, npk=100, kinx=16, zoomn=40, zoom=20, offs=(-.12,-.08,-.04,.04,.08,.12))
-
-
-@dataclass(frozen=True)
-class Belief:
-    """A population, a sample, and what the one says of amplitudes in the units of the other."""
-
-    population: Population
-    sample: Sample
-    log_amplitude: Floats  # (shapes, bands)
-    amplitude_sd: Floats  # (shapes,): the deviation that all bands share
-    spread: Floats  # (bands,): each band's own
-    upside_down: float  # The chance that the values grow with brightness after all.
-
-    def log_side(self, amplitude: Floats) -> Floats:
-        """The log prior probability of each amplitude's sign."""
-        return np.where(amplitude < 0, np.log(self.upside_down), np.log1p(-self.upside_down))
+from misspec.periods.shapes import constant_population
 
 
 @dataclass(frozen=True)
 class Fits:
-    """Close fits, one to a row; `polish` describes the arrays."""
+    """Close fits, one to a row. `model` describes the parameters, and `polish` the rest."""
 
     belief: Belief
     shape: Ints
-    unit: Floats
+    unit: Floats  # The starting amplitude, with its sign.
     summary: Floats
     params: Floats
     offset_cov: Floats
-    residuals: Floats
+    residuals: Floats  # (fits, 2, points), in order of time: the innovations and their weights.
 
     @property
     def frequency(self) -> Floats:
-        return self.summary[:, close.FREQUENCY]
+        return self.summary[:, FREQUENCY]
 
     @property
     def log_evidence(self) -> Floats:
         """For the magnitudes, given the shape and a frequency within a cycle over the baseline."""
-        return self.summary[:, close.LOG_EVIDENCE] + self.belief.sample.log_jacobian
+        return self.summary[:, LOG_EVIDENCE] + self.belief.sample.log_jacobian
 
     @cached_property
     def log_prior(self) -> Floats:
@@ -67,7 +51,7 @@ class Fits:
     @property
     def leader(self) -> float:
         """The best log evidence, in the sample's units."""
-        return float(self.summary[:, close.LOG_EVIDENCE].max())
+        return float(self.summary[:, LOG_EVIDENCE].max())
 
     def offsets(self) -> Floats:
         """The mean magnitude of each band: (fits, bands)."""
@@ -75,7 +59,7 @@ class Fits:
         return sample.centre + sample.scale * self.params[:, : len(sample.scale)]
 
     def design(self, row: int, time: Floats, band: Ints) -> Floats:
-        """One fit's derivatives, then its curve, at times from the sample's epoch: (p + 1, n)."""
+        """One fit's derivatives, then its curve, at times counted like the sample's."""
         population, curve = self.belief.population, self.belief.sample.curve
         shape, theta, bands = self.shape[row], self.params[row], curve.n_bands
         design, work = np.empty((len(theta) + 1, len(time))), np.empty((5, len(time) + bands))
@@ -94,9 +78,7 @@ class Fits:
         return sample.centre[:, None] + sample.scale[:, None] * np.array(curves)
 
 
-def fit_quickly(
-    belief: Belief, view: View, frequency: Floats
-) -> tuple[Floats, Floats]:
+def fit_quickly(belief: Belief, view: View, frequency: Floats) -> tuple[Floats, Floats]:
     """A rough log posterior, (frequencies, shapes), and a start for each one's close fit."""
     sample, population = belief.sample, belief.population
     curve = sample.curve
@@ -108,8 +90,11 @@ def fit_quickly(
     stiffness = 1 / (amplitude**2 * (belief.amplitude_sd**2 + 1 / (belief.spread**-2).sum()))
     table = population.binned(64 if n < 100 else 128 if n < 400 else 256)
     both = np.empty((2, len(frequency), len(amplitude), 4))
-    slide_shapes(curve.time, value, view.weight, edges, frequency, table, amplitude, stiffness, both)
+    slide_shapes(
+        curve.time, value, view.weight, edges, frequency, table, amplitude, stiffness, both
+    )
 
+    # The scale of the weights is integrated out; a steep shape pays for its exact phase.
     left = np.maximum(total - both[..., 0], 0)
     scores = belief.log_side(both[..., 3]) - (n - curve.n_bands + 1) / 2 * np.log(left + 1)
     both[..., 0] = left / view.weight.sum()
@@ -118,31 +103,52 @@ def fit_quickly(
     return score, np.where((scores[0] >= scores[1])[..., None], both[0], both[1])
 
 
+def fit_constant(belief: Belief) -> Fits:
+    """The same noise model, with no variation at all."""
+    flat, start = replace(belief, population=constant_population()), np.array([[1.0, 1, 0, 1]])
+    return fit_closely(flat, belief.sample.bulk, np.zeros(1, np.int64), start, (1.0, 1.0))
+
+
+def fit_every_shape(belief: Belief, frequency: float) -> Fits:
+    view = belief.sample.dips or belief.sample.bulk
+    start = fit_quickly(belief, view, np.array([frequency]))[1][0]
+    return fit_closely(belief, view, np.arange(len(start)), start, (frequency, frequency))
+
+
 def fit_closely(
-    belief: Belief, view: View, shape: Ints, start: Floats, limits: tuple[float, float], leader: float = -np.inf
+    belief: Belief,
+    view: View,
+    shape: Ints,
+    start: Floats,
+    limits: tuple[float, float],
+    leader: float = -np.inf,
 ) -> Fits:
-    """Polish each start with its shape, keeping the frequency within `limits`."""
+    """Polish each start with its shape, keeping the frequency within `limits`.
+
+    Fits that fall far short of `leader`, or of each other, are not finished.
+    """
     sample, population = belief.sample, belief.population
     curve, count = sample.curve, len(shape)
     n, bands = curve.n_points, curve.n_bands
-    harmonics = min(T["K"] + n // 40, 12)
+    harmonics = min(4 + n // 40, 12)
     start = np.array(start, order="C")
+    # The scatter that the error bars do not explain is the first guess at the misfit.
     noise = view.weight @ sample.variance / view.weight.sum()
     start[:, 0] = np.maximum(start[:, 0] - noise, 0.3 * start[:, 0] + 1e-4)
     fits = Fits(
         belief,
         np.ascontiguousarray(shape),
-        start[:, 3],
-        np.zeros((count, close.SUMMARY)),
+        start[:, 3].copy(),
+        np.zeros((count, SUMMARY)),
         np.zeros((count, 2 * bands + FIRST_HARMONIC + 2 * harmonics)),
         np.zeros((count, bands, bands)),
         np.zeros((count, 2, n)),
     )
-    close.polish(
+    polish(
         *sample.in_time_order,
         np.where(view.value == curve.value, 1.0, 1e-15)[sample.time_order],
         limits,
-        T["steps"] + (12 if n > 100 else 0),
+        7 if n <= 100 else 19,
         leader,
         population.tables,
         population.stretch,

@@ -6,7 +6,7 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.periods.curve import LightCurve
-from misspec.periods.least_squares import _harmonic_design
+from misspec.periods.least_squares import harmonic_design
 from misspec.periods.period_error import last_error
 from misspec.periods.population import PHASES
 
@@ -21,12 +21,12 @@ class HarmonicFit:
 
     def solve(self, frequency: float) -> tuple[Floats, Floats, Floats]:
         """The design, the coefficients and the residuals."""
-        design, root = _harmonic_design(self.curve, frequency, self.harmonics), np.sqrt(self.weights)
-        coefficients = np.linalg.lstsq((design * root).T, self.curve.value * root)[0]
+        design, root = harmonic_design(self.curve, frequency, self.harmonics), np.sqrt(self.weights)
+        coefficients = np.linalg.lstsq((design * root).T, self.curve.value * root)[0].astype(float)
         return design, coefficients, self.curve.value - coefficients @ design
 
     def schwarz(self, frequency: float) -> float:
-        """Schwarz's criterion, with one parameter more for each harmonic that could be the star's."""
+        """Schwarz's criterion, with three parameters a harmonic: extra ones also fit at 2P."""
         n, residuals = self.curve.n_points, self.solve(frequency)[2]
         floor = 1e-10 * self.curve.value.var()
         return n * np.log(np.mean(residuals**2) + floor) + 3 * self.harmonics * np.log(n)
@@ -44,6 +44,10 @@ class HarmonicFit:
         """The fitted values over a cycle that starts at the first time: (bands, PHASES)."""
         curve, coefficients = self.curve, self.solve(frequency)[1]
         first = -frequency * curve.baseline / 2
-        angle = 2 * np.pi * np.outer(np.arange(1, self.harmonics + 1), first + np.arange(PHASES) / PHASES)
+        angle = (
+            2
+            * np.pi
+            * np.outer(np.arange(1, self.harmonics + 1), first + np.arange(PHASES) / PHASES)
+        )
         even, odd = coefficients[curve.n_bands :: 2], coefficients[curve.n_bands + 1 :: 2]
         return coefficients[: curve.n_bands, None] + even @ np.cos(angle) + odd @ np.sin(angle)

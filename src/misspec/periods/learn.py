@@ -12,7 +12,7 @@ from misspec.periods.curve import LightCurve, clean_curve
 from misspec.periods.find import find_period
 from misspec.periods.grid import search_grid
 from misspec.periods.population import MODES, PHASES
-from misspec.periods.posterior import weigh
+from misspec.periods.posterior import find_posterior
 from misspec.periods.prior import HARMONICS, Prior
 from misspec.runtime.threads import map_threads
 
@@ -92,7 +92,7 @@ def _describe(curve: LightCurve, period: float, flux: bool) -> _Star | None:
         return None
     reach = min(max(_PERIOD_SLACK / period, 0.25 / curve.baseline), 0.1 / period)
     grid = search_grid(curve.baseline, 1 / period - reach, 1 / period + reach, 10)
-    found = weigh(curve, grid, None, flux, 1)
+    found = find_posterior(curve, grid, None, flux, 1)
     if found.false_alarm > _FALSE_ALARM:
         return None
     cycle = found.fits.cycle(found.row)
@@ -111,7 +111,10 @@ def _summarise(stars: list[_Star], name: str, credit: str) -> Prior:
     for row, star in enumerate(stars):
         for column, band in enumerate(star.band_names):
             if band in names:
-                by_band[:, row, names.index(band)] = star.log_amplitude[column], star.magnitude[column]
+                by_band[:, row, names.index(band)] = (
+                    star.log_amplitude[column],
+                    star.magnitude[column],
+                )
     seen = ~np.isnan(by_band[0]).all(axis=1)
     stars, by_band = [star for star, ok in zip(stars, seen, strict=True) if ok], by_band[:, seen]
     log_amplitude, log_ratio, ratio_misfit = _star_and_band_effects(by_band[0])
@@ -123,7 +126,9 @@ def _summarise(stars: list[_Star], name: str, credit: str) -> Prior:
     members = [group == label for label in np.unique(group)]
     shapes, roughness = zip(*(_mean_and_modes(spectra[rows]) for rows in members), strict=True)
     means = np.array([traits[rows].mean(axis=0) for rows in members])
-    sds = np.hypot([traits[rows].std(axis=0) for rows in members], [_LEAST_PERIOD_SD, _LEAST_AMPLITUDE_SD])
+    sds = np.hypot(
+        [traits[rows].std(axis=0) for rows in members], [_LEAST_PERIOD_SD, _LEAST_AMPLITUDE_SD]
+    )
     arrays = {
         "weight": np.mean(members, axis=1),
         "harmonics": np.stack([np.real(shapes), -np.imag(shapes)], axis=-1),
@@ -134,7 +139,9 @@ def _summarise(stars: list[_Star], name: str, credit: str) -> Prior:
         "colour": colour,
         "colour_cov": _covariance(colour_misfit) + _LEAST_COLOUR_SD**2 * np.eye(len(names)),
     }
-    rounded = {key: array.round(4 if key == "harmonics" else 7) + 0.0 for key, array in arrays.items()}
+    rounded = {
+        key: array.round(4 if key == "harmonics" else 7) + 0.0 for key, array in arrays.items()
+    }
     return Prior(name, credit, len(stars), tuple(names), **rounded)
 
 

@@ -17,7 +17,7 @@ RESIDUAL, INNOVATION, PRECISION, KEPT, _MISFIT_SHARE, _MEAN_RATE, POINT_ROWS = r
 
 STRAYS = 0.01  # The prior share of stray points.
 _STRAY_WIDTH = 3.0  # The scale of their Cauchy distribution, in standard deviations of the curve.
-LOG_MISFIT, _LOG_MISFIT_SD = np.log(0.02), 1.7  # The prior of v, where the curve has variance 1.
+_LOG_MISFIT, _LOG_MISFIT_SD = np.log(0.02), 1.7  # The prior of v, where the curve has variance 1.
 _LOG_ERROR_SD = 1.0  # The prior of u: error bars are often wrong by a factor of 1.6.
 # Each memory is a time in days, and the share of the misfit that lasts so long. The first is none.
 _TIMES = np.array([1.0, *[0.02, 0.1, 0.5, 3.0, 15.0, 80.0, 400.0] * 2, 2000.0])
@@ -105,7 +105,11 @@ def weigh_memories(
     for m in range(len(mean)):
         mean[m], unknown[m], product[m], deviance[m] = 0.0, 0.0, 1.0, 0.0
     for i in range(len(variance)):
-        residual, kept, marginal = points[RESIDUAL, i], points[KEPT, i], error_scale * variance[i] + misfit
+        residual, kept, marginal = (
+            points[RESIDUAL, i],
+            points[KEPT, i],
+            error_scale * variance[i] + misfit,
+        )
         inflation, typical = 1 / kept, kept / marginal
         for m in range(len(mean)):
             decay, lasting = decays[i, m], _SHARES[m] * misfit
@@ -138,14 +142,17 @@ def score_variances(
     """A scoring step for (u, v), and the log of their prior integrated around this point."""
     left = max(1 - freedom / points.shape[1], 0.02)
     uu, vv, uv = 1 / _LOG_ERROR_SD**2, 1 / _LOG_MISFIT_SD**2, 0.0
-    gu, gv = -u * uu, (LOG_MISFIT - v) * vv
-    log_prior = 0.5 * (u * gu + (v - LOG_MISFIT) * gv) - np.log(_LOG_ERROR_SD * _LOG_MISFIT_SD)
+    gu, gv = -u * uu, (_LOG_MISFIT - v) * vv
+    log_prior = 0.5 * (u * gu + (v - _LOG_MISFIT) * gv) - np.log(_LOG_ERROR_SD * _LOG_MISFIT_SD)
     for i in range(points.shape[1]):
         innovation, kept, share = points[INNOVATION, i], points[KEPT, i], points[_MISFIT_SHARE, i]
         weight, expected = kept * points[PRECISION, i], 0.5 * left * kept
         excess = 0.5 * weight * innovation**2 - expected
         # Raising u and v together leaves the filter's prediction as it is.
-        pull, hold = weight * points[_MEAN_RATE, i] * innovation, weight * points[_MEAN_RATE, i] ** 2
+        pull, hold = (
+            weight * points[_MEAN_RATE, i] * innovation,
+            weight * points[_MEAN_RATE, i] ** 2,
+        )
         gu += (1 - share) * excess - pull
         gv += share * excess + pull
         uu += (1 - share) ** 2 * expected + hold

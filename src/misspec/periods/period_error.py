@@ -5,7 +5,7 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.covariance import stderr_at_solution
 from misspec.periods.fits import Fits
-from misspec.periods.model import DRIFT, STRETCH
+from misspec.periods.model import DRIFT
 from misspec.periods.polish import DRIFT_VARIANCE, FREEDOM
 
 
@@ -19,18 +19,17 @@ def last_error(jacobian: Floats, residuals: Floats, weights: Floats) -> float:
 def frequency_error(fits: Fits, row: int, inflation: float) -> float:
     """The error of one close fit's frequency.
 
-    The sandwich does not need the shape or the error bars to be right, but it does need independent
-    points, and more of them than the fit has used up. Failing that, the fit's own error stands.
+    The sandwich does not need the shape or the error bars to be right, but it is noisy on few
+    points, and blind to lasting misfit and to the shape's own uncertainty. The fit's own error
+    has the opposite faults, so the larger is taken.
     """
     sample, summary = fits.belief.sample, fits.summary[row]
-    time, _, _, band, *_ = sample.in_time_order
+    time, band = sample.in_time_order.time, sample.in_time_order.band
     own = np.sqrt(summary[DRIFT_VARIANCE] * inflation)
-    count = 2 * sample.curve.n_bands + STRETCH
+    count = 2 * sample.curve.n_bands + DRIFT + 1
     spare = len(time) - summary[FREEDOM]
-    robust = np.nan
+    robust = 0.0
     if spare > 2 and len(time) > 2 * count:
-        jacobian = fits.design(row, time, band)[: count - STRETCH + DRIFT + 1]
+        jacobian = fits.design(row, time, band)[:count]
         robust = last_error(jacobian, *fits.residuals[row]) * np.sqrt((len(time) - count) / spare)
-    from misspec.periods.fits import T
-    T["errs"] = np.array([own, robust]) / sample.curve.baseline
-    return float(np.fmax(own, robust)) / sample.curve.baseline
+    return float(max(own, robust) if np.isfinite(robust) else own) / sample.curve.baseline

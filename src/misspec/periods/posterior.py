@@ -1,22 +1,23 @@
 """From close fits to odds: of each peak, of the class, and of a false alarm."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
+from misspec.periods.belief import general_belief
 from misspec.periods.curve import LightCurve
-from misspec.periods.evidence import explore, fit_constant, general_belief
-from misspec.periods.fits import Fits, T
-from misspec.periods.significance import false_alarm
+from misspec.periods.evidence import SAME_PEAK, explore
+from misspec.periods.fits import Fits, fit_constant
 from misspec.periods.grid import Frequencies, frequency_limits
 from misspec.periods.polish import MEMORY
 from misspec.periods.prior import Prior
-from misspec.periods.sample import is_logarithmic
+from misspec.periods.significance import false_alarm
 
-_SAME_PEAK = 0.3  # Fits this many cycles apart over the baseline, or fewer, lie on one peak.
-_TOLERANCE = 0.01  # A frequency is right to within this share of itself...
-_CYCLES = 0.5  # ...or to within this many cycles over the baseline.
+# A frequency is right to within this share of itself, or this many cycles over the baseline.
+_TOLERANCE, _CYCLES = 0.01, 0.5
+_CLASS_ODDS = 19.0  # Who gives a prior expects the star to be of its class.
+_BOLDEST = 0.7  # The power to which the odds between peaks are raised, on long curves.
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,7 @@ class Posterior:
     class_probability: float
     fits: Fits
     row: int
-    debug: object
-    inflation: float
+    inflation: float  # Of that fit's variances.
 
     def chance_near(self, frequency: float) -> float:
         """The probability that the true frequency is close enough to this one to call it right."""
@@ -41,60 +41,54 @@ class Posterior:
         """The probability of each of some other search's peaks."""
         cycles = abs(self.frequency[:, None] - frequencies) * self.fits.belief.sample.curve.baseline
         near = self.probability * (cycles.min(axis=1) <= _CYCLES)
-        return np.bincount(cycles.argmin(axis=1), near, len(frequencies))
+        return np.bincount(cycles.argmin(axis=1), near, len(frequencies)).astype(np.float64)
 
 
-def weigh(
-    curve: LightCurve, frequencies: Frequencies, prior: Prior | None, flux: bool, threads: int | None
+def find_posterior(
+    curve: LightCurve,
+    frequencies: Frequencies,
+    prior: Prior | None,
+    flux: bool,
+    threads: int | None,
 ) -> Posterior:
-    """Search magnitudes for their period."""
+    """Search a curve whose status is "ok"."""
     general = general_belief(curve, flux)
-    null = fit_constant(general)
-    beliefs = [general] if prior is None else [general, prior.belief(curve, flux)]
-    groups = explore(beliefs, frequencies, threads)
-    owner = np.repeat(np.arange(len(groups)), [len(fits.shape) for fits in groups])
-    rows = np.concatenate([np.arange(len(fits.shape)) for fits in groups])
-    in_class = np.array([fits.belief is not general for fits in groups])[owner]
-    frequency = np.concatenate([fits.frequency for fits in groups])
-    shape = np.concatenate([fits.shape for fits in groups])
-    log_mass = np.concatenate([fits.log_prior for fits in groups])
+    learned = None if prior is None else prior.belief(curve, flux)
+    groups, scanned = explore(general, learned, frequencies, threads)
+    places = [(fits, row) for fits in groups for row in range(len(fits.shape))]
+    frequency, shape, log_prior, log_evidence = (
+        np.concatenate([getattr(fits, name) for fits in groups])
+        for name in ("frequency", "shape", "log_prior", "log_evidence")
+    )
+    in_class = np.array([fits.belief is learned for fits, _ in places])
     if prior is not None:
-        log_mass[in_class] += np.log(T["cls"] / (1 - T["cls"]))
-        if not flux or is_logarithmic(curve):
-            log_mass[in_class] += prior.log_colour_odds(groups[1])
+        log_prior[in_class] += prior.log_colour_odds(groups[-1])
 
-    log_evidence = np.concatenate([fits.log_evidence for fits in groups])
-    top = np.argmax(log_mass + log_evidence)
-    inflation = _inflation(groups[owner[top]], rows[top])
-    log_mass += (log_evidence - null.log_evidence[0]) / inflation
+    constant = fit_constant(general)
+    inflation = _inflation(*places[np.argmax(log_prior + log_evidence)])
+    log_odds = log_prior + (log_evidence - constant.log_evidence[0]) / inflation
+    log_mass = log_odds + np.log(_CLASS_ODDS) * in_class
 
-    peak = _number_peaks(frequency * curve.baseline)
-    best_first = np.argsort(-log_mass)
     # Two starts that reach one peak with one shape are one hypothesis.
-    kind = 2 * (peak * (shape.max() + 1) + shape) + in_class
-    kept = best_first[np.sort(np.unique(kind[best_first], return_index=True)[1])]
-    highest = log_mass[kept[0]]
-    mass = np.exp(log_mass[kept] - highest)
-    leader = kept[np.unique(peak[kept], return_index=True)[1]]
-    peak_mass = np.bincount(peak[kept], mass) ** T["temper"]
-    order = np.lexsort((-log_mass[leader], -peak_mass))
-    best = leader[order[0]]
+    peak, ranked = _number_peaks(frequency * curve.baseline), np.argsort(-log_mass)
+    kept = _first_of_each(2 * (peak * (shape.max() + 1) + shape) + in_class, ranked)
+    mass = np.bincount(peak[kept], np.exp(log_mass[kept] - log_mass[kept[0]]))
+    # No shape is exact, and the more points there are, the more that overstates the odds.
+    mass **= np.clip((10 / (curve.n_points - curve.n_bands)) ** 0.25, _BOLDEST, 1)
+    leaders = _first_of_each(peak, kept)
+    leaders = leaders[np.argsort(-mass[peak[leaders]], kind="stable")]
 
-    anyone = ~in_class[kept]
-    strongest = np.bincount(peak[kept], mass * anyone).max()
-    log_odds = highest + np.log(strongest) if strongest > 0 else log_mass[~in_class].max()
-    log_odds = np.logaddexp.reduce(log_mass[kept[anyone]])
-    lo, hi = frequency_limits(frequencies)
-    fa = false_alarm(null, T['pk'], hi - lo, log_odds)
-    constant = np.exp(min(-highest, 700.0))
+    member, other = (np.logaddexp.reduce(log_odds[kept[in_class[kept] == k]]) for k in (1, 0))
+    membership = np.exp(member - np.logaddexp.reduce([member, other, 0.0]))
+    fits, row = places[leaders[0]]
+    low, high = frequency_limits(frequencies)
     return Posterior(
-        frequency[leader[order]],
-        peak_mass[order] / peak_mass.sum(),
-        fa,
-        np.nan if prior is None else float(mass[~anyone].sum() / (mass.sum() + constant)),
-        groups[owner[best]],
-        rows[best],
-        (log_odds, log_mass, frequency, shape, in_class),
+        frequency[leaders],
+        mass[peak[leaders]] / mass.sum(),
+        false_alarm(constant, scanned, high - low, other),
+        np.nan if prior is None else float(membership),
+        fits,
+        row,
         inflation,
     )
 
@@ -107,17 +101,21 @@ def _inflation(fits: Fits, row: int) -> float:
     if not fits.summary[row, MEMORY]:
         return 1.0
     scaled = fits.residuals[row, 0] * np.sqrt(fits.residuals[row, 1])
-    phase = 2 * np.pi * fits.frequency[row] * fits.belief.sample.in_time_order[0]
-    turn = np.exp(1j * phase * 3 / 32)
-    wave, power = scaled * np.exp(0.55j * phase), []
-    for _ in range(32):
+    angle = 2j * np.pi * fits.frequency[row] * fits.belief.sample.in_time_order.time
+    wave, turn, power = scaled * np.exp(0.55 * angle), np.exp(3 / 32 * angle), []
+    for _ in range(32):  # From about half the frequency to three and a half times it.
         power.append(abs(wave.sum()) ** 2)
         wave *= turn
-    return max(np.mean(power) / (scaled @ scaled + 1e-300), 1.0)
+    return max(float(np.mean(power) / (scaled @ scaled + 1e-300)), 1.0)
 
 
-def _number_peaks(cycles: Floats) -> Floats:
+def _number_peaks(cycles: Floats) -> Ints:
     order = cycles.argsort()
     peak = np.zeros(len(cycles), np.int64)
-    peak[order[1:]] = np.cumsum(np.diff(cycles[order]) > _SAME_PEAK)
+    peak[order[1:]] = np.cumsum(np.diff(cycles[order]) > SAME_PEAK)
     return peak
+
+
+def _first_of_each(label: Ints, rows: Ints) -> Ints:
+    """Those of `rows` whose label no earlier one has."""
+    return rows[np.sort(np.unique(label[rows], return_index=True)[1])]

@@ -11,11 +11,11 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
+from misspec.periods.belief import BAND_SPREAD, Belief
 from misspec.periods.curve import LightCurve
-from misspec.periods.evidence import BAND_SPREAD
-from misspec.periods.fits import Belief, Fits
+from misspec.periods.fits import Fits
 from misspec.periods.population import MODES, PHASES, Population
-from misspec.periods.sample import as_magnitudes, is_logarithmic, standardise
+from misspec.periods.sample import standardise
 
 FORMAT, VERSION = "misspec-prior", 1
 SHIPPED = ("rrlyrae",)
@@ -77,18 +77,20 @@ class Prior:
         log_ratio = np.full(curve.n_bands, self.log_ratio[:, 0].mean())
         spread = np.full(curve.n_bands, BAND_SPREAD)
         log_ratio[own], spread[own] = self.log_ratio[known].T
-        sample = standardise(as_magnitudes(curve) if flux else curve, log_ratio, spread)
+        sample = standardise(curve, flux, log_ratio, spread)
         mean, sd = np.array(self.log_amplitude.T, order="C")
-        expected = mean[:, None] + log_ratio - np.log(sample.scale)
-        if flux and not is_logarithmic(curve):  # The unit of the values is unknown, so their size says nothing.
+        expected = np.clip(mean[:, None] + log_ratio - np.log(sample.scale), -15, 15)
+        if (
+            not sample.in_magnitudes
+        ):  # The unit of the values is unknown, so their size says nothing.
             expected, sd = 0 * expected, np.ones(len(sd))
-        return Belief(self.population, sample, expected, sd, spread, 1e-9)
+        return Belief(self.population, sample, expected, sd, spread, upside_down=1e-9)
 
     def log_colour_odds(self, fits: Fits) -> Floats | float:
         """How much likelier each fit's colours are for this class than for any star."""
         sample = fits.belief.sample
         own, known = self._match(sample.curve)
-        if len(own) < 2:
+        if len(own) < 2 or not sample.in_magnitudes:
             return 0.0
         contrasts = np.linalg.qr(np.ones((len(own), 1)), mode="complete")[0][:, 1:]
         gap = (fits.offsets()[:, own] - self.colour[known]) @ contrasts
@@ -103,7 +105,9 @@ class Prior:
         header = {"format": FORMAT, "version": VERSION, "name": self.name, "credit": self.credit}
         header |= {"n_stars": self.n_stars, "band_names": self.band_names}
         content = header | {name: getattr(self, name).tolist() for name in _ARRAYS}
-        lines = (f'"{key}": {json.dumps(item, separators=(",", ":"))}' for key, item in content.items())
+        lines = (
+            f'"{key}": {json.dumps(item, separators=(",", ":"))}' for key, item in content.items()
+        )
         return "{\n" + ",\n".join(lines) + "\n}\n"
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -148,11 +152,11 @@ def _parse(text: bytes, source: str) -> Prior:
         names = tuple(map(str, content["band_names"]))
         arrays = {name: np.array(content[name], dtype=np.float64) for name in _ARRAYS}
         _check(arrays, {"s": len(arrays["weight"]), "b": len(names)})
-        header = str(content["name"]), str(content["credit"]), int(content["n_stars"])
+        name, credit, stars = str(content["name"]), str(content["credit"]), int(content["n_stars"])
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{source} cannot be read as a prior: {reason}") from error
-    return Prior(*header, names, **arrays)
+    return Prior(name, credit, stars, names, **arrays)
 
 
 def _check(arrays: dict[str, Floats], sizes: dict[object, int]) -> None:

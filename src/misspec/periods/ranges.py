@@ -54,7 +54,9 @@ def _ends(period_range: Any) -> tuple[float | None, float | None]:
             f"period_range must be two positive numbers, shortest first, not {period_range!r}"
         ) from error
     if shortest is not None and longest is not None and shortest >= longest:
-        raise InputError(f"the shortest period, {shortest:g}, must be under the longest, {longest:g}")
+        raise InputError(
+            f"the shortest period, {shortest:g}, must be under the longest, {longest:g}"
+        )
     return shortest, longest
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ _MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
 _MISFIT = 0.05  # The share of the variance that a first, rough fit is expected to miss.
 _FENCE = 1.0  # A point is set apart this many times the bulk's range beyond the bulk.
 _BULK = 0.1  # The share of points left out of the bulk at each end.
-_FEWEST_DIPS = 3  # Fewer faint points than this cannot show a period.
+_FEWEST_DIPS = 3  # Fewer points set apart than this cannot show a period.
 _LARGEST = 1e6  # Values and errors are cut off at this many standard deviations.
 
 
@@ -30,17 +31,28 @@ class View:
         return 1 / self.variance
 
 
+class Points(NamedTuple):
+    """What a close fit needs to know of each point."""
+
+    time: Floats
+    value: Floats
+    variance: Floats
+    band: Ints
+    stray_density: Floats
+    memory_decays: Floats
+
+
 @dataclass(frozen=True)
 class Sample:
-    """`curve` holds (magnitude - centre) / scale, by band, at times centred on `epoch`.
+    """`curve` holds (magnitude - centre) / scale, by band, at times counted from their middle.
 
-    Faint points far from the rest may be blunders or eclipses. The view `bulk` discounts them;
+    Points far from the rest may be blunders or eclipses. The view `bulk` discounts them;
     `dips` keeps them, and is None where there are too few to matter.
     """
 
     curve: LightCurve
     variance: Floats  # Zeros where the curve has no errors.
-    epoch: float
+    in_magnitudes: bool  # False for fluxes that could only be turned upside down.
     centre: Floats
     scale: Floats
     bulk: View
@@ -51,12 +63,11 @@ class Sample:
         return self.curve.time.argsort(kind="stable")
 
     @cached_property
-    def in_time_order(self) -> tuple[Floats, Floats, Floats, Ints, Floats, Floats]:
-        """The arguments that `polish` takes first."""
+    def in_time_order(self) -> Points:
         curve, order = self.curve, self.time_order
         time, value, variance = curve.time[order], curve.value[order], self.variance[order]
         stray = stray_density(value, variance)
-        return time, value, variance, curve.band[order], stray, memory_decays(time)
+        return Points(time, value, variance, curve.band[order], stray, memory_decays(time))
 
     @property
     def log_jacobian(self) -> float:
@@ -64,31 +75,33 @@ class Sample:
         return -float((np.diff(self.curve.band_edges) - 1) @ np.log(self.scale))
 
 
-def is_logarithmic(curve: LightCurve) -> bool:
+def _is_logarithmic(curve: LightCurve) -> bool:
     """Whether fluxes stand so far above zero that they can be turned into magnitudes."""
     floor = 0.0 if curve.sigma is None else 3 * curve.sigma
     return bool(curve.value.min() > 0 and np.mean(curve.value > floor) > 0.9)
 
 
-def as_magnitudes(curve: LightCurve) -> LightCurve:
+def _as_magnitudes(curve: LightCurve) -> LightCurve:
     """Fluxes as magnitudes where they allow it, and otherwise just upside down."""
-    if not is_logarithmic(curve):
+    if not _is_logarithmic(curve):
         return replace(curve, value=-curve.value)
     sigma = None if curve.sigma is None else _MAGNITUDES * curve.sigma / curve.value
     return replace(curve, value=-_MAGNITUDES * np.log(curve.value), sigma=sigma)
 
 
 def as_fluxes(magnitudes: Floats, curve: LightCurve) -> Floats:
-    """Undo what `as_magnitudes` does to the values of `curve`."""
-    return np.exp(-magnitudes / _MAGNITUDES) if is_logarithmic(curve) else -magnitudes
+    """Undo what `_as_magnitudes` does to the values of `curve`."""
+    return np.exp(-magnitudes / _MAGNITUDES) if _is_logarithmic(curve) else -magnitudes
 
 
-def standardise(curve: LightCurve, log_ratio: Floats, spread: Floats) -> Sample:
-    """Scale magnitudes whose log amplitudes by band should be `log_ratio`, give or take `spread`."""
+def standardise(curve: LightCurve, flux: bool, log_ratio: Floats, spread: Floats) -> Sample:
+    """Scale a curve whose bands should have the log amplitudes `log_ratio`, within `spread`."""
+    in_magnitudes = not flux or _is_logarithmic(curve)
+    curve = _as_magnitudes(curve) if flux else curve
     edges, band = curve.band_edges, curve.band
     sigma = np.zeros(curve.n_points) if curve.sigma is None else curve.sigma
-    ordered = curve.value[np.lexsort((curve.value, band))]
-    centre = (ordered[(edges[:-1] + edges[1:] - 1) // 2] + ordered[(edges[:-1] + edges[1:]) // 2]) / 2
+    ordered, ends = curve.value[np.lexsort((curve.value, band))], edges[:-1] + edges[1:]
+    centre = ordered[(ends - 1) // 2] / 2 + ordered[ends // 2] / 2
     value = curve.value - centre[band]
     scale = np.exp(log_ratio + _log_scales(value, sigma, curve, log_ratio, spread))
     value = np.clip(value / scale[band], -_LARGEST, _LARGEST)
@@ -97,7 +110,9 @@ def standardise(curve: LightCurve, log_ratio: Floats, spread: Floats) -> Sample:
     ordered = np.sort(value)
     low, high = _fences(ordered)
     bulk, dips = _view(value, variance, low, high), None
-    below, above = (np.count_nonzero(gap > np.sqrt(variance)) for gap in (low - value, value - high))
+    below, above = (
+        int(np.count_nonzero(gap > np.sqrt(variance))) for gap in (low - value, value - high)
+    )
     if max(below, above) >= _FEWEST_DIPS:
         # The deepest few may still be blunders.
         low = min(low, ordered[max(_FEWEST_DIPS, below // 4) - 1])
@@ -105,13 +120,13 @@ def standardise(curve: LightCurve, log_ratio: Floats, spread: Floats) -> Sample:
         dips = _view(value, variance, low, high)
     epoch = (curve.time.min() + curve.time.max()) / 2
     scaled = replace(curve, time=curve.time - epoch, value=value, sigma=None)
-    return Sample(scaled, variance, epoch, centre, scale, bulk, dips)
+    return Sample(scaled, variance, in_magnitudes, centre, scale, bulk, dips)
 
 
 def _view(value: Floats, variance: Floats, low: float, high: float) -> View:
     kept = np.clip(value, low, high)
     misfit = _MISFIT * max(kept.var(), 1.0)
-    return View(kept, variance + misfit + _MISFIT * (value - kept) ** 2 * 4, misfit)
+    return View(kept, variance + misfit + (value - kept) ** 2 / 5, misfit)
 
 
 def _fences(ordered: Floats) -> tuple[float, float]:

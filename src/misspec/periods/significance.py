@@ -10,6 +10,7 @@ from misspec.periods.fits import Fits
 from misspec.periods.polish import MEMORY
 from misspec.periods.scan import ridge_fits
 
+_BEYOND_DOUBT = 1e-10  # Small enough for a search of 100 million stars.
 _SHARES = (0.5, 0.3, 0.2)  # Of the false alarms, allowed to fits of one, two and three harmonics.
 _POINTS_A_HARMONIC = 6
 _PEAKS_TESTED, _PEAKS_SUMMED = 96, 20
@@ -23,7 +24,7 @@ def false_alarm(constant: Fits, peaks: Floats, span: float, log_odds: float) -> 
     over the `span` of frequencies gives the chance itself.
     """
     bound = math.exp(-max(log_odds, 0.0))
-    if constant.summary[0, MEMORY]:
+    if bound < _BEYOND_DOUBT or constant.summary[0, MEMORY]:
         return bound
     sample = constant.belief.sample
     # Residuals over their fitted errors are alike, whatever the error bars and strays were.
