@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _MOST_LABELS = 12
 _DASHES = ("-", "--", ":", "-.")
 _BROAD: dict[str, Any] = {"linewidth": 4, "alpha": 0.45}
+_BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 _LINEAR_RANGE = 5
 
 # A method's name, its rows of the table, and its colour.
@@ -56,7 +57,7 @@ def plot_methods(study: "Study", axes: Any = None) -> Any:
         each.set_xticks(named, ticks, rotation=45, ha="right", **drawing.LITERAL)
         each.set_xlim(-0.5, len(places) - 0.5)
         drawing.label(each, "", name)
-    drawing.add_legend(listed[-1], entries, loc="upper left", bbox_to_anchor=(1, 1))
+    drawing.add_legend(listed[-1], entries, **_BESIDE)
     drawing.warn(listed[0], [status for status in study.statuses if status != "ok"])
     return axes
 
@@ -67,7 +68,7 @@ def plot_outputs(study: "Study", axes: Any = None) -> Any:
     if at is None or (varies := np.ptp(at.columns[:, 0], axis=-1) > 0).sum() != 1:
         raise InputError("this plot needs a study with outputs `at` several values of one input")
     if axes is None:
-        figure = drawing.shown_figure(figsize=(7.6, 5.4), layout="constrained")
+        figure = drawing.shown_figure(figsize=(8.4, 5.2), layout="constrained")
         axes = list(figure.subplots(2, 2).flat)
     x, name = at.columns[varies, 0][0], at.names[varies.argmax()]
     order = np.argsort(x)
@@ -94,10 +95,11 @@ def _plot_variance(axes: Axes, x: Floats, curves: list[Curve]) -> str:
         f"true{whose}": axes.plot(x, rows["variance"], color=colour, **_BROAD)[0]
         for whose, rows, colour in _by_weights(curves, FAINT)
     }
-    drawing.add_legend(axes, entries | _draw_column(axes, x, curves, "estimated_variance"))
+    entries |= _draw_column(axes, x, curves, "estimated_variance")
+    drawing.add_legend(axes, entries, **_BESIDE)
     axes.set_ylim(bottom=0)
     axes.ticklabel_format(axis="y", scilimits=(-2, 3))
-    return "variance: true, mean estimate"
+    return "mean variance estimate"
 
 
 def _plot_spread(axes: Axes, x: Floats, curves: list[Curve]) -> str:
@@ -110,12 +112,15 @@ def _plot_spread(axes: Axes, x: Floats, curves: list[Curve]) -> str:
     else:
         axes.set_ylim(bottom=0)
         axes.ticklabel_format(axis="y", scilimits=(-2, 3))
-    return "sd of the variance estimate"
+    return "sd of variance estimate"
 
 
 def _plot_coverage(level: float, axes: Axes, x: Floats, curves: list[Curve]) -> str:
     axes.axhline(100 * level, color=FAINT, **_BROAD)
     _draw_column(axes, x, curves, "coverage", 100)
+    # A narrower range would make Monte Carlo noise look like a fault.
+    low, high = axes.get_ylim()
+    axes.set_ylim(min(low, 100 * level - 6), max(high, min(100 * level + 5.5, 100.5)))
     return "coverage (%)"
 
 
