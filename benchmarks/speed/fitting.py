@@ -57,7 +57,9 @@ def batch(label, name, points, model, target=None, sigma=None, **options):
         "curve_fit loop",
         lambda: misspec.fit_many(model, x, y, sigma, **options),
         lambda: np.array([curve_fit(function, x, row, start, sigma)[0] for row in y[:LOOPED]]),
-        same_estimates if sigma is None else lambda a, b: np.allclose(a.params[:LOOPED], b, 0.2, 0.2),
+        same_estimates
+        if sigma is None
+        else lambda a, b: np.allclose(a.params[:LOOPED], b, 0.2, 0.2),
         target,
         peer_share=LOOPED / BATCH,
     )
@@ -132,7 +134,10 @@ def network():
 
     def restarted():
         options = {"activation": "tanh", "solver": "lbfgs", "alpha": 0, "max_iter": 2000}
-        peers = [MLPRegressor(hidden_layer_sizes=(3,), random_state=k, **options).fit(x, y) for k in range(8)]
+        peers = [
+            MLPRegressor(hidden_layer_sizes=(3,), random_state=k, **options).fit(x, y)
+            for k in range(8)
+        ]
         return min(np.sum((y - peer.predict(x)) ** 2) for peer in peers)
 
     return Case(

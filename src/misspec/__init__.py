@@ -27,6 +27,7 @@ _HOMES = {
     "periodogram": "periods.power",
     "study": "studies.monte_carlo",
     "write_periods": "survey.find",
+    "write_report": "report.html",
 }
 __all__ = [*_HOMES, "models", "studies"]
 

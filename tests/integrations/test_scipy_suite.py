@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import misspec
+from misspec import FitError
 
 theirs = pytest.importorskip("scipy.optimize.tests.test_minpack")
 
@@ -33,7 +34,9 @@ def cases():
             grid = dict(m.args for m in getattr(test, "pytestmark", ()) if m.name == "parametrize")
             marks = []
             if name in DIFFERENT:
-                marks = [pytest.mark.xfail(reason=DIFFERENT[name], raises=AssertionError)]
+                marks = [
+                    pytest.mark.xfail(reason=DIFFERENT[name], raises=(AssertionError, FitError))
+                ]
             for values in itertools.product(*grid.values()):
                 label = "-".join(map(str, (name, *values)))
                 yield pytest.param(

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from misspec.arrays import Bools, Floats
+from misspec.arrays import Bools, Floats, Ints
 from misspec.runtime.kernels import kernel
 from misspec.solve.linearization import Linearization
 from misspec.solve.triangular import back_substitute, cholesky, forward_substitute
 from misspec.weights.base import LABEL, Sample, Weighted
 
 _CONTRAST_POINTS = 1 << 17  # Contrasts are taken a few at a time, as each costs an (m, n) array.
+_DIRECTIONS = 128
 
 
 @dataclass
@@ -30,14 +31,17 @@ class Fitted:
         problems, local = self.weighted.problems, self.local
         # Along a network's surplus weights the full Hessian is noise, of either sign.
         if problems.model.is_linear or problems.model.redundant:
-            return bread_from(local.basis, np.zeros_like(local.basis))
+            return bread_from(np.zeros_like(local.basis))
         pull = local.residuals * local.roots if problems.root_weights.size else local.residuals
         params = self.weighted.solution.params
-        return bread_from(local.basis, problems.model.curvature(params, problems.inputs, pull))
+        noise = np.sqrt(local.rss / local.count)
+        return bread_from(
+            problems.model.curvature(params, problems.inputs, pull, local.basis, noise)
+        )
 
 
-def bread_from(basis: Floats, curvature: Floats) -> Floats:
-    bread = basis.mT @ curvature @ basis
+def bread_from(curvature: Floats) -> Floats:
+    bread = curvature.copy()
     _invert_complement(bread)
     return bread
 
@@ -107,6 +111,12 @@ class Directional(Covariance, ABC):
         return ((contrasts @ self._bread) @ self._local.q.swapaxes(0, 1)).swapaxes(0, 1)
 
     def reference(self, contrasts: Floats) -> tuple[Floats, Any]:
+        if contrasts.shape[1] > _DIRECTIONS and self._local.q.shape[-1] > 16 * _DIRECTIONS:
+            directions, nearest = _representatives(contrasts)
+            dof, inflation = (
+                np.take_along_axis(v, nearest, -1) for v in self.reference(directions)
+            )
+            return dof, inflation
         dof, inflation = np.empty((2, contrasts.shape[1], len(contrasts)))
         stride = max(_CONTRAST_POINTS // self._local.leverage.size, 1)
         for first in range(0, len(dof), stride):
@@ -116,9 +126,26 @@ class Directional(Covariance, ABC):
         return np.nan_to_num(dof.T, nan=1.0), np.nan_to_num(inflation.T, nan=1.0)
 
     def joint(self, contrasts: Floats) -> tuple[Floats, Floats]:
-        dof, inflation = self.reference(contrasts)
+        _, axes = np.linalg.eigh(np.nan_to_num(contrasts @ self.matrix @ contrasts.mT))
+        dof, inflation = self.reference(axes.mT @ contrasts)
         scale, denominator = hotelling(1 / np.mean(1 / dof, -1), contrasts.shape[1])
         return scale * np.mean(inflation**2, -1), denominator
+
+
+def _representatives(contrasts: Floats) -> tuple[Floats, Ints]:
+    """Directions spread evenly among the contrasts, and the nearest to each.
+
+    Degrees of freedom change slowly with direction, and each direction costs a pass over the data.
+    """
+    unit = np.nan_to_num(contrasts / np.linalg.norm(contrasts, axis=-1, keepdims=True))
+    directions = np.empty((len(unit), _DIRECTIONS, unit.shape[-1]))
+    closeness, nearest = np.where(unit.any(-1), 0.0, 1.0), np.zeros(unit.shape[:2], np.int64)
+    for k in range(_DIRECTIONS):
+        directions[:, k] = unit[np.arange(len(unit)), closeness.argmin(-1)]
+        cosine = np.abs(unit @ directions[:, k, :, None])[..., 0]
+        nearest[cosine > closeness] = k
+        closeness = np.maximum(closeness, cosine)
+    return directions, nearest
 
 
 def hotelling(dof: Floats, count: int) -> tuple[Floats, Floats]:
@@ -137,13 +164,13 @@ class Either(Covariance):
         self._chosen, self._parts = chosen, (first, second)
 
     def reference(self, contrasts: Floats) -> tuple[Floats, Any]:
-        pairs = zip(*(part.reference(contrasts) for part in self._parts), strict=True)
-        dof, inflation = (np.where(self._chosen[:, None], *pair) for pair in pairs)
+        first, second = (np.broadcast_arrays(*part.reference(contrasts)) for part in self._parts)
+        dof, inflation = np.where(self._chosen[:, None], first, second)
         return dof, inflation
 
     def joint(self, contrasts: Floats) -> tuple[Floats, Floats]:
-        pairs = zip(*(part.joint(contrasts) for part in self._parts), strict=True)
-        scale, dof = (np.where(self._chosen, *pair) for pair in pairs)
+        first, second = (part.joint(contrasts) for part in self._parts)
+        scale, dof = np.where(self._chosen, first, second)
         return scale, dof
 
 

@@ -1,13 +1,13 @@
 """Estimators that take the noise as even, or as reported."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from misspec.covariance.base import Covariance, Estimator, Fitted, inverse
-from misspec.solve.linearization import gram
-from misspec.weights.published import excess_variances
+from misspec.solve.linearization import gram, linearize
+from misspec.weights.published import LongAdaptive, excess_variances
 
 
 class InverseSquaredJacobian(Estimator):
@@ -45,7 +45,10 @@ class LongCovariance(Estimator):
             meat = gram(local.q, local.residuals**2)
         else:
             sigma = fitted.sample.required_sigma("the plug-in covariance")
-            excess = excess_variances(local.plain_residuals, sigma, present)
+            # Whatever the weights, Long takes A-hat from the fit that gave his last Delta-hat.
+            nearby = replace(fitted.sample, start=fitted.weighted.solution.params)
+            params = LongAdaptive(updates=1).fit(nearby).solution.params
+            excess = excess_variances(linearize(nearby.problems, params).residuals, sigma, present)
             misfit = np.vecdot(weights, weights)[:, None] * excess
             noise = np.vecdot(weights**2, sigma**2) / local.count
             meat = gram(local.q, (misfit + noise[:, None]) * unweight)

@@ -5,7 +5,7 @@ from numbers import Integral
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.covariance.base import Covariance, Estimator, Fitted
 from misspec.errors import InputError
 from misspec.solve.linearization import gram
@@ -17,9 +17,9 @@ class Cluster(Estimator):
 
     def estimate(self, fitted: Fitted) -> Covariance:
         local, groups = fitted.local, fitted.sample.required_groups("the cluster covariance")
-        present = local.roots > 0
+        present = np.sign(local.roots)
         # Every row carries its cluster's total, so each counts for 1/size of the cluster.
-        shares = present / np.maximum(group_totals(present * 1.0, groups), 1)
+        shares = present / np.maximum(group_totals(present, groups), 1)
         totals = np.array([group_totals(scores, groups) for scores in local.q * local.residuals])
         clusters = np.rint(shares.sum(-1))
         correction = clusters / (clusters - 1) * (local.count - 1) / np.maximum(local.dof, 1)
@@ -33,7 +33,7 @@ class HAC(Estimator):
     """Newey and West's estimator for rows that are in time order and evenly spaced.
 
     Correlations are kept up to `lags` rows apart. By default that follows from the scores' own
-    autocorrelation, by Andrews' rule.
+    autocorrelation, by Andrews' rule, and the estimate is scaled up for what the kernel misses.
     """
 
     lags: int | None = None
@@ -47,22 +47,24 @@ class HAC(Estimator):
         scores, points = local.q * local.residuals, local.q.shape[-1]
         if self.lags is not None and self.lags >= points:
             raise InputError(f"lags must be fewer than the {points} rows, not {self.lags}")
-        lags = _andrews_lags(scores, local.count) if self.lags is None else self.lags
+        lags, share = (self.lags, 1.0) if self.lags is not None else _automatic(scores, local.count)
         width = np.zeros((len(local.rss), 1), int) + np.reshape(lags, (-1, 1)) + 1
         # Bartlett's kernel is the covariance of moving sums, which cost the same at any width.
         running = np.insert(scores.cumsum(-1), 0, 0.0, axis=-1)
         ends = np.arange(1, points + width.max())[None]
         sums = np.take_along_axis(running, np.minimum(ends, points)[None], -1)
         sums = sums - np.take_along_axis(running, np.clip(ends - width, 0, points)[None], -1)
-        meat = gram(sums, np.ones(sums.shape[1:]) / width)
+        meat = gram(sums, np.ones(sums.shape[1:]) / (width * np.reshape(share, (-1, 1))))
         # A wide kernel averages over few independent stretches.
         dof = np.clip(1.5 * local.count / width[:, 0], 1, np.maximum(local.dof, 1))
         return Covariance(fitted.bread @ meat @ fitted.bread, dof, "hac", from_residuals=True)
 
 
-def _andrews_lags(scores: Floats, count: Floats) -> Floats:
-    """The best width for Bartlett's kernel if the scores were a first-order autoregression."""
+def _automatic(scores: Floats, count: Ints) -> tuple[Ints, Floats]:
+    """For scores like a first-order autoregression: the best lags, and the variance they keep."""
     rho = np.vecdot(scores[..., 1:], scores[..., :-1]).sum(0) / np.vecdot(scores, scores).sum(0)
-    rho = np.clip(np.nan_to_num(rho), -0.97, 0.97)
-    width = 1.1447 * np.cbrt(count * (2 * rho / (1 - rho**2)) ** 2)
-    return np.minimum(width, count // 2).astype(int)
+    rho = np.clip(np.nan_to_num(rho) + 2 / count, -0.97, 0.97)  # Residuals understate it.
+    lags = np.minimum(1.1447 * np.cbrt(count * (2 * rho / (1 - rho**2)) ** 2), count // 2)
+    width, rho = lags.astype(int) + 1, np.maximum(rho, 0)
+    tapered = 1 - 2 * rho * (1 - rho**width) / (width * (1 - rho**2))
+    return width - 1, tapered * np.maximum(1 - len(scores) * width / count, 0.25)

@@ -21,9 +21,11 @@ class LocalNoise:
     def __init__(self, local: Linearization, matrix: Differences) -> None:
         self._local, self._matrix = local, matrix
         self._moved = matrix(local.q)
-        kept = (local.roots > 0) - (self._moved**2).sum(0)
+        kept = (local.roots > 0) * matrix.filled.reshape(-1, local.q.shape[-1]) - (
+            self._moved**2
+        ).sum(0)
         self._scale = np.where(kept > FULL_LEVERAGE, 1 / kept, 0.0)
-        self.usable = self._scale > 0
+        self.usable = np.sign(self._scale)
         self.variances = matrix(local.residuals) ** 2 * self._scale
 
     def dof(self, weights: Floats) -> Floats:
@@ -35,7 +37,7 @@ class LocalNoise:
 
     def pooled(self) -> tuple[Floats, Floats]:
         """The mean variance of each problem, and its degrees of freedom."""
-        return self.variances.sum(-1) / self.usable.sum(-1), self.dof(self.usable * 1.0)
+        return self.variances.sum(-1) / self.usable.sum(-1), self.dof(self.usable)
 
     def lack_of_fit(self) -> Floats:
         """The p-value of the pure-error F test, with neighbours standing in for replicates."""
@@ -95,7 +97,7 @@ def design_differences(fitted: Fitted, *, slopes: bool = True) -> Differences:
 
 @dataclass(frozen=True)
 class ChosenInputs(Estimator):
-    """Differences where the model shows lack of fit, else HC2; always differences if not `gated`."""
+    """Differences where the model shows lack of fit, else HC2; without the gate, always."""
 
     gated: bool = True
 

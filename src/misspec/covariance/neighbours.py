@@ -26,6 +26,11 @@ class Differences:
         return np.ascontiguousarray((self.matrix @ flat.T).T).reshape(vectors.shape)
 
     @cached_property
+    def filled(self) -> Floats:
+        """1 for each row that is not empty."""
+        return np.rint(self.matrix.power(2).sum(1))
+
+    @cached_property
     def T(self) -> "Differences":
         return Differences(self.matrix.T)
 
@@ -41,10 +46,13 @@ def no_differences(points: int) -> Differences:
     return Differences(sparse.eye_array(points))
 
 
-def differences(columns: Floats, roots: Floats, *, slopes: bool) -> Differences:
+def differences(
+    columns: Floats, roots: Floats, *, slopes: bool, keep_isolated: bool = True
+) -> Differences:
     """Each weighted row less its replicates' mean, or a local fit through its nearest neighbours.
 
-    The local fit is a plane if `slopes`, else a constant.
+    The local fit is a plane if `slopes`, else a constant. A row that outweighs all its neighbours
+    has no difference, and keeps its own residual if `keep_isolated`.
     """
     from scipy import sparse
 
@@ -64,7 +72,7 @@ def differences(columns: Floats, roots: Floats, *, slopes: bool) -> Differences:
             entries.append(_entries(rows[enough], members[enough], residual[enough]))
             if not len(rows := rows[~enough]):
                 break
-        entries.append((np.ones(len(rows)), rows, rows))  # Too isolated: keeps its own residual.
+        entries.append((np.full(len(rows), 1.0 * keep_isolated), rows, rows))
     values, *indices = (np.concatenate(part) for part in zip(*entries, strict=True))
     return Differences(sparse.coo_array((values, tuple(indices)), shape=(weights.size,) * 2))
 
@@ -103,7 +111,7 @@ class Places:
 
     def nearest(self, rows: Ints, count: int) -> tuple[Ints, Any]:
         """Each lone row, then one row from each of the `count` nearest places, where they exist."""
-        # In many dimensions an exact search visits every point, and a near neighbour serves as well.
+        # In many dimensions an exact search visits every point, and a near neighbour will do.
         slack = max(len(self.coordinates) - 3, 0) / 2
         distance, found = self._tree.query(
             self._points[:, rows].T, count + 1, eps=slack, distance_upper_bound=self._reach

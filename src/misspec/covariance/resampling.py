@@ -8,8 +8,9 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.covariance.base import Covariance, Estimator, Fitted
-from misspec.covariance.designed import LocalNoise, design_differences
+from misspec.covariance.designed import ChosenInputs, LocalNoise, design_differences
 from misspec.covariance.neighbours import no_differences
+from misspec.covariance.sandwich import RandomInputs
 from misspec.errors import InputError
 from misspec.solve.linearization import linearize
 from misspec.solve.problems import Problems, blocks
@@ -40,7 +41,11 @@ class Bootstrap(Estimator):
             shifts = self._shifts(fitted, one) @ local.factor[index, :-1, :-1].T
             if len(shifts) > self.replicates / 2:
                 matrix[index] = np.cov(shifts, rowvar=False)
-        return Covariance(matrix, np.maximum(local.dof, 1), "bootstrap", from_residuals=True)
+        # Resampling knows no more than the residuals do, so it has their degrees of freedom.
+        analytic = RandomInputs() if fitted.sample.design == "random" else ChosenInputs()
+        covariance = analytic.estimate(fitted)
+        covariance.matrix, covariance.label[:] = matrix, "bootstrap"
+        return covariance
 
     def _shifts(self, fitted: Fitted, one: slice) -> Floats:
         """The refitted parameters of one problem less its own, where the refit succeeded."""

@@ -85,8 +85,12 @@ def stderr_at_solution(
     with np.errstate(all="ignore"):
         count = np.count_nonzero(roots, axis=-1)
         local = from_weighted(jacobian[:, None] * roots, residuals * roots, roots, count)
-        bend = np.zeros_like(local.basis) if curvature is None else curvature[None]
-        covariance = _Jackknifed(local, bread_from(local.basis, bend), None)
+        bend = (
+            np.zeros_like(local.basis)
+            if curvature is None
+            else local.basis.mT @ curvature @ local.basis
+        )
+        covariance = _Jackknifed(local, bread_from(bend), None)
         stderr = np.sqrt(np.vecdot(local.basis @ covariance.matrix, local.basis))
         dof, _ = covariance.reference(local.basis)
     return np.where(local.determined & (local.dof > 0) & (stderr >= 0), stderr, np.inf)[0], dof[0]

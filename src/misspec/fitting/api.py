@@ -13,10 +13,10 @@ from misspec.fitting.observations import read_groups, read_new_inputs, read_resp
 from misspec.fitting.options import choose_methods
 from misspec.fitting.parameters import read_parameters
 from misspec.fitting.result import Fit
+from misspec.fitting.shorthand import check_alignment, flatten_image, from_table
 from misspec.fitting.specification import specify
 from misspec.fitting.wording import trouble
-from misspec.io.values import named_columns
-from misspec.models import Network, evaluate_text, split_formula
+from misspec.models import Network, split_formula
 from misspec.models.inputs import Inputs
 from misspec.runtime.threads import map_threads
 from misspec.solve.problems import UNWEIGHTED, Problems, blocks
@@ -55,7 +55,8 @@ def fit(
         An array, named ``x`` in an expression (``x1``, ``x2``... if it holds several inputs), or
         a mapping or table of named inputs.
     y
-        The observations. Leave it out to take them from a table by ``"y ~ model"``.
+        The observations. With a table as `x`, this, `sigma` and `groups` may name its columns,
+        and a model ``"y ~ ..."`` names it too.
     sigma
         The standard deviation of each observation. Rows with NaN in x, y or sigma are dropped.
     start
@@ -143,12 +144,18 @@ def _fit(
     threads: int | None,
 ) -> Fit:
     response = split_formula(model)[0] if isinstance(model, str) else ""
-    values = read_response(_response(response, x) if y is None else y, batch=batch)
+    response = y if isinstance(y, str) else response
+    y, sigma, groups = from_table(x, response if y is None else y, sigma, groups)
+    check_alignment(x, y, sigma, groups)
+    if not batch:
+        x, y, sigma = flatten_image(x, y, sigma)
+    values = read_response(y, batch=batch)
     shape = (len(values), values.shape[1])
     function, columns = specify(model, x, shape, start)
     parameters = read_parameters(function.names, len(values), start, bounds, fixed)
     if parameters.fixed:
         function = function.holding(parameters.fixed)
+    function = function.within(parameters.lower, parameters.upper)
     design, setpoints = _design(inputs, columns, shape)
 
     present = np.isfinite(values) & np.isfinite(columns.columns).all(0)
@@ -163,7 +170,7 @@ def _fit(
         invalid |= unusable
         present &= np.isfinite(sigma) & ~invalid[:, None]
         sigma[~present] = 1.0
-    roots = UNWEIGHTED if present.all() else present * 1.0
+    roots = UNWEIGHTED if present.all() else present.astype(np.float64)
 
     problems = Problems(function, columns, values, roots, parameters.lower, parameters.upper)
     search = _search(restarts, seed)
@@ -181,13 +188,6 @@ def _fit(
     solved = map_threads(solve_block, blocks(*shape), threads)
     requested = {"weights": weights, "covariance": covariance}
     return Fit(solved, parameters, requested, response or "y", batch=batch)
-
-
-def _response(text: str, x: Any) -> Any:
-    table = named_columns(x)
-    if not text or table is None:
-        raise InputError("y is missing: give it, or give a table as x and the model as 'y ~ ...'")
-    return evaluate_text(text, table)
 
 
 def _design(inputs: Any, like: Inputs, shape: tuple[int, int]) -> tuple[Design, Inputs | None]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats
 from misspec.covariance.base import Estimator, Fitted
+from misspec.models.inputs import Inputs
 from misspec.solve.linearization import FULL_LEVERAGE, linearize
 from misspec.solve.status import Status
 from misspec.weights.base import Sample, Weighted, Weighting
@@ -39,9 +40,11 @@ class Block:
         cls, batch: Sample, rows: slice, weighting: Weighting, estimator: Estimator
     ) -> "Block":
         sample = batch.take(rows)
+        model = sample.problems.model
+        already_known = model.mixed_up
         weighted = weighting.fit(sample)
-        problems = weighted.problems
-        if not problems.model.confirm(weighted.solution.params, problems.inputs):
+        model.confirm(weighted.solution.params, sample.problems.inputs)
+        if model.mixed_up and not already_known:
             weighted = weighting.fit(sample)
         return cls(rows, sample, weighted, estimator)
 
@@ -69,6 +72,11 @@ class Block:
     def residuals(self) -> Floats:
         known = self.sample.problems.present & (self.status < Status.NOT_FINITE)[:, None]
         return np.where(known, self.local.plain_residuals, np.nan)
+
+    def curve(self, inputs: Inputs) -> Floats:
+        model = self.weighted.problems.model
+        model.confirm(self.params, inputs)
+        return model.evaluate(self.params, inputs)[0]
 
     def sum_of_squares(self, sigma: Floats | float | None) -> Floats:
         scaled = self.local.plain_residuals / (np.nan if sigma is None else sigma)
@@ -113,7 +121,7 @@ class Block:
             self.status[where] = status
         self._unbounded = np.zeros(local.basis.shape)
         some = (lonely.any(-1) | redundant.any(-1)) & (self.status < Status.SINGULAR_HESSIAN)
-        for index in np.flatnonzero(some):
+        for index in np.flatnonzero(some).tolist():
             directions = self._blind_directions(index, redundant[index], lonely[index])
             self._unbounded[index, : len(directions)] = directions[: len(model.names)]
         self.params = np.where((self.status >= Status.NOT_FINITE)[:, None], np.nan, self.params)

@@ -35,8 +35,8 @@ def lack_of_fit(block: Block) -> Floats:
     local = block.local
     statistic, _, broad = score_test(local, _waves(block) * local.roots)
     fine = _neighbour_test(block)
-    # The broad test finds most misfit, so it gets most of the level.
-    pvalue = np.minimum(np.fmin(broad / 0.8, fine / 0.2), 1.0)
+    # The broad test finds most misfit, so it gets most of the level. The two overlap.
+    pvalue = np.minimum(np.fmin(broad / 0.9, fine / 0.2), 1.0)
     return np.array([statistic, np.where(local.dof > 1, pvalue, np.nan)])
 
 
@@ -52,12 +52,14 @@ def _waves(block: Block) -> Floats:
 
 
 def _neighbour_test(block: Block) -> Floats:
-    """The one-sided p-value that residuals resemble their neighbours' more than the fit explains."""
+    """The one-sided p-value that residuals resemble those of their neighbours."""
     from scipy import sparse
     from scipy.special import ndtr
 
     local = block.local
-    matrix = differences(block.sample.problems.inputs.columns, local.roots, slopes=False).matrix
+    matrix = differences(
+        block.sample.problems.inputs.columns, local.roots, slopes=False, keep_isolated=False
+    ).matrix
     links = -(matrix + matrix.T - 2 * sparse.diags_array(matrix.diagonal()))
     near, squares = Differences(links), local.residuals**2 / local.slack
     # Fitting makes neighbouring residuals slightly negatively correlated.
@@ -87,7 +89,7 @@ def sigma_misreported(block: Block) -> Floats:
 
     problems = block.sample.problems
     local = block.local.refitted(problems.roots / block.sample.required_sigma("this check"))
-    matrix = differences(problems.inputs.columns, local.roots, slopes=True)
+    matrix = differences(problems.inputs.columns, local.roots, slopes=True, keep_isolated=False)
     variance, dof = LocalNoise(local, matrix).pooled()
     tail = np.minimum(chdtr(dof, dof * variance), chdtrc(dof, dof * variance))
     return np.array([np.sqrt(variance), 2 * tail])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from misspec.fitting.result import Fit
+from misspec.solve.status import Status
 from misspec.weights.automatic import LEVEL
 
 MOST_UNITS = 20
@@ -19,7 +20,7 @@ def grow_network(fit_with: Callable[[int], Fit]) -> Fit:
         if hidden > size + _PATIENCE or 2 * (1 + hidden * unit) > chosen.n_points:
             break
         larger = fit_with(hidden)
-        if _pvalue(chosen, larger) < LEVEL / 2:
+        if larger.status == Status.OK.label and _pvalue(chosen, larger) < LEVEL / 2:
             chosen, size = larger, hidden
     return chosen
 

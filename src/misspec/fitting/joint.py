@@ -52,8 +52,8 @@ def ellipse(block: Block, chosen: list[int], level: float, points: int) -> Float
 
 def _orthonormal(block: Block, chosen: list[int]) -> tuple[Floats, Floats, Any]:
     """The parameters' contrasts as triangle @ orthonormal rows, so that units cannot matter."""
-    usable = np.isfinite(np.diagonal(block.cov, axis1=1, axis2=2)[:, chosen]).all(-1)
-    usable &= block.local.determined[:, chosen].all(-1)
+    known = np.isfinite(np.diagonal(block.cov, axis1=1, axis2=2)) & block.local.determined
+    usable = np.all(known[:, chosen], axis=-1)
     unit = np.eye(block.params.shape[1])[chosen]
     contrasts = np.where(usable[:, None, None], block.local.basis[:, chosen], unit)
     rows, triangle = np.linalg.qr(contrasts.mT)

@@ -13,6 +13,8 @@ from misspec.models.inputs import Inputs, Layout
 
 
 def read_response(y: Any, *, batch: bool) -> Floats:
+    if batch and isinstance(y, list) and len({np.size(row) for row in y}) > 1:
+        raise InputError("the rows of y differ in length: pad the shorter ones with NaN")
     values = as_floats(y, "y")
     if batch and values.ndim != 2:
         raise InputError(f"y must have shape (fits, points), not {values.shape}")
@@ -56,10 +58,12 @@ def foreign_inputs(x: Any, points: int) -> Inputs:
     return Inputs(("row",), np.arange(float(points))[None, None], "foreign", x)
 
 
-def read_new_inputs(x: Any, like: Inputs, size: int, name: str = "x") -> tuple[Inputs, bool]:
-    """Inputs of the same kind as a fit's own but of any length, and whether they are one point."""
+def read_new_inputs(
+    x: Any, like: Inputs, size: int, name: str = "x"
+) -> tuple[Inputs, tuple[int, ...]]:
+    """Inputs of the same kind as a fit's own but of any length, and the shape of one fit's."""
     if isinstance(x, Inputs):
-        return x, False
+        return x, x.columns.shape[2:]
     if like.layout == "foreign":
         raise InputError("this model's x is not one value for each row, so call the model itself")
     table = named_columns(x)
@@ -78,9 +82,16 @@ def read_new_inputs(x: Any, like: Inputs, size: int, name: str = "x") -> tuple[I
             columns = list(values)
         else:
             raise InputError(f"{name} must hold the inputs {like.names}, but is {values.shape}")
-    shape = (size, max((column.shape[-1] for column in columns if column.ndim), default=1))
-    stacked = _stacked([_per_row(column, shape, name) for column in columns], shape)
-    return replace(like, columns=stacked), not any(column.ndim for column in columns)
+    try:
+        columns = list(np.broadcast_arrays(*columns))
+    except ValueError:
+        raise InputError(f"the inputs in {name} differ in length") from None
+    own = columns[0].shape
+    if size > 1 and len(own) > 1:
+        if own[:-1] not in ((1,), (size,)):
+            raise InputError(f"{name} must be (points,) or ({size}, points), not {own}")
+        return replace(like, columns=np.array(columns)), own[-1:]
+    return replace(like, columns=np.array(columns).reshape(len(columns), 1, -1)), own
 
 
 def read_sigma(sigma: Any, y: Any, shape: tuple[int, int]) -> tuple[Floats, Bools]:
@@ -93,7 +104,7 @@ def read_sigma(sigma: Any, y: Any, shape: tuple[int, int]) -> tuple[Floats, Bool
             f"sigma must be positive, but is {values[0, row]:g} in row {row} (counting from 0); "
             "give NaN to drop a row"
         )
-    return np.array(np.broadcast_to(values, shape), order="C"), invalid.any(-1)
+    return np.array(np.broadcast_to(values, shape), order="C"), np.any(invalid, axis=-1)
 
 
 def read_groups(groups: Any, shape: tuple[int, int]) -> tuple[Ints, Bools]:

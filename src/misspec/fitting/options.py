@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from misspec.covariance.base import Estimator
 from misspec.covariance.classical import InverseSquaredJacobian, KnownSigma, LongCovariance
 from misspec.covariance.dependent import HAC, Cluster
@@ -65,6 +67,8 @@ def choose_estimator(covariance: Any, design: Design) -> Estimator:
 def _named(option: str, value: Any, table: dict[str, Any], kind: type) -> Any:
     if isinstance(value, kind):
         return value
+    if option == "weights" and np.ndim(value):
+        raise InputError("weights names a rule: give weights w as sigma=w**-0.5")
     if not isinstance(value, str) or value.lower() not in table:
         raise unknown_choice(option, value, table)
     return table[value.lower()]

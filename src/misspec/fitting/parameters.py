@@ -86,7 +86,7 @@ def _read_table(names: tuple[str, ...], free: Ints, size: int, given: Any, optio
         positions = range(len(names)) if values.shape[-1] == len(names) else free
         named = dict(zip(positions, values.T, strict=True))
     for j, value in named.items():
-        value = as_floats(value, option)
+        value = np.float64(value) if isinstance(value, int | float) else as_floats(value, option)
         if value.shape not in ((), (1,), (size,)):
             raise InputError(f"{option} has {value.size} values of {names[j]} for {size} fit(s)")
         table[:, j] = value
@@ -98,6 +98,11 @@ def _read_bounds(names: tuple[str, ...], bounds: Any) -> Floats:
     if bounds is None:
         return limits
     named = _by_name(bounds, names, "bounds")
+    if len(names) == 2 and isinstance(bounds, list) and all(type(b) is tuple for b in bounds):
+        raise InputError(
+            "bounds could be a pair for each parameter, or (lowers, uppers): "
+            f"give them by name, as {{{names[0]!r}: (lower, upper), ...}}"
+        )
     given = np.full(limits.shape, np.nan)
     try:
         if named is None:

@@ -1,6 +1,7 @@
 """The result of `fit` and `fit_many`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -88,7 +89,9 @@ class Fit:
     def sigma(self) -> Floats | None:
         if self.blocks[0].sample.sigma is None:
             return None
-        return self.gather(lambda b: np.where(b.sample.problems.present, b.sample.sigma, np.nan))
+        return self.gather(
+            lambda b: b.sample.sigma * np.where(b.sample.problems.present, 1, np.nan)
+        )
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """The lower and upper end (p, 2) of each parameter's interval."""
@@ -136,7 +139,7 @@ class Fit:
         if sigma is not None and interval == "curve":
             raise InputError("sigma describes a new observation: add interval='observation'")
         own = self.blocks[0].sample.problems.inputs
-        new, scalar = (own, False) if x is None else read_new_inputs(x, own, self._size)
+        new, shape = read_new_inputs(own if x is None else x, own, self._size)
         if sigma is not None:
             sigma, _ = read_sigma(sigma, None, (self._size, new.columns.shape[-1]))
 
@@ -150,7 +153,19 @@ class Fit:
             return intervals.add_noise(block, curve, inputs, noise, level)
 
         table = self.gather(estimate, axis=1)
-        return intervals.Estimate(*(table[..., 0] if scalar else table))
+        self._raise_if_undefined(table[0])
+        return intervals.Estimate(*table.reshape(*table.shape[:-1], *shape))
+
+    def __call__(self, x: Any) -> Floats:
+        """The fitted curve at `x`, without errors."""
+        new, shape = read_new_inputs(x, self.blocks[0].sample.problems.inputs, self._size)
+        values = self.gather(lambda block: block.curve(new.take(block.rows)))
+        self._raise_if_undefined(values)
+        return values.reshape((*values.shape[:-1], *shape))[()]
+
+    def _raise_if_undefined(self, values: Floats) -> None:
+        if not self.is_batch and self.model.last_error and np.isnan(values).all():
+            raise self.model.last_error
 
     def derive(self, quantity: Any, level: float = 0.95) -> intervals.Estimate:
         """An expression of the parameters, such as "log(2)*tau", or a function of them in order."""
@@ -204,8 +219,15 @@ class Fit:
     def __iter__(self) -> Iterator["Fit"]:
         return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, index: int) -> "Fit":
-        index = range(len(self))[index]
+    def __getitem__(self, index: Any) -> Any:
+        """A parameter's value by name, one fit of a batch by position, or a list of them."""
+        if isinstance(index, str):
+            if index not in self.parameters.names:
+                raise unknown_choice("a parameter's name", index, self.names)
+            return self.params.T[self.parameters.names.index(index)]
+        if not isinstance(index, Integral):
+            return [self[k] for k in np.arange(len(self))[index]]
+        index = range(len(self))[int(index)]
         block = next(block for block in self.blocks if index < block.rows.stop)
         one = block.single(index - block.rows.start)
         return Fit([one], self.parameters, self.requested, self.response, batch=False)

@@ -1,12 +1,13 @@
 """The user's model, of whatever kind, as a `Model` with its inputs."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from misspec.errors import InputError
+from misspec.fitting.callables import columns_used, positional
 from misspec.fitting.observations import foreign_inputs, read_inputs
 from misspec.fitting.parameters import Parameters
 from misspec.io.values import named_columns
@@ -35,8 +36,15 @@ def specify(model: Any, x: Any, shape: tuple[int, int], start: Any) -> tuple[Mod
             f"the model must be an expression, a function f(x, *params) or one of "
             f"misspec.models, not {type(model).__name__}"
         )
-    inputs = _inputs_of_callable(x, shape)
-    return _from_callable(model, _parameter_names(model, start), inputs), inputs
+    function, names = positional(model, start)
+    table, used = named_columns(x), None
+    if table is not None:
+        used = columns_used(function, table, np.linspace(0.9, 0.6, len(names)))
+    try:
+        inputs = read_inputs(x, shape, used)
+    except InputError:
+        inputs = foreign_inputs(x, shape[1])
+    return _from_callable(function, names, inputs, getattr(model, "__name__", "function")), inputs
 
 
 def derived_quantity(quantity: Any, parameters: Parameters) -> tuple[Model, Inputs]:
@@ -47,18 +55,23 @@ def derived_quantity(quantity: Any, parameters: Parameters) -> tuple[Model, Inpu
             raise InputError(f"the quantity names {unknown[0]!r}, but the parameters are {names}")
         model: Model = expression_model(quantity, (), names)
     else:
-        model = _from_callable(lambda _, *params: quantity(*params), names, inputs)
+        model = _from_callable(lambda _, *params: quantity(*params), names, inputs, "quantity")
     return (model.holding(parameters.fixed) if parameters.fixed else model), inputs
 
 
-def _from_callable(function: Callable[..., Any], names: tuple[str, ...], inputs: Inputs) -> Model:
-    text = getattr(function, "__name__", type(function).__name__)
+def _from_callable(
+    function: Callable[..., Any], names: tuple[str, ...], inputs: Inputs, text: str
+) -> Model:
     return trace(function, names, inputs, text) or BlackBox(function, names, text)
 
 
 def _from_expression(text: str, x: Any, shape: tuple[int, int]) -> tuple[Model, Inputs]:
     used = names_in(text)
-    inputs = read_inputs(x, shape, used)
+    label = getattr(x, "name", None)
+    if "x" not in used and isinstance(label, str) and label in used and np.ndim(x) == 1:
+        inputs = replace(read_inputs(x, shape, used), names=(label,))
+    else:
+        inputs = read_inputs(x, shape, used)
     names = tuple(name for name in used if name not in inputs.names)
     if len(names) == len(used) > 1:
         available = ", ".join(named_columns(x) or inputs.names)
@@ -72,33 +85,3 @@ def _from_expression(text: str, x: Any, shape: tuple[int, int]) -> tuple[Model, 
 def _rows(shape: tuple[int, int]) -> Inputs:
     """A constant model has no input, but diagnostics and plots need an order of the rows."""
     return Inputs(("row",), np.arange(float(shape[1]))[None, None])
-
-
-def _inputs_of_callable(x: Any, shape: tuple[int, int]) -> Inputs:
-    try:
-        return read_inputs(x, shape, None)
-    except InputError:
-        return foreign_inputs(x, shape[1])
-
-
-def _parameter_names(function: Callable[..., Any], start: Any) -> tuple[str, ...]:
-    """As `curve_fit` counts them: the positional arguments after x, or as many as there are starts."""
-    try:
-        arguments = list(inspect.signature(function).parameters.values())
-    except ValueError:  # A builtin that hides its signature.
-        arguments = [inspect.Parameter("x", inspect.Parameter.VAR_POSITIONAL)]
-    named = [a for a in arguments if a.kind in (a.POSITIONAL_ONLY, a.POSITIONAL_OR_KEYWORD)][1:]
-    open_ended = any(a.kind == a.VAR_POSITIONAL for a in arguments)
-    names = [argument.name for argument in named]
-    if isinstance(start, Mapping):
-        names += [name for name in start if name not in names and open_ended]
-    elif start is not None:
-        count = np.shape(np.atleast_1d(start))[-1]
-        if open_ended:
-            names += [f"p{j}" for j in range(len(names), count)]
-        if all(argument.default is not argument.empty for argument in named[count:]):
-            names = names[:count]
-    if not names:
-        raise InputError("cannot tell the function's parameters: name them after x, or give start")
-    check_size(len(names), "the number of parameters")
-    return tuple(names)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from misspec.fitting import checks
+from misspec.models.blackbox import CALLING_HINT
 from misspec.solve.linearization import FULL_LEVERAGE
 from misspec.solve.status import Status
 from misspec.weights.automatic import LEVEL
@@ -26,8 +27,8 @@ _WEIGHTS = {
 _FROM_RESIDUALS = "from the residuals"
 _ERRORS = {
     "random": f"{_FROM_RESIDUALS} (HC3 sandwich), robust to uneven noise and a wrong model",
-    "fixed-hc2": f"{_FROM_RESIDUALS} (HC2 sandwich, as no lack of fit shows), robust to uneven noise",
-    "matched": "from differences of neighbouring residuals, robust to uneven noise and a wrong model",
+    "fixed-hc2": f"{_FROM_RESIDUALS} (HC2 sandwich, as no misfit shows), robust to uneven noise",
+    "matched": "from neighbouring rows' differences, robust to uneven noise and a wrong model",
     "jittered": "from differences between setpoints, robust to uneven noise and a wrong model",
     "isj": f"{_FROM_RESIDUALS} (classical, ISJ), valid only for a right model with even noise",
     "known-sigma": "from sigma alone, valid only if sigma is right",
@@ -81,18 +82,19 @@ def trouble(fit: "Fit") -> str:
                 f"variance of {unknown} cannot be estimated."
             )
         case Status.UNIDENTIFIABLE:
-            return f"Not identifiable: {unknown}. Other values fit these data just as well."
-        case Status.SINGULAR_HESSIAN if (
-            fit.covariance == "cluster" and not block.sample.groups.any()
-        ):
-            return "There is only one cluster, so the errors cannot be estimated."
+            hint = " If an input lies far from zero, centre it." * fit.model.is_linear
+            hint += " For Euler's number, write exp(...)." * ("e" in unknown.split(", "))
+            return f"Not identifiable: {unknown}. Other values fit these data just as well.{hint}"
+        case Status.SINGULAR_HESSIAN if fit.covariance == "cluster":
+            return "The errors cannot be estimated: there is one cluster, or no clear minimum."
         case Status.SINGULAR_HESSIAN:
             return "The sum of squares has no clear minimum here, so the errors are unbounded."
         case Status.NOT_CONVERGED:
             return "The fit did not converge: these are the last values tried. Try another start."
         case Status.NOT_FINITE:
             cause = f" (it raised {fit.model.last_error!r})" if fit.model.last_error else ""
-            return f"The model is not finite on these inputs at any start that was tried{cause}."
+            hint = f" {CALLING_HINT}" * ("ambiguous" in cause)
+            return f"The model is not finite on these inputs at any start tried{cause}.{hint}"
         case Status.TOO_FEW_POINTS:
             dropped = f", after dropping {fit.n_dropped} with missing values" * bool(fit.n_dropped)
             return (
@@ -111,6 +113,9 @@ def _hints(fit: "Fit") -> list[str]:
     from scipy.special import chdtr
 
     block, hints = fit.blocks[0], []
+    inputs = block.sample.problems.inputs
+    if inputs.layout in ("mapping", "frame") and len(inputs.names) > 1 and not fit.model.is_linear:
+        hints.append(f"Taken as inputs, not parameters: {', '.join(inputs.names)}.")
     if fit.n_dropped:
         hints.append(f"Dropped {fit.n_dropped} row(s) with missing or infinite values.")
     if block.status[0] >= Status.NOT_CONVERGED or fit.dof == 0:

@@ -9,7 +9,6 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.errors import import_extra
 from misspec.fitting.api import fit
-from misspec.fitting.observations import read_new_inputs
 from misspec.models import Linear
 
 import_extra("sklearn", "sklearn", "the scikit-learn regressor")
@@ -69,15 +68,10 @@ class Regressor(RegressorMixin, BaseEstimator):
         """The fitted values and, on request, their standard errors, which leave out the noise."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, reset=False)
-        model, block = self.result_.model, self.result_.blocks[0]
-        inputs, _ = read_new_inputs(self._inputs(X), block.sample.problems.inputs, 1)
-        # Not `Fit.predict`, whose intervals cost a pass over the training rows for each new row.
-        with np.errstate(all="ignore"):
-            work = model.evaluate(block.params, inputs, model.every if return_std else ())
-            if not return_std:
-                return work[-1, 0]
-            gradients = np.nan_to_num(np.moveaxis(work[:-1], 0, -1), posinf=0.0, neginf=0.0)
-            return work[-1, 0], block.stderr(gradients)[0]
+        if not return_std:
+            return self.result_(self._inputs(X))
+        curve = self.result_.predict(self._inputs(X), level=None)
+        return curve.value, curve.stderr
 
     def _inputs(self, X: Floats) -> Any:
         """Column by column, since a square array could be read either way."""

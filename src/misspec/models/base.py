@@ -24,16 +24,23 @@ class Model(ABC):
     oscillates = False
     # Whether surplus parameters are normal, so that only the outputs have meaning.
     redundant = False
+    # Whether the user's code was caught mixing up the problems of a batch.
+    mixed_up = False
     # What the user's code last raised, to explain a fit that could not start.
     last_error: Exception | None = None
 
     @abstractmethod
     def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
-        """Fill `out` (len(by) + 1, m, n) with the derivatives by some parameters, then the value."""
+        """Fill `out` (len(by) + 1, m, n) with the derivatives by some, then the value."""
 
     @abstractmethod
-    def curvature(self, params: Floats, inputs: Inputs, multipliers: Floats) -> Floats:
-        """The sum over rows of multiplier times second derivatives, (m, p, p)."""
+    def curvature(
+        self, params: Floats, inputs: Inputs, multipliers: Floats, basis: Floats, noise: Floats
+    ) -> Floats:
+        """The sum over rows of multiplier times second derivatives, along the columns of `basis`.
+
+        A column of `basis` (m, p, p) times `noise` (m,) is about one standard error long.
+        """
 
     @abstractmethod
     def holding(self, fixed: Mapping[str, float]) -> "Model":
@@ -53,9 +60,12 @@ class Model(ABC):
         self.linearize(params, inputs, by, out)
         return out
 
-    def confirm(self, params: Floats, inputs: Inputs) -> bool:
-        """Whether batch evaluation was right here. If not, it is from now on."""
-        return True
+    def within(self, lower: Floats, upper: Floats) -> "Model":
+        """The model, sure not to be evaluated beyond these bounds."""
+        return self
+
+    def confirm(self, params: Floats, inputs: Inputs) -> None:  # noqa: B027
+        """Check batch evaluation here. If it is wrong, set `mixed_up` and stop using it."""
 
     def propose(self, inputs: Inputs, count: int, rng: np.random.Generator) -> Floats | None:
         """Random starts (m or 1, count, p), from a model that knows its own kind of parameter."""

@@ -10,10 +10,12 @@ from misspec.errors import InputError
 from misspec.models.base import Model
 from misspec.models.inputs import Inputs
 
-# Steps aim to move the values by this share of their variation, whatever a parameter's units.
-_CHANGE = 1e-5
-_SECOND_ORDER_STEP = 30.0
-_ROUNDING = 1e-9  # The least change, relative to the values themselves, that can be measured.
+# How a model says that a trial lies outside its domain: math.log(-1), an assert, a failed ODE.
+_OUTSIDE = (ArithmeticError, AssertionError, RuntimeError, ValueError)
+CALLING_HINT = (
+    "The model is called as f(x, a, b, ...) with x an array: use np.exp and np.where rather than "
+    "math.exp and if, or wrap it in np.vectorize."
+)
 
 
 class BlackBox(Model):
@@ -23,29 +25,41 @@ class BlackBox(Model):
     def __init__(self, function: Callable[..., Any], names: tuple[str, ...], text: str) -> None:
         self.function, self.names, self.text = function, names, text
         self._broadcasts = True
+        self._limits = np.array([[-np.inf], [np.inf]]).repeat(len(names), axis=1)
+        # Steps aim to move the values by this share of their variation, in any units.
+        self._change = 1e-5
 
     def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
         out[-1] = self._values(params, inputs)
         for row, j in enumerate(by):
-            out[row], _ = self._slope(params, inputs, j, out[-1])
+            out[row] = self._slope(params, inputs, j, out[-1])
 
-    def curvature(self, params: Floats, inputs: Inputs, multipliers: Floats) -> Floats:
-        centre = self._values(params, inputs)
-        steps = np.stack([self._slope(params, inputs, j, centre)[1] for j in self.every], -1)
-        steps *= _SECOND_ORDER_STEP
+    def curvature(
+        self, params: Floats, inputs: Inputs, multipliers: Floats, basis: Floats, noise: Floats
+    ) -> Floats:
+        """Short steps serve where two lengths agree. At a kink, or with a solver's noise in the
+        values, they do not, and what counts is the average bend over a standard error."""
+        centre, unit = self._values(params, inputs), np.eye(len(self.names))
 
-        def bend(direction: Floats) -> Floats:
-            ahead, behind = (self._values(params + s * direction * steps, inputs) for s in (1, -1))
-            return np.vecdot(np.nan_to_num(ahead + behind - 2 * centre), multipliers)
+        def bends(errors: float) -> Floats:
+            length = errors * noise[:, None]
 
-        unit = np.eye(len(self.names))
-        bends = np.empty((*params.shape, len(unit)))
-        for j in self.every:
-            bends[:, j, j] = bend(unit[j])
-            for k in range(j):
-                mixed = bend(unit[j] + unit[k]) - bends[:, j, j] - bends[:, k, k]
-                bends[:, j, k] = bends[:, k, j] = mixed / 2
-        return bends / (steps[:, :, None] * steps[:, None, :])
+            def along(direction: Floats) -> Floats:
+                step = length * (basis @ direction)
+                second = self._inside(params + step, inputs) + self._inside(params - step, inputs)
+                return np.where(multipliers != 0, (second - 2 * centre) * multipliers, 0).sum(-1)
+
+            sums = np.empty(basis.shape)
+            for j in self.every:
+                sums[:, j, j] = along(unit[j])
+                for k in range(j):
+                    mixed = along(unit[j] + unit[k]) - sums[:, j, j] - sums[:, k, k]
+                    sums[:, j, k] = sums[:, k, j] = mixed / 2
+            return sums / length[..., None] ** 2
+
+        short = bends(0.01)
+        smooth = (np.abs(bends(0.002) - short) < 0.02).all((1, 2), keepdims=True)
+        return short if smooth.all() else np.where(smooth, short, np.nan_to_num(bends(1.0)))
 
     def holding(self, fixed: Mapping[str, float]) -> "BlackBox":
         free = tuple(name for name in self.names if name not in fixed)
@@ -56,75 +70,98 @@ class BlackBox(Model):
 
         return BlackBox(function, free, self.text)
 
-    def confirm(self, params: Floats, inputs: Inputs) -> bool:
+    def within(self, lower: Floats, upper: Floats) -> "BlackBox":
+        model = BlackBox(self.function, self.names, self.text)
+        model._limits = np.array([lower, upper])
+        return model
+
+    def confirm(self, params: Floats, inputs: Inputs) -> None:
         if not self._broadcasts or len(params) == 1:
-            return True
+            return
         together, apart = self._values(params, inputs), self._one_by_one(params, inputs)
         scale = np.abs(np.nan_to_num(apart)).max(-1, keepdims=True)
-        agrees = np.isclose(together, apart, rtol=0, atol=1e-12 * scale, equal_nan=True).all()
-        self._broadcasts &= bool(agrees)
-        return bool(agrees)
+        if not np.isclose(together, apart, rtol=0, atol=1e-12 * scale, equal_nan=True).all():
+            self._broadcasts, self.mixed_up = False, True
 
-    def _slope(self, params: Floats, inputs: Inputs, j: int, centre: Floats) -> tuple[Floats, Any]:
-        """The central difference by one parameter, and the step that suited it."""
-        known = np.isfinite(centre)
+    def _slope(self, params: Floats, inputs: Inputs, j: int, centre: Floats) -> Floats:
+        """The central difference by one parameter, at a step that suits it."""
         top, bottom = np.fmax.reduce(centre, -1), np.fmin.reduce(centre, -1)
-        size = np.maximum(np.abs(top), np.abs(bottom))
-        target = np.maximum(_CHANGE * (top - bottom), 100 * _ROUNDING * size)
-        step = _CHANGE * np.where(params[:, j] != 0, np.abs(params[:, j]), 1.0)
-        for attempt in range(4):
-            ahead, behind = params.copy(), params.copy()
-            ahead[:, j] += step
-            behind[:, j] -= step
-            slope = self._difference(ahead, behind, inputs, j, centre)
-            change = np.abs(np.where(known, slope, 0.0)).max(-1) * step
+        target = self._change * np.maximum(top - bottom, 0.01 * np.abs(top))
+        step = self._change * np.where(params[:, j] != 0, np.abs(params[:, j]), 1.0)
+        for _ in range(5):
+            slope = self._difference(params, step, inputs, j, centre)
+            change = np.fmax.reduce(np.abs(slope), -1) * step
             poor = (target > 0) & ((change < target * 1e-3) | (change > target * 30))
-            if attempt == 3 or not poor.any():
+            if not poor.any():
                 break
             scaled = step * np.where(poor, np.clip(target / change, 1e-4, 1e3), 1.0)
+            # No change at all: a parameter that is zero but for rounding has no useful size.
+            scaled = np.where(
+                change == 0, np.maximum(scaled, np.minimum(step * 1e12, 1e-8)), scaled
+            )
             step = np.maximum(scaled, 4 * np.spacing(np.abs(params[:, j])))
-        return slope, step
+        return slope
 
     def _difference(
-        self, ahead: Floats, behind: Floats, inputs: Inputs, j: int, centre: Floats
+        self, params: Floats, step: Floats, inputs: Inputs, j: int, centre: Floats
     ) -> Floats:
-        width = (ahead - behind)[:, j, None]
+        ahead, behind = params.copy(), params.copy()
+        ahead[:, j] = np.minimum(params[:, j] + step, self._limits[1, j])
+        behind[:, j] = np.maximum(params[:, j] - step, self._limits[0, j])
         above, below = self._values(ahead, inputs), self._values(behind, inputs)
-        slope = (above - below) / width
+        slope = (above - below) / (ahead - behind)[:, j, None]
         if np.isfinite(slope).all():
             return slope
         # At the edge of the model's domain only one side exists.
-        one_sided = np.where(np.isfinite(above), above - centre, centre - below) / (width / 2)
+        one_sided = np.where(np.isfinite(above), above - centre, centre - below) / step[:, None]
         return np.where(np.isfinite(slope), slope, one_sided)
+
+    def _inside(self, params: Floats, inputs: Inputs) -> Floats:
+        """The values, and NaN beyond the bounds, where the callable is never asked."""
+        allowed = np.clip(params, *self._limits)
+        inside = (allowed == params).all(-1, keepdims=True)
+        return np.where(inside, self._values(allowed, inputs), np.nan)
 
     def _values(self, params: Floats, inputs: Inputs) -> Floats:
         if self._broadcasts and len(params) > 1:
             columns = inputs.columns[:, 0] if inputs.shared else inputs.columns
             try:
                 values = self.function(inputs.arranged(columns.copy()), *params.T.copy()[..., None])
-                if values.shape == (len(params), columns.shape[-1]) and values.dtype == np.float64:
-                    return np.array(values)
+                shape = (len(params), columns.shape[-1])
+                self._broadcasts &= values.shape == shape and values.dtype == np.float64
             except Exception:  # Any failure here only shows that the callable takes no batch.
-                pass
-            self._broadcasts = False
+                self._broadcasts = False
+            if self._broadcasts:
+                values = np.array(values)
+                # NaN may have spread from another problem, or from padding.
+                if len(redo := np.flatnonzero(np.isnan(values.sum(-1)))):
+                    values[redo] = self._one_by_one(params[redo], inputs.take(redo))
+                return values
         return self._one_by_one(params, inputs)
 
     def _one_by_one(self, params: Floats, inputs: Inputs) -> Floats:
         values = np.full((len(params), inputs.columns.shape[-1]), np.nan)
-        present = np.isfinite(inputs.columns).all(0)
+        present = np.all(np.isfinite(inputs.columns), axis=0)
         for problem in np.flatnonzero(np.isfinite(params).all(-1)):
             own = 0 if inputs.shared else problem
-            rows = present[own]
-            x = inputs.arranged(inputs.columns[:, own].compress(rows, axis=-1))
-            try:
-                value = np.asarray(self.function(x, *params[problem]))
-            except (ArithmeticError, ValueError) as error:
-                self.last_error = error  # Often just a trial outside the domain: math.log(-1).
-                continue
-            if value.size not in (1, rows.sum()) or np.iscomplexobj(value):
-                raise InputError(
-                    f"the model must return {rows.sum()} real values, one for each row, "
-                    f"but returned {value.dtype} of shape {value.shape}"
-                )
-            values[problem, rows] = value.ravel()
+            x = inputs.arranged(inputs.columns[:, own].compress(present[own], axis=-1))
+            values[problem, present[own]] = self._call(x, params[problem], present[own].sum())
         return values
+
+    def _call(self, x: Any, params: Floats, rows: int) -> Any:
+        try:
+            value = np.asarray(self.function(x, *params))
+        except _OUTSIDE as error:
+            self.last_error = error
+            return np.nan
+        except TypeError as error:
+            error.add_note(CALLING_HINT)
+            raise
+        if value.size not in (1, rows) or value.dtype.kind not in "biuf":
+            raise InputError(
+                f"the model must return {rows} real values, one for each row, "
+                f"but returned {value.dtype} of shape {value.shape}"
+            )
+        if value.dtype == np.float32:
+            self._change = 3e-3
+        return value.ravel()

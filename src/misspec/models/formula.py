@@ -39,9 +39,11 @@ class Formula(Model):
         for points in _chunks(out.shape[-1]):
             self._tapes[by].run(params, inputs.columns[..., points], out[..., points])
 
-    def curvature(self, params: Floats, inputs: Inputs, multipliers: Floats) -> Floats:
+    def curvature(
+        self, params: Floats, inputs: Inputs, multipliers: Floats, basis: Floats, noise: Floats
+    ) -> Floats:
         rows, columns, tape = self._second or self._differentiate_again()
-        curvature = np.zeros((*params.shape, params.shape[1]))
+        curvature = np.zeros(basis.shape)
         if tape is None:
             return curvature
         sums = np.zeros((len(rows), len(params)))
@@ -54,7 +56,7 @@ class Formula(Model):
                 total = np.vecdot(np.nan_to_num(second, posinf=0, neginf=0), part)
             sums += total
         curvature[:, rows, columns] = curvature[:, columns, rows] = sums.T
-        return curvature
+        return basis.mT @ curvature @ basis
 
     def holding(self, fixed: Mapping[str, float]) -> "Formula":
         free = tuple(name for name in self.names if name not in fixed)

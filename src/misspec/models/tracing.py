@@ -1,7 +1,10 @@
 """Recording a NumPy callable as a formula, which gives it exact derivatives and safe batches."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from misspec.models.formula import Formula, cached_formula
 from misspec.models.graph import Graph, Term, UntraceableError
@@ -20,7 +23,7 @@ def trace(
     terms = [graph.input(k) for k in range(len(inputs.names))]
     x: Any = terms[0]
     if inputs.layout in ("mapping", "frame"):
-        x = dict(zip(inputs.names, terms, strict=True))
+        x = Columns(dict(zip(inputs.names, terms, strict=True)))
     elif inputs.layout != "vector":
         x = _Matrix(terms, input_axis=int(inputs.layout == "columns"))
     try:
@@ -29,7 +32,35 @@ def trace(
         return None
     if not isinstance(value, Term) or value.index > _MAX_NODES:
         return None
-    return cached_formula(value.nodes, names, text)
+    formula = cached_formula(value.nodes, names, text)
+    return formula if _agree(formula, function, inputs) else None
+
+
+def _agree(formula: Formula, function: Callable[..., Any], inputs: Inputs) -> bool:
+    """A callable that asks for the type of x may have taken another path than it does on arrays."""
+    params = np.linspace(0.9, 0.6, len(formula.names))[None]
+    columns = np.linspace(0.4, 1.7, 3 * len(inputs.names)).reshape(-1, 1, 3)
+    with np.errstate(all="ignore"):
+        recorded = formula.evaluate(params, replace(inputs, columns=columns))[0, 0]
+        try:
+            actual = np.asarray(function(inputs.arranged(columns[:, 0]), *params[0]))
+            return not (np.abs(actual - recorded) > 1e-9 * np.abs(recorded)).any()
+        except Exception:
+            return False
+
+
+class Columns:
+    """Columns by key or attribute, as from a data frame, noting which are asked for."""
+
+    def __init__(self, table: dict[str, Any]) -> None:
+        self._table = table
+        self.used: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        self.used.add(name)
+        return self._table[name]
+
+    __getattr__ = __getitem__
 
 
 class _Matrix:

@@ -11,6 +11,7 @@ from misspec.solve.linearization import linearize
 from misspec.solve.problems import Problems, Solution, blocks
 from misspec.solve.starts import find_starts
 from misspec.solve.status import Status
+from misspec.solve.tidying import clear_rounding, unwound
 
 # Rival starts run only until it is clear which valley is the deepest.
 _HEAT_TOLERANCE, _HEAT_STEPS = 1e-2, 60
@@ -46,6 +47,7 @@ def solve(problems: Problems, start: Floats, search: Search) -> Solution:
         doubtful = (solution.status != Status.OK) | _no_better_than_flat(problems, solution)
         which = np.flatnonzero(doubtful & (problems.count >= len(model.names)))
         _retry(problems, start, solution, which, 2 * count, search.seed + 1)
+    clear_rounding(problems, solution)
     return solution
 
 
@@ -102,12 +104,12 @@ def _retry(
 def _race(problems: Problems, starts: Floats, preferred: Floats | None = None) -> Solution:
     """The lowest minimum from `starts` (m, k, p); among equals, the one most like `preferred`."""
     size, count, parameters = starts.shape
-    ends, rss = starts.reshape(-1, parameters).copy(), np.empty(size * count)
+    flat, sums = starts.reshape(-1, parameters).copy(), np.empty(size * count)
     owners = np.repeat(np.arange(size), count)
-    for part in blocks(len(ends), problems.y.shape[1]):
-        heat = minimize(problems.take(owners[part]), ends[part], _HEAT_TOLERANCE, _HEAT_STEPS)
-        ends[part], rss[part] = heat.params, heat.rss
-    ends, rss = ends.reshape(starts.shape), rss.reshape(size, count)
+    for part in blocks(len(flat), problems.y.shape[1]):
+        heat = minimize(problems.take(owners[part]), flat[part], _HEAT_TOLERANCE, _HEAT_STEPS)
+        flat[part], sums[part] = heat.params, heat.rss
+    ends, rss = flat.reshape(starts.shape), sums.reshape(size, count)
     level = rss <= rss.min(-1, keepdims=True) * (1 + 1e-3 / problems.count[:, None])
     # Symmetries give equal minima: sigma and -sigma, or two peaks in either order.
     unlike = (ends < 0).sum(-1) * 1.0
@@ -115,4 +117,4 @@ def _race(problems: Problems, starts: Floats, preferred: Floats | None = None) -
         gap = np.abs(ends - preferred[:, None]) / (np.abs(ends) + np.abs(preferred[:, None]))
         unlike = np.where(np.isnan(gap), ends < 0, gap).sum(-1)
     best = ends[np.arange(size), np.where(level, unlike, np.inf).argmin(-1)]
-    return descend(problems, best)
+    return descend(problems, unwound(problems, best, preferred))

@@ -4,11 +4,15 @@ Linear parameters are solved exactly for each candidate, so only the others are 
 problems use the same random numbers, so a result does not depend on its neighbours in the batch.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from misspec.arrays import Floats
+from misspec.solve.candidates import draw, mutate, within_bounds
 from misspec.solve.linear import solve_linear
 from misspec.solve.problems import Problems, blocks
+from misspec.solve.roles import probe
 
 _SEARCH_POINTS = 200  # Longer data are thinned: a start need not be precise.
 _ROUNDS = 4
@@ -20,23 +24,26 @@ def find_starts(problems: Problems, guess: Floats, count: int, seed: int, *, roa
     `guess` (m, p) is NaN where unknown. Known values are kept, unless the search may `roam`.
     """
     model, rng = problems.model, np.random.default_rng(seed)
+    roles = probe(problems)
+    if model.oscillates or (not model.pointwise and roles.known.any()):
+        problems = _off_grid(problems, rng)
     problems = problems.thinned(_SEARCH_POINTS, rng)
-    kept = np.isfinite(guess).all(0) & (not roam)
-    linear = tuple(j for j in model.linear if not kept[j])
+    kept = np.all(np.isfinite(guess), axis=0) & (not roam)
+    linear = tuple(j for j in roles.linear if not kept[j])
     searched = np.array([j not in linear and not kept[j] for j in model.every])
     if not searched.any():
         return _scored(problems, guess[:, None], linear)[0]
-    # Each family of candidates evolves apart, so that the starts lie in different valleys.
+    # Each line of candidates evolves apart, so that the starts lie in different valleys.
     brood = (4 + 4 * min(searched.sum(), 8)) * (12 if model.oscillates else 1)
     best, lowest = np.repeat(guess[:, None], count, 1), np.full((len(guess), count), np.inf)
     for round_ in range(_ROUNDS):
         parents = np.repeat(best, brood, axis=1)
         fresh = model.propose(problems.inputs, count * brood, rng)
         if fresh is None:
-            fresh = _draw(problems, guess, count * brood, rng)
+            fresh = draw(problems, roles, guess, count * brood, rng)
         if round_ and not model.redundant:
-            fresh = _mutated(parents, fresh, searched, rng)
-        children = np.where(searched, _inside(problems, fresh, rng), parents)
+            fresh = mutate(parents, fresh, searched, roles, rng)
+        children = np.where(searched, within_bounds(problems, fresh, rng), parents)
         children, rss = _scored(problems, children, linear)
         rss = rss.reshape(len(guess), count, brood)
         winner = rss.argmin(-1) + brood * np.arange(count)
@@ -46,54 +53,19 @@ def find_starts(problems: Problems, guess: Floats, count: int, seed: int, *, roa
     return np.take_along_axis(best, lowest.argsort(-1)[..., None], 1)
 
 
-def _draw(problems: Problems, guess: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Candidates (m, count, p): pure numbers, places, widths, rates, heights and slopes."""
-    shape = (count, guess.shape[1])
-    x = np.where(problems.present, problems.inputs.columns, np.nan)
-    y = np.where(problems.present, problems.y, np.nan)
-    which = rng.integers(len(x), size=shape)
-    low, high = (f.reduce(x, -1).T[:, which] for f in (np.fmin, np.fmax))
-    bottom, top = (f.reduce(y, -1)[:, None, None] for f in (np.fmin, np.fmax))
-    width, height = high - low, np.maximum(top - bottom, 1e-3 * np.abs(top))
-    share = rng.uniform(size=shape)
-    narrow = 10 ** (0.5 - (3.2 if problems.model.oscillates else 2.5) * share)
-    near = 10 ** (2 * share - 1)
-    seen = np.moveaxis(x, 0, 1)[:, which, rng.integers(x.shape[-1], size=shape)]
-    families = [
-        near,
-        near**3,
-        width * narrow,
-        1 / (width * narrow),
-        (width * narrow) ** rng.choice([-2.0, 2.0], shape),
-        height * near ** rng.choice([0.3, 1.0], shape),
-        height / width * near,
-        np.where(np.isfinite(guess[:, None]), guess[:, None] * near, near),
-        # Places and levels keep their sign.
-        low + width * share,
-        np.where(np.isfinite(seen), seen, low),
-        bottom + (top - bottom) * share,
-    ]
-    family = rng.choice([0, 0, 1, 2, 2, 3, 3, 4, 5, 6, 7, 7, 8, 9, 10], shape)
-    sign = np.where((family < 7) & (rng.uniform(size=shape) < 0.3), -1.0, 1.0)
-    return sign * np.choose(family, families)
+def _off_grid(problems: Problems, rng: np.random.Generator) -> Problems:
+    """Evenly spaced rows moved part way to the next, with y interpolated.
 
-
-def _mutated(parents: Floats, fresh: Floats, searched: Floats, rng: np.random.Generator) -> Floats:
-    """Each parent with one or two parameters drawn afresh, or rescaled a little."""
-    shape = parents.shape[1:]
-    changed = rng.uniform(size=shape) < 0.5 / searched.sum()
-    changed[np.arange(shape[0]), rng.choice(np.flatnonzero(searched), shape[0])] = True
-    nudged = parents * np.exp(0.5 * rng.normal(size=shape))
-    return np.where(changed, np.where(rng.uniform(size=shape) < 0.25, nudged, fresh), parents)
-
-
-def _inside(problems: Problems, candidates: Floats, rng: np.random.Generator) -> Floats:
-    """Candidates beyond a bound are mirrored in it, or redrawn where that is not enough."""
-    lower, upper = problems.lower, problems.upper
-    mirrored = np.where(candidates < lower, 2 * lower - candidates, candidates)
-    mirrored = np.where(candidates > upper, 2 * upper - candidates, mirrored)
-    anywhere = lower + (upper - lower) * rng.uniform(size=candidates.shape[1:])
-    return np.where((mirrored < lower) | (mirrored > upper), anywhere, mirrored)
+    On a grid, an alias fits exactly as well as the slow curve that it mimics; off it, it does not.
+    """
+    x, y = np.where(problems.present, problems.inputs.columns, np.nan), problems.y
+    if len(x) > 1 or y.shape[1] < 3:
+        return problems
+    gaps = np.diff(x[0], append=np.nan)
+    even = (np.abs(gaps / np.roll(gaps, 1, -1) - 1) < 0.01) * rng.uniform(size=y.shape[1])
+    moved = np.where(even > 0, x + even * gaps, problems.inputs.columns)
+    y = np.where(even > 0, y + even * np.diff(y, append=np.nan), y)
+    return replace(problems, inputs=replace(problems.inputs, columns=moved), y=y)
 
 
 def _scored(

@@ -7,8 +7,6 @@ holds Q'r. A column that repeats earlier ones has a row of zeros.
 
 import math
 
-import numpy as np
-
 from misspec.arrays import Floats
 from misspec.runtime.kernels import routine
 
@@ -135,7 +133,7 @@ def deflate(factor: Floats, norms: Floats, precision: float, rows: Floats) -> No
             for k in range(len(factor)):
                 rows[k, 0] = factor[j, k] if k > j else 0.0
                 factor[j, k] = 0.0
-            absorb(factor, rows, np.int64(1))
+            absorb(factor, rows, min(len(factor), 1))  # A literal 1 would compile it again.
 
 
 @routine

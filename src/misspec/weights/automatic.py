@@ -4,54 +4,55 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.runtime.kernels import kernel
 from misspec.solve.linearization import Linearization, linearize
-from misspec.solve.status import Status
-from misspec.weights.base import Equal, InverseVariance, Sample, Weighted, Weighting, solved
+from misspec.solve.solver import descend
+from misspec.weights.base import Equal, Sample, Weighted, Weighting, solved
 from misspec.weights.dependence import sigma_trend
 from misspec.weights.grouped import Grouped
 
 LEVEL = 0.01  # Of every test that switches between recipes.
-# A hint of misfit is enough to estimate Delta: leaving it out costs far more than a needless one.
-_HINT = 0.25
 _ROUNDS = 3
 
 
 @dataclass(frozen=True)
 class Automatic(Weighting):
+    """Delta is 0 unless the rule may `adapt`."""
+
     adapt: bool = True
 
     def fit(self, sample: Sample) -> Weighted:
-        from scipy.special import chdtrc
-
         if sample.sigma is None:
             return (Equal() if sample.groups is None else Grouped()).fit(sample)
-        weighted, problems = InverseVariance().fit(sample), sample.problems
-        dof = np.maximum(problems.count - len(problems.model.names), 1)
-        pvalue = chdtrc(dof, weighted.solution.rss)
-        biased = pvalue < LEVEL
-        if sample.design == "random" and biased.any():
-            biased[biased] = sigma_trend(sample.sigma[biased], problems.take(biased))[2] < LEVEL
-        doubtful = (pvalue < _HINT) | (pvalue > 1 - LEVEL) | (weighted.solution.status != Status.OK)
-        adapted = np.flatnonzero(doubtful & ~biased & self.adapt)
-        if len(adapted):
-            weighted.put(adapted, _adapted(sample.take(adapted)))
-        if biased.any():
+        problems, variance = sample.problems, sample.sigma**2
+        ordered = np.sort(np.where(problems.present, variance, np.inf))
+        median = np.take_along_axis(ordered, problems.count[:, None] // 2, -1)[:, 0]
+        # Neither a tiny nor a huge sigma can mislead this first fit.
+        pilot = solved(sample, problems.weighted(1 / (variance + median[:, None])), "", np.nan)
+        local = linearize(pilot.problems, pilot.solution.params)
+        delta = _misfit_variance(local, variance, median) if self.adapt else np.zeros(len(median))
+        rule = "auto-adaptive" if self.adapt else "inverse-variance"
+        weighted = pilot.refitted(1 / (variance + delta[:, None]), rule, delta=delta)
+        if len(biased := _biased_by_weights(sample, local, weighted.solution.params)):
             some = sample.take(biased)
             weighted.put(biased, solved(some, some.problems, "auto-equal", np.nan))
         return weighted
 
 
-def _adapted(sample: Sample) -> Weighted:
-    present, variance = sample.problems.present, sample.required_sigma("adapting") ** 2
-    ordered = np.sort(np.where(present, variance, np.inf))
-    median = np.take_along_axis(ordered, sample.problems.count[:, None] // 2, -1)
-    # Neither a tiny nor a huge sigma can mislead this first fit.
-    pilot = solved(sample, sample.problems.weighted(1 / (variance + median)), "", np.nan)
-    local = linearize(pilot.problems, pilot.solution.params)
-    delta = _misfit_variance(local, variance, median[:, 0])
-    return pilot.refitted(1 / (variance + delta[:, None]), "auto-adaptive", delta=delta)
+def _biased_by_weights(sample: Sample, pilot: Linearization, params: Floats) -> Ints:
+    """The problems whose weights are tied to the inputs, and whose 1/sigma^2 fit is rejected."""
+    from scipy.special import chdtrc
+
+    sigma, dof = sample.required_sigma("automatic weighting"), np.maximum(pilot.dof, 1)
+    # The pilot's chi-square is an upper limit, so it clears most right models at no cost.
+    which = np.flatnonzero(chdtrc(dof, ((pilot.plain_residuals / sigma) ** 2).sum(-1)) < LEVEL)
+    if sample.design == "random" and len(which):
+        which = which[sigma_trend(sigma[which], sample.problems.take(which))[2] < LEVEL]
+    if not len(which):
+        return which
+    strict = descend(sample.problems.take(which).weighted(sigma[which] ** -2), params[which])
+    return which[chdtrc(dof[which], strict.rss) < LEVEL]
 
 
 def _misfit_variance(pilot: Linearization, variance: Floats, median: Floats) -> Floats:
@@ -61,7 +62,7 @@ def _misfit_variance(pilot: Linearization, variance: Floats, median: Floats) -> 
     """
     from scipy.special import chdtr
 
-    equal, local = pilot.refitted(1.0 * (pilot.roots > 0)), pilot
+    equal, local = pilot.refitted(np.sign(pilot.roots)), pilot
     ceiling = equal.rss / np.maximum(equal.dof, 1)
     delta = np.minimum(median, ceiling)
     for round_ in range(_ROUNDS):

@@ -1,4 +1,4 @@
-"""Whether sigma depends on the inputs, in which case weights change what a wrong model estimates."""
+"""Whether sigma depends on the inputs, so that weights change what a wrong model estimates."""
 
 import numpy as np
 

@@ -13,7 +13,7 @@ class Grouped(Weighting):
     def fit(self, sample: Sample) -> Weighted:
         groups = sample.required_groups("grouped weighting")
         present, count = sample.problems.present, sample.problems.count
-        sizes = group_totals(present * 1.0, groups) + _PRIOR_ROWS
+        sizes = group_totals(sample.problems.roots, groups) + _PRIOR_ROWS
         weighted = Equal().fit(sample)
         for _ in range(_UPDATES):
             local = linearize(weighted.problems, weighted.solution.params)

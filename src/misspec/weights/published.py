@@ -21,12 +21,13 @@ class LongAdaptive(Weighting):
     """
 
     gamma: Any = "trace"
+    updates: int = _UPDATES
 
     def fit(self, sample: Sample) -> Weighted:
         sigma = sample.required_sigma("adaptive weighting")
         functional = gamma_matrix(self.gamma, sample.problems.model.names)
         weighted = Equal().fit(sample)
-        for _ in range(_UPDATES):
+        for _ in range(self.updates):
             local = linearize(sample.problems, weighted.solution.params)
             delta = _delta(local, sigma, functional)
             weighted = weighted.refitted(1 / (sigma**2 + delta[:, None]), "adaptive", delta=delta)

@@ -1,0 +1,64 @@
+"""What a user's function takes: which parameters, and which columns of a table."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from misspec.errors import InputError
+from misspec.models.families import check_size
+from misspec.models.tracing import Columns
+
+Function = Callable[..., Any]
+
+
+def positional(function: Function, start: Any) -> tuple[Function, tuple[str, ...]]:
+    """The function as f(x, *params), and the names of those.
+
+    As for `curve_fit`, they are the arguments after x, or as many as a sequence of starts has.
+    """
+    try:
+        arguments = [*inspect.signature(getattr(function, "pyfunc", function)).parameters.values()]
+    except ValueError:  # A builtin that hides its signature.
+        arguments = [inspect.Parameter("x", inspect.Parameter.VAR_POSITIONAL)]
+    named = [a for a in arguments[1:] if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)]
+    in_order = [a.name for a in named if a.kind != a.KEYWORD_ONLY]
+    by_name = isinstance(start, Mapping)
+    count = None if by_name or start is None else np.shape(np.atleast_1d(start))[-1]
+
+    def is_parameter(position: int, argument: inspect.Parameter) -> bool:
+        default = argument.default
+        if default is argument.empty or (by_name and argument.name in start):
+            return True
+        if argument.name not in in_order or isinstance(default, bool):
+            return False
+        return position < count if count else isinstance(default, float if by_name else Real)
+
+    names = [a.name for position, a in enumerate(named) if is_parameter(position, a)]
+    by_position = names == in_order[: len(names)]
+    if any(a.kind == a.VAR_POSITIONAL for a in arguments) and names == in_order:
+        names += [name for name in start if name not in names] if by_name else []
+        names += [f"p{j}" for j in range(len(names), count or 0)]
+    if not names:
+        raise InputError(
+            "the function must take x and then its parameters: f(x, a, b), or f(x, *p) with a start"
+        )
+    check_size(len(names), "the number of parameters")
+
+    def with_keywords(x: Any, *params: Any) -> Any:
+        return function(x, **dict(zip(names, params, strict=True)))
+
+    return (function if by_position else with_keywords), tuple(names)
+
+
+def columns_used(function: Function, table: dict[str, Any], params: Any) -> list[str] | None:
+    """The columns that one call reads, so that gaps in the others drop no rows. None if unsure."""
+    columns = Columns(table)
+    try:
+        with np.errstate(all="ignore"):
+            function(columns, *params)
+    except Exception:  # It needs more of a data frame than its columns, or other parameters.
+        return None
+    return [name for name in table if name in columns.used] or None

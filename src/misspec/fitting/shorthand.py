@@ -1,0 +1,63 @@
+"""Other ways to hand over data: columns by name, pandas objects and images."""
+
+from typing import Any
+
+import numpy as np
+
+from misspec.errors import InputError
+from misspec.io.values import as_floats, is_from, named_columns
+from misspec.models import evaluate_text
+
+
+def from_table(x: Any, y: Any, sigma: Any, groups: Any) -> tuple[Any, Any, Any]:
+    """y, sigma and groups, with any that is text taken from the table x."""
+    if not any(isinstance(each, str) for each in (y, sigma, groups)):
+        return y, sigma, groups
+    table = named_columns(x)
+    if isinstance(y, str) and not y:
+        raise InputError("y is missing: give it, or give a table as x and the model as 'y ~ ...'")
+    if table is None:
+        raise InputError("y, sigma and groups can name columns only where x is a table")
+    if isinstance(groups, str) and groups not in table:
+        raise InputError(f"there is no column {groups!r}; the columns are {list(table)}")
+    y, sigma = (evaluate_text(v, table) if isinstance(v, str) else v for v in (y, sigma))
+    return y, sigma, table[groups] if isinstance(groups, str) else groups
+
+
+def check_alignment(*arguments: Any) -> None:
+    """Rows pair up by position, which is surely a slip if pandas labels them in another order."""
+    indexes = [
+        each.index
+        for each in arguments
+        if type(each) is not np.ndarray and each is not None and is_from(each, "pandas")
+        if hasattr(each, "index")
+    ]
+    for index in indexes[1:]:
+        if (
+            len(index) == len(indexes[0])
+            and not index.equals(indexes[0])
+            and index.isin(indexes[0]).all()
+        ):
+            raise InputError(
+                "the data hold the same pandas index in different orders: align them, "
+                "or pass .to_numpy() to pair the rows by position"
+            )
+
+
+def flatten_image(x: Any, y: Any, sigma: Any) -> tuple[Any, Any, Any]:
+    """An image and the grids of its coordinates as rows; anything else unchanged."""
+    shape: Any = getattr(y, "shape", ())
+    if len(shape) < 2 or shape[-1] == 1:
+        return x, y, sigma
+    table = named_columns(x)
+    grids = list(table.values()) if table is not None else [x] if np.ndim(x[0]) < len(shape) else x
+    if any(np.shape(grid) != shape for grid in grids) or (table is None and len(grids) == 1):
+        return x, y, sigma
+    rows = tuple(as_floats(grid, "x").ravel() for grid in grids)
+    if np.shape(sigma) == shape:
+        sigma = as_floats(sigma, "sigma", like=y).ravel()
+    return (
+        (rows if table is None else dict(zip(table, rows, strict=True))),
+        as_floats(y, "y").ravel(),
+        sigma,
+    )
