@@ -81,12 +81,13 @@ def _standardise(
         band_weights[band] = weight
         total += weight
     # Scaling by the largest first keeps the squares of any units within range.
-    variance = 1e-300
-    for i in range(len(time)):
-        rows[2, i] = weights[i] / total
-        variance += rows[2, i] * (rows[1, i] / largest) ** 2
+    variance, over_total, over_largest = 1e-300, 1 / total, 1 / largest
     for i in range(len(time)):
         rows[0, i] = time[i] - (earliest + latest) / 2
-        rows[1, i] = rows[1, i] / largest / math.sqrt(variance)
+        rows[2, i] = weights[i] * over_total
+        variance += rows[2, i] * (rows[1, i] * over_largest) ** 2
+    over_spread = 1 / math.sqrt(variance)
+    for i in range(len(time)):
+        rows[1, i] = rows[1, i] * over_largest * over_spread
         rows[3, i] = rows[2, i] * rows[1, i]
     return latest - earliest, total, total * variance * largest * largest
