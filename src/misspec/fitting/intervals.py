@@ -10,8 +10,11 @@ from misspec.errors import InputError
 from misspec.fitting.block import Block
 from misspec.models.base import Model
 from misspec.models.inputs import Inputs, standardized
+from misspec.solve.problems import blocks
 from misspec.weights.automatic import LEVEL
 from misspec.weights.dependence import trend_test
+
+_MOST_NEIGHBOURS = 100  # Their mean square is then known to 14%.
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,9 @@ def _nearby_variance(block: Block, squares: Floats, inputs: Inputs, dof: Floats)
         present, one = problems.present[index], slice(index, index + 1)
         old, new = problems.inputs.take(one).columns[..., present], inputs.take(one).columns
         places = standardized(np.concatenate([old, np.nan_to_num(new)], -1), True)[:, 0].T
-        count = min(max(round(present.sum() ** 0.6), 10), present.sum())
-        _, nearest = KDTree(places[: present.sum()]).query(places[present.sum() :], count)
-        variance[index], dof[index] = squares[index, present][nearest].mean(-1), count
+        rows, known = present.sum(), squares[index, present]
+        count = min(max(round(rows**0.6), 10), rows, _MOST_NEIGHBOURS)
+        tree, dof[index] = KDTree(places[:rows]), count
+        for part in blocks(len(places) - rows, count):
+            variance[index, part] = known[tree.query(places[rows:][part], count)[1]].mean(-1)
     return variance

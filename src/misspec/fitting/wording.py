@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from misspec.fitting import checks
-from misspec.models.blackbox import CALLING_HINT
+from misspec.models.caller import CALLING_HINT
 from misspec.solve.linearization import FULL_LEVERAGE
 from misspec.solve.status import Status
 from misspec.weights.automatic import LEVEL

@@ -127,8 +127,9 @@ class _Problem:
         return np.ravel(self.f(x, *params))
 
     def _model(self, x: Any, *params: Any) -> Any:
-        """Whenever it is called on numbers, f gets x just as SciPy would pass it."""
-        return self.f(self.x if x is None or isinstance(x, np.ndarray) else x, *params)
+        """On the data's own rows, f gets x just as SciPy would pass it."""
+        own = x is None or (isinstance(x, np.ndarray) and x.shape == self.x.shape)
+        return self.f(self.x if own else x, *params)
 
     def _transformed(self) -> tuple[Callable[..., Floats], Floats]:
         """A model and a y whose plain sum of squares is the objective."""

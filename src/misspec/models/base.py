@@ -24,10 +24,6 @@ class Model(ABC):
     oscillates = False
     # Whether surplus parameters are normal, so that only the outputs have meaning.
     redundant = False
-    # Whether the user's code was caught mixing up the problems of a batch.
-    mixed_up = False
-    # What the user's code last raised, to explain a fit that could not start.
-    last_error: Exception | None = None
 
     @abstractmethod
     def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
@@ -53,6 +49,16 @@ class Model(ABC):
     @property
     def is_linear(self) -> bool:
         return len(self.linear) == len(self.names)
+
+    @property
+    def mixed_up(self) -> bool:
+        """Whether the user's code was caught mixing up the problems of a batch."""
+        return False
+
+    @property
+    def last_error(self) -> Exception | None:
+        """What the user's code last raised, to explain values that are not finite."""
+        return None
 
     def evaluate(self, params: Floats, inputs: Inputs, by: tuple[int, ...] = ()) -> Floats:
         """`linearize` into a new array."""

@@ -32,8 +32,6 @@ def probe(problems: Problems) -> Roles:
     except (LookupError, np.linalg.LinAlgError):
         nothing = np.zeros(len(model.names), np.int64)
         return Roles(model.linear, nothing > 0, nothing, nothing.astype(float), nothing > 0)
-    finally:
-        model.last_error = None
 
 
 def _probed(problems: Problems) -> Roles:
@@ -48,9 +46,6 @@ def _probed(problems: Problems) -> Roles:
     model.confirm(params, inputs)
     jacobian = np.nan_to_num(model.evaluate(params, inputs, model.every)[:-1], posinf=0, neginf=0)
 
-    if not jacobian.any():
-        raise LookupError
-
     def values(columns: Floats) -> Floats:
         return model.evaluate(params, replace(inputs, columns=columns))[0]
 
@@ -58,6 +53,8 @@ def _probed(problems: Problems) -> Roles:
     known = np.ones(count, bool)
     for k, step in enumerate(_STEP * np.eye(len(columns))[..., None, None]):
         slope = (values(inputs.columns + step) - values(inputs.columns - step)) / (2 * _STEP)
+        if len(columns) == 1 and not np.nan_to_num(slope).any():
+            raise LookupError
         stretch = _whole_coefficients(jacobian * params.T[..., None], -slope * inputs.columns[k])
         known &= np.isfinite(stretch)
         scales = np.isfinite(stretch) & (stretch != 0)

@@ -1,0 +1,86 @@
+"""Calling a user's function for many parameter vectors: as a batch where that is right."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.errors import InputError
+from misspec.models.inputs import Inputs
+
+# How a model says that a trial lies outside its domain: math.log(-1), an assert, a failed ODE.
+_OUTSIDE = (ArithmeticError, AssertionError, RuntimeError, ValueError)
+CALLING_HINT = (
+    "The model is called as f(x, a, b, ...) with x an array: use np.exp and np.where rather than "
+    "math.exp and if, or wrap it in np.vectorize."
+)
+
+
+class Caller:
+    """Maps `trials` (k, m, p) to values (k, m, n), which are NaN where the function fails."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.last_error: Exception | None = None
+        self.mixed_up = self.single_precision = False
+        self._broadcasts = True
+
+    def __call__(self, trials: Floats, inputs: Inputs) -> Floats:
+        if not self._broadcasts or trials.shape[1] == 1:
+            return self._one_by_one(trials, inputs)
+        columns = inputs.columns[:, 0] if inputs.shared else inputs.columns
+        values = np.empty((*trials.shape[:2], columns.shape[-1]))
+        try:
+            for out, params in zip(values, trials, strict=True):
+                batch = self.function(inputs.arranged(columns.copy()), *params.T.copy()[..., None])
+                if batch.shape != out.shape or batch.dtype != np.float64:
+                    raise TypeError
+                out[...] = batch
+        except Exception:  # Any failure here only shows that the function takes no batch.
+            self._broadcasts = False
+            return self._one_by_one(trials, inputs)
+        # NaN may have spread from another problem, or from padding.
+        if len(redo := np.flatnonzero(np.isnan(values.sum((0, 2))))):
+            values[:, redo] = self._one_by_one(trials[:, redo], inputs.take(redo))
+        return values
+
+    def confirm(self, params: Floats, inputs: Inputs) -> None:
+        if not self._broadcasts or len(params) == 1:
+            return
+        together, apart = self(params[None], inputs), self._one_by_one(params[None], inputs)
+        scale = np.abs(np.nan_to_num(apart)).max(-1, keepdims=True)
+        if not np.isclose(together, apart, rtol=0, atol=1e-12 * scale, equal_nan=True).all():
+            self._broadcasts, self.mixed_up = False, True
+
+    def _one_by_one(self, trials: Floats, inputs: Inputs) -> Floats:
+        values = np.empty((*trials.shape[:2], inputs.columns.shape[-1]))
+        values.fill(np.nan)
+        present: Any = np.isfinite(inputs.columns).all(0)
+        usable: Any = np.isfinite(trials).all(-1)
+        complete = present.all()
+        for problem in range(trials.shape[1]):
+            own = 0 if inputs.shared else problem
+            rows = slice(None) if complete else present[own]
+            columns = inputs.columns[:, own, rows]
+            for k in usable[:, problem].nonzero()[0].tolist():
+                x = inputs.arranged(columns.copy())  # The function may write to it.
+                values[k, problem, rows] = self._call(x, trials[k, problem], columns.shape[1])
+        return values
+
+    def _call(self, x: Any, params: Floats, rows: int) -> Any:
+        try:
+            value = np.asarray(self.function(x, *params))
+        except _OUTSIDE as error:
+            self.last_error = error
+            return np.nan
+        except TypeError as error:
+            error.add_note(CALLING_HINT)
+            raise
+        if value.size not in (1, rows) or value.dtype.kind not in "biuf":
+            raise InputError(
+                f"the model must return {rows} real values, one for each row, "
+                f"but returned {value.dtype} of shape {value.shape}"
+            )
+        self.single_precision |= value.dtype.char == "f"
+        return value.ravel()
