@@ -7,9 +7,10 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.periods.belief import WELL_SAMPLED, Belief
 from misspec.periods.curve import LightCurve
-from misspec.periods.fits import Fits, fit_closely, fit_quickly
+from misspec.periods.fits import Fits, fit_again, fit_closely, fit_quickly
 from misspec.periods.grid import MAX_FREQUENCIES, Frequencies, Grid, frequency_limits, search_grid
 from misspec.periods.peaks import highest_peaks
+from misspec.periods.polish import MEMORY, NOISE
 from misspec.periods.sample import Sample, View
 from misspec.periods.scan import scan_evidence, scan_power
 from misspec.periods.shapes import FREE
@@ -53,6 +54,8 @@ def explore(
         if curve.n_bands > 1:  # The class knows better how to scale the bands.
             peaks = _scan(learned.sample, view, frequencies, 12 * count, threads)
         groups.append(_follow_up(learned, view, peaks, 2 * count, limits, free=False))
+    if curve.n_points > WELL_SAMPLED:
+        groups += _level(groups, limits)
     return groups, first_peaks[0]
 
 
@@ -138,6 +141,18 @@ def _follow_kin(fits: Fits, frequencies: Frequencies) -> Fits:
     priority[:, FREE] = np.maximum(priority[:, FREE], -2.5)
     priority -= 0.7 * np.arange(len(kin))[:, None]
     return _fit_foremost(belief, view, priority, start, _KIN_FITS, limits, fits.leader)
+
+
+def _level(groups: list[Fits], limits: tuple[float, float]) -> list[Fits]:
+    """Give the leader's noise to its rivals, lest it win only by having found a better noise."""
+    winner = max(groups, key=lambda fits: fits.log_mass.max())
+    noise, again = winner.summary[winner.best, NOISE], []
+    for fits in groups:
+        rows = np.argsort(-fits.log_mass)[:4]
+        rows = rows[fits.summary[rows, MEMORY] != winner.summary[winner.best, MEMORY]]
+        if len(rows):
+            again.append(fit_again(fits, rows, noise, limits))
+    return again
 
 
 def _priority(score: Floats, n: int) -> Floats:

@@ -4,8 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from misspec.arrays import Floats
 from misspec.errors import InputError, unknown_choice
 from misspec.periods import evidence
@@ -70,13 +68,13 @@ def find_period(
         The result. A curve that can have no period gets a `status` and NaNs, not an exception.
     """
     curve = clean_curve(t, y, sigma, band)
-    threads = thread_count(threads)
+    distinct, threads = curve.without_repeats(), thread_count(threads)
     if flux not in (True, False):
         raise InputError(f"flux must be True or False, not {flux!r}")
     if method == "evidence":
         if harmonics is not None or weights != "auto":
             raise InputError('harmonics and weights are options of method="least-squares" only')
-        curve, needed = curve.without_repeats(), evidence.FEWEST_HARMONICS
+        curve, needed = distinct, evidence.FEWEST_HARMONICS
         prior = None if prior is None else load_prior(prior)
     elif method == "least-squares":
         if prior is not None:
@@ -87,12 +85,14 @@ def find_period(
         raise unknown_choice("method", method, METHODS)
     own = None if frequency is None else own_frequencies(frequency, period_range)
     periods = choose_range(period_range, own, curve.baseline)
-    found = PeriodResult(curve, method, periods, bool(flux), curve.status(needed, 1 / periods[0]))
+    found = PeriodResult(
+        curve, method, periods, bool(flux), distinct.status(needed, 1 / periods[0])
+    )
     if found.status != "ok":
         return found
 
     grid = evidence.default_grid(curve.baseline, periods) if own is None else own
-    posterior = find_posterior(curve.without_repeats(), grid, prior, bool(flux), threads)
+    posterior = find_posterior(distinct, grid, prior, bool(flux), threads)
     if method == "least-squares":
         found = _by_least_squares(found, posterior, own, harmonics, weights, threads)
     else:
@@ -160,7 +160,7 @@ def _evidence_spectrum(curve: LightCurve, flux: bool, grid: Frequencies) -> tupl
 
 def _evidence_cycle(curve: LightCurve, flux: bool, frequency: float) -> Floats:
     fits = fit_every_shape(general_belief(curve, flux), frequency)
-    cycle = fits.cycle(int(np.argmax(fits.log_mass)))
+    cycle = fits.cycle(fits.best)
     return as_fluxes(cycle, curve) if flux else cycle
 
 

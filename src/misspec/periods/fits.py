@@ -8,11 +8,14 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.periods.belief import Belief
 from misspec.periods.model import FIRST_HARMONIC, linearise
+from misspec.periods.noise import WANDERING
 from misspec.periods.polish import FREQUENCY, LOG_EVIDENCE, SUMMARY, polish
 from misspec.periods.population import PHASES
 from misspec.periods.sample import View
 from misspec.periods.screen import slide_shapes
 from misspec.periods.shapes import constant_population
+
+_LOG_STRAY = -6.0  # The log density of a stray point, in the units of a quick fit's weights.
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,10 @@ class Fits:
     @property
     def log_mass(self) -> Floats:
         return self.log_prior + self.log_evidence
+
+    @property
+    def best(self) -> int:
+        return int(np.argmax(self.log_mass))
 
     @property
     def leader(self) -> float:
@@ -89,24 +96,37 @@ def fit_quickly(belief: Belief, view: View, frequency: Floats) -> tuple[Floats, 
     amplitude = np.exp(belief.log_amplitude.mean(axis=1))
     stiffness = 1 / (amplitude**2 * (belief.amplitude_sd**2 + 1 / (belief.spread**-2).sum()))
     table = population.binned(64 if n < 100 else 128 if n < 400 else 256)
-    both = np.empty((2, len(frequency), len(amplitude), 4))
+    both = np.empty((2, len(frequency), len(amplitude), 5))
     slide_shapes(
         curve.time, value, view.weight, edges, frequency, table, amplitude, stiffness, both
     )
 
     # The scale of the weights is integrated out; a steep shape pays for its exact phase.
-    left = np.maximum(total - both[..., 0], 0)
-    scores = belief.log_side(both[..., 3]) - (n - curve.n_bands + 1) / 2 * np.log(left + 1)
-    both[..., 0] = left / view.weight.sum()
+    left, freedom = np.maximum(total - both[..., 0], 0), n - curve.n_bands
+    trimmed = np.maximum(left - both[..., 4], 0.1 * left)
+    whole = -(freedom + 1) / 2 * np.log(left + 1)
+    but_one = -freedom / 2 * np.log(trimmed + 1) + _LOG_STRAY - np.log(freedom) / 2
+    scores = np.maximum(whole, but_one) + belief.log_side(both[..., 3])
+    both[..., 0] = np.where(but_one > whole, trimmed, left) / view.weight.sum()
     score = np.maximum(scores[0], scores[1]) + population.log_density(frequency)
     score += 0.5 * np.log(stiffness) - 2 * np.log(population.steepness)
-    return score, np.where((scores[0] >= scores[1])[..., None], both[0], both[1])
+    return score, np.where((scores[0] >= scores[1])[..., None], both[0], both[1])[..., :4]
 
 
 def fit_constant(belief: Belief) -> Fits:
-    """The same noise model, with no variation at all."""
-    flat, start = replace(belief, population=constant_population()), np.array([[1.0, 1, 0, 1]])
-    return fit_closely(flat, belief.sample.bulk, np.zeros(1, np.int64), start, (1.0, 1.0))
+    """The same noise model with no variation at all, from a white start and from a wandering one."""
+    flat = replace(belief, population=constant_population())
+    start = np.array([[1.0, 0, 1, 0, 0, 0], [1.0, 0, 1, WANDERING, 0, 0]])
+    return _polish(flat, belief.sample.bulk, np.zeros(2, np.int64), start, (1.0, 1.0), -np.inf)
+
+
+def fit_again(fits: Fits, rows: Ints, noise: Floats, limits: tuple[float, float]) -> Fits:
+    """Polish some fits once more, starting from another fit's `summary[NOISE]`."""
+    sample = fits.belief.sample
+    curves = fits.frequency[rows], fits.params[rows, 2 * sample.curve.n_bands], fits.unit[rows]
+    start = np.column_stack([*curves, np.tile(noise, (len(rows), 1))])
+    view = sample.dips or sample.bulk
+    return _polish(fits.belief, view, fits.shape[rows], start, limits, -np.inf)
 
 
 def fit_every_shape(belief: Belief, frequency: float) -> Fits:
@@ -127,18 +147,29 @@ def fit_closely(
 
     Fits that fall far short of `leader`, or of each other, are not finished.
     """
+    # The scatter that the error bars do not explain is the first guess at the misfit.
+    scatter, noise = start[:, 0], view.weight @ belief.sample.variance / view.weight.sum()
+    misfit = np.maximum(scatter - noise, 0.3 * scatter + 1e-4)
+    start = np.column_stack([start[:, 1:], np.zeros((len(shape), 2)), np.log(misfit)])
+    return _polish(belief, view, shape, start, limits, leader)
+
+
+def _polish(
+    belief: Belief,
+    view: View,
+    shape: Ints,
+    start: Floats,
+    limits: tuple[float, float],
+    leader: float,
+) -> Fits:
     sample, population = belief.sample, belief.population
     curve, count = sample.curve, len(shape)
     n, bands = curve.n_points, curve.n_bands
     harmonics = min(4 + n // 40, 12)
-    start = np.array(start, order="C")
-    # The scatter that the error bars do not explain is the first guess at the misfit.
-    noise = view.weight @ sample.variance / view.weight.sum()
-    start[:, 0] = np.maximum(start[:, 0] - noise, 0.3 * start[:, 0] + 1e-4)
     fits = Fits(
         belief,
         np.ascontiguousarray(shape),
-        start[:, 3].copy(),
+        start[:, 2].copy(),
         np.zeros((count, SUMMARY)),
         np.zeros((count, 2 * bands + FIRST_HARMONIC + 2 * harmonics)),
         np.zeros((count, bands, bands)),
@@ -157,7 +188,7 @@ def fit_closely(
         belief.amplitude_sd,
         belief.spread,
         fits.shape,
-        start,
+        np.ascontiguousarray(start),
         fits.summary,
         fits.params,
         fits.offset_cov,

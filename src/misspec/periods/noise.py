@@ -22,6 +22,7 @@ _LOG_ERROR_SD = 1.0  # The prior of u: error bars are often wrong by a factor of
 # Each memory is a time in days, and the share of the misfit that lasts so long. The first is none.
 _TIMES = np.array([1.0, *[0.02, 0.1, 0.5, 3.0, 15.0, 80.0, 400.0] * 2, 2000.0])
 _SHARES = np.array([0.0, *[0.7] * 7, *[0.99] * 8])
+WANDERING = 13  # The memory in which nearly all of the misfit lasts for months.
 _MEMORY_PRIOR = np.array([0.7, *[0.02] * 15])
 
 

@@ -13,7 +13,8 @@ def last_error(jacobian: Floats, residuals: Floats, weights: Floats) -> float:
     """The robust error of the last parameter, widened so that 1.96 of them make a 95% interval."""
     stderr, dof = stderr_at_solution(jacobian, residuals, weights)
     # Fisher's expansion of the t quantile over the normal one.
-    return float(stderr[-1] * (1 + 1.21 / dof[-1] + 1.44 / dof[-1] ** 2 + 1.3 / dof[-1] ** 3))
+    inverse = 1 / dof[-1] if dof[-1] >= 1 else 1.0
+    return float(stderr[-1] * (1 + inverse * (1.21 + inverse * (1.44 + 1.3 * inverse))))
 
 
 def frequency_error(fits: Fits, row: int, inflation: float) -> float:

@@ -23,6 +23,7 @@ from misspec.runtime.kernels import inline, kernel
 
 # Columns of a fit's summary. U and V are those of `noise`.
 LOG_EVIDENCE, FREQUENCY, DRIFT_VARIANCE, FREEDOM, MEMORY, _U, _V, SUMMARY = range(8)
+NOISE = slice(MEMORY, SUMMARY)
 
 _EARLY_STRAYS = 0.1  # Assumed during the first steps, so that a fit can let go of a stray.
 _BLOCK = 256  # Points whose derivatives stay in cache together.
@@ -57,7 +58,7 @@ def polish(
     offset_cov: Floats,
     residuals: Floats,
 ) -> None:
-    """Fit each row of `start` (misfit variance, frequency, phase, amplitude) with its `shape`.
+    """Fit each row of `start` (frequency, phase, amplitude, memory, u, v) with its `shape`.
 
     `trust` weights the points in the first step. A band's log amplitude has the prior mean
     `log_amplitude[shape, band]`, a deviation `amplitude_sd[shape]` that all bands share, and its
@@ -71,12 +72,12 @@ def polish(
     theta, step, state, weight = np.empty(size), np.empty(size), np.empty(size + 4), np.empty(n)
     settled = _SETTLED * (1 + n / 500)
     for fit in range(len(shape)):
-        j, frequency, unit = shape[fit], start[fit, 1], start[fit, 3]
-        u, v, memory, previous = 0.0, np.log(start[fit, 0]), 0, -np.inf
+        j, frequency, unit = shape[fit], start[fit, 0], start[fit, 2]
+        memory, u, v, previous = int(start[fit, 3]), start[fit, 4], start[fit, 5], -np.inf
         rough, overshot, best = 0.0, 0, summary[fit]
         for a in range(size):
             theta[a] = np.log(abs(unit)) if bands <= a < at else 0.0
-        theta[at] = start[fit, 2]
+        theta[at] = start[fit, 1]
         best[LOG_EVIDENCE], best[FREQUENCY] = -np.inf, frequency
         for iteration in range(steps):
             # The offsets are not known before the first step, so it judges no point a stray.

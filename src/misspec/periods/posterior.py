@@ -62,11 +62,13 @@ def find_posterior(
     )
     in_class = np.array([fits.belief is learned for fits, _ in places])
     if prior is not None:
-        log_prior[in_class] += prior.log_colour_odds(groups[-1])
+        log_prior[in_class] += np.concatenate(
+            [prior.log_colour_odds(fits) for fits in groups if fits.belief is learned]
+        )
 
     constant = fit_constant(general)
     inflation = _inflation(*places[np.argmax(log_prior + log_evidence)])
-    log_odds = log_prior + (log_evidence - constant.log_evidence[0]) / inflation
+    log_odds = log_prior + (log_evidence - constant.log_evidence.max()) / inflation
     log_mass = log_odds + np.log(_CLASS_ODDS) * in_class
 
     # Two starts that reach one peak with one shape are one hypothesis.

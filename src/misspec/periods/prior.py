@@ -86,12 +86,12 @@ class Prior:
             expected, sd = 0 * expected, np.ones(len(sd))
         return Belief(self.population, sample, expected, sd, spread, upside_down=1e-9)
 
-    def log_colour_odds(self, fits: Fits) -> Floats | float:
+    def log_colour_odds(self, fits: Fits) -> Floats:
         """How much likelier each fit's colours are for this class than for any star."""
         sample = fits.belief.sample
         own, known = self._match(sample.curve)
         if len(own) < 2 or not sample.in_magnitudes:
-            return 0.0
+            return np.zeros(len(fits.shape))
         contrasts = np.linalg.qr(np.ones((len(own), 1)), mode="complete")[0][:, 1:]
         gap = (fits.offsets()[:, own] - self.colour[known]) @ contrasts
         measured = (fits.offset_cov * np.outer(sample.scale, sample.scale))[:, own][:, :, own]

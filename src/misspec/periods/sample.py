@@ -13,6 +13,7 @@ from misspec.periods.noise import memory_decays, stray_density
 _MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
 _MISFIT = 0.05  # The share of the variance that a first, rough fit is expected to miss.
 _FENCE = 1.0  # A point is set apart this many times the bulk's range beyond the bulk.
+_DOUBT = 0.22  # Weights start to fall this share of the fences' span inside them.
 _BULK = 0.1  # The share of points left out of the bulk at each end.
 _FEWEST_DIPS = 3  # Fewer points set apart than this cannot show a period.
 _LARGEST = 1e6  # Values and errors are cut off at this many standard deviations.
@@ -109,7 +110,7 @@ def standardise(curve: LightCurve, flux: bool, log_ratio: Floats, spread: Floats
 
     ordered = np.sort(value)
     low, high = _fences(ordered)
-    bulk, dips = _view(value, variance, low, high), None
+    bulk, dips = _view(value, variance, low, high, (high - low) * _DOUBT), None
     below, above = (
         int(np.count_nonzero(gap > np.sqrt(variance))) for gap in (low - value, value - high)
     )
@@ -117,16 +118,21 @@ def standardise(curve: LightCurve, flux: bool, log_ratio: Floats, spread: Floats
         # The deepest few may still be blunders.
         low = min(low, ordered[max(_FEWEST_DIPS, below // 4) - 1])
         high = max(high, ordered[-max(_FEWEST_DIPS, above // 4)])
-        dips = _view(value, variance, low, high)
+        dips = _view(value, variance, low, high, 0.0)
     epoch = (curve.time.min() + curve.time.max()) / 2
     scaled = replace(curve, time=curve.time - epoch, value=value, sigma=None)
     return Sample(scaled, variance, in_magnitudes, centre, scale, bulk, dips)
 
 
-def _view(value: Floats, variance: Floats, low: float, high: float) -> View:
+def _view(value: Floats, variance: Floats, low: float, high: float, margin: float) -> View:
+    """Values held between `low` and `high`, and doubted from `margin` inside those."""
     kept = np.clip(value, low, high)
     misfit = _MISFIT * max(kept.var(), 1.0)
-    return View(kept, variance + misfit + (value - kept) ** 2 / 5, misfit)
+    return View(
+        kept,
+        variance + misfit + (value - np.clip(value, low + margin, high - margin)) ** 2 / 2,
+        misfit,
+    )
 
 
 def _fences(ordered: Floats) -> tuple[float, float]:

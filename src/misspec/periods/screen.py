@@ -8,6 +8,8 @@ from misspec.runtime.kernels import inline, kernel
 
 Singles = NDArray[np.float32]
 
+_FEW = 80  # Among more points than this, one stray cannot hide a period.
+
 
 @kernel
 def slide_shapes(
@@ -25,8 +27,8 @@ def slide_shapes(
 
     Points are grouped by band, and `value` has weighted mean zero in each. The size of each
     shape's amplitude is held to `amplitude` with the precision `stiffness`. `out` is
-    (2, frequencies, shapes, 4): upright and upside down, the fall in the sum of squares, the
-    frequency, the phase and the amplitude.
+    (2, frequencies, shapes, 5): upright and upside down, the fall in the sum of squares, the
+    frequency, the phase, the amplitude, and the further fall without the worst point.
     """
     bins, shapes = len(table) // 2, table.shape[1]
     lanes = bins * shapes
@@ -38,7 +40,7 @@ def slide_shapes(
         pull[lane] = hold[lane] * amplitude[lane % shapes]
     folded = np.empty((2, bins + 4), np.float32)
     start = np.zeros(bins + 4, np.int64)
-    slot = np.empty(bins, np.int64)
+    slot, place = np.empty(bins, np.int64), np.empty(len(time), np.int64)
     cross, square, total = sums[0], sums[1], sums[2]
     for row in range(len(frequency)):
         for lane in range(lanes):
@@ -50,6 +52,7 @@ def slide_shapes(
             for i in range(band_edges[band], band_edges[band + 1]):
                 cycles = frequency[row] * time[i]
                 k = min(int((cycles - np.floor(cycles)) * bins), bins - 1)
+                place[i] = k * shapes
                 if slot[k] < 0:
                     slot[k], start[used] = used, k * shapes
                     used += 1
@@ -77,6 +80,30 @@ def slide_shapes(
                 out[side, row, j, 1] = frequency[row]
                 out[side, row, j, 2] = (lane // shapes) / bins
                 out[side, row, j, 3] = square[lane]
+                out[side, row, j, 4] = 0
+            if len(time) <= _FEW:
+                side, lane = (0, high) if highest >= -lowest else (1, low)
+                shape = flat[lane:]
+                out[side, row, j, 4] = _worst(value, weight, band_edges, shape, place, square[lane])
+
+
+@inline
+def _worst(
+    value: Floats, weight: Floats, band_edges: Ints, shape: Singles, place: Ints, amplitude: float
+) -> float:
+    """About how far the sum of squares would fall if the worst point were left out."""
+    worst = 0.0
+    for band in range(len(band_edges) - 1):
+        first, last, mean, total = band_edges[band], band_edges[band + 1], 0.0, 0.0
+        for i in range(first, last):
+            mean += weight[i] * shape[place[i]]
+            total += weight[i]
+        mean /= total
+        freedom = max(1 - 1 / (last - first) - 2 / len(value), 0.3)
+        for i in range(first, last):
+            residual = value[i] - amplitude * (shape[place[i]] - mean)
+            worst = max(worst, weight[i] * residual * residual / freedom)
+    return worst
 
 
 @inline

@@ -13,6 +13,7 @@ from misspec.periods.scan import ridge_fits
 _BEYOND_DOUBT = 1e-10  # Small enough for a search of 100 million stars.
 _SHARES = (0.5, 0.3, 0.2)  # Of the false alarms, allowed to fits of one, two and three harmonics.
 _POINTS_A_HARMONIC = 6
+_UNRELATED = 1.5
 _PEAKS_TESTED, _PEAKS_SUMMED = 96, 20
 
 
@@ -24,26 +25,33 @@ def false_alarm(constant: Fits, peaks: Floats, span: float, log_odds: float) -> 
     over the `span` of frequencies gives the chance itself.
     """
     bound = math.exp(-max(log_odds, 0.0))
-    if bound < _BEYOND_DOUBT or constant.summary[0, MEMORY]:
+    sample, row = constant.belief.sample, int(constant.log_evidence.argmax())
+    freedom = sample.curve.n_points - sample.curve.n_bands
+    if bound < _BEYOND_DOUBT or constant.summary[row, MEMORY] or freedom < 4:
         return bound
-    sample = constant.belief.sample
     # Residuals over their fitted errors are alike, whatever the error bars and strays were.
     value, equal = np.empty(sample.curve.n_points), np.ones(sample.curve.n_points)
-    value[sample.time_order] = constant.residuals[0, 0] * np.sqrt(constant.residuals[0, 1])
+    value[sample.time_order] = constant.residuals[row, 0] * np.sqrt(constant.residuals[row, 1])
     curve = replace(sample.curve, value=value)
-    freedom = curve.n_points - curve.n_bands
     shares = _SHARES[: max(freedom // _POINTS_A_HARMONIC, 1)]
     # Row k frees k harmonics; row 0 holds even the first so tightly that it is the constant.
     ridges = np.where(np.tri(len(shares) + 1, len(_SHARES), -1), 1e-6, np.inf)
     ridges[0, 0] = 1e30
     rss = ridge_fits(curve, equal, peaks[:_PEAKS_TESTED], ridges, 1)[0]
+    if not rss[0].all():
+        return bound
     cycles = span * curve.time.std()
     rarity = [
         math.log(share / sum(shares)) - _log_peaks_as_high(rss[k] / rss[0], k, freedom, cycles)
         for k, share in enumerate(shares, 1)
     ]
     # Aliases rise together and are one false alarm, not several. Summing over peaks allows for it.
-    log_rarity = np.logaddexp.reduce(np.sort(np.max(rarity, axis=0))[-_PEAKS_SUMMED:])
+    highest = np.sort(np.max(rarity, axis=0))[-_PEAKS_SUMMED:]
+    log_rarity = np.logaddexp.reduce(highest)
+    # Unrelated peaks add a known amount to the sum.
+    log_rarity += math.log(
+        max(1 - _UNRELATED * math.exp(-log_rarity), math.exp(highest[-1] - log_rarity))
+    )
     return min(-math.expm1(-math.exp(-log_rarity)), bound)
 
 

@@ -1,0 +1,144 @@
+"""Probabilities, false alarms and errors against simulations, and their parts against algebra."""
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+from misspec import find_period
+from misspec.periods import noise
+from misspec.periods.belief import general_belief
+from misspec.periods.candidates import label_candidates
+from misspec.periods.curve import clean_curve
+from misspec.periods.fits import fit_every_shape, fit_quickly
+from misspec.periods.model import DRIFT
+from misspec.periods.significance import _log_peaks_as_high
+
+RANGE = {"period_range": (0.2, 1)}
+
+
+def nights(rng, n, baseline=300):
+    return np.sort(rng.choice(baseline, n, replace=False) + rng.uniform(0, 0.3, n))
+
+
+def pulsator(rng, n, scatter):
+    t, period = nights(rng, n), np.exp(rng.uniform(np.log(0.22), np.log(0.95)))
+    angle = 2 * np.pi * (t / period + rng.random())
+    y = 16 - sum(0.3 * 0.45**k * np.sin((k + 1) * angle) for k in range(5))
+    return period, t, y + rng.normal(0, scatter, n), np.full(n, scatter)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"band": np.arange(30) % 2}, {"method": "least-squares", "harmonics": 2}]
+)
+def test_false_alarms_on_noise_with_small_error_bars(options):
+    rng, alarms = np.random.default_rng(0), []
+    for _ in range(250):
+        sigma = rng.uniform(0.01, 0.04, 30)
+        found = find_period(nights(rng, 30), rng.normal(16, 2 * sigma), sigma, **RANGE, **options)
+        alarms.append(found.false_alarm)
+    assert 0.015 < np.mean(np.array(alarms) < 0.05) < 0.09
+    assert 0.12 < np.mean(np.array(alarms) < 0.2) < 0.28
+
+
+def test_a_random_walk_is_not_called_periodic():
+    rng, alarms = np.random.default_rng(1), []
+    for _ in range(30):
+        t = nights(rng, 100, 1000)
+        y = np.cumsum(rng.normal(0, 0.05 * np.sqrt(np.diff(t, prepend=0))))
+        alarms.append(find_period(t, y, np.full(100, 0.01), period_range=(2, 500)).false_alarm)
+    assert np.mean(np.array(alarms) < 0.01) < 0.15
+
+
+def test_probability_matches_the_share_right():
+    rng, right, claimed = np.random.default_rng(2), [], []
+    for _ in range(250):
+        period, *curve = pulsator(rng, 13, 0.06)
+        found = find_period(*curve, **RANGE)
+        right.append(abs(period / found.period - 1) < 0.01)
+        claimed.append(found.probability)
+    assert 0.4 < np.mean(right) < 0.95
+    # The search also allows for other classes, so it may claim a little less than it achieves.
+    assert -0.12 < np.mean(claimed) - np.mean(right) < 0.05
+
+
+@pytest.mark.parametrize("method", ["evidence", "least-squares"])
+def test_intervals_cover_a_non_sinusoidal_star(method):
+    rng, covered = np.random.default_rng(3), []
+    for _ in range(200):
+        period, *curve = pulsator(rng, 40, 0.03)
+        found = find_period(*curve, method=method, **RANGE)
+        if abs(1 / period - 1 / found.period) < 0.5 / 300:
+            covered.append(abs(found.period - period) < 1.96 * found.period_err)
+    assert len(covered) > 180 and 0.91 < np.mean(covered) < 0.99
+
+
+@pytest.mark.parametrize("memory", [0, 4, 13])
+def test_the_filter_gives_the_gaussian_process_likelihood(memory):
+    rng = np.random.default_rng(4)
+    t, variance, residual = nights(rng, 20, 60), rng.uniform(0.1, 0.3, 20), rng.normal(size=20)
+    lasting = 0.5 * noise._SHARES[memory]
+    cov = lasting * np.exp(-abs(t[:, None] - t) / noise._TIMES[memory])
+    cov += np.diag(2 * variance + 0.5 - lasting)
+    found = noise.whiten.py_func(
+        residual[None].copy(), 0, 20, variance, np.zeros(20), noise.memory_decays(t), memory,
+        np.log(2), np.log(0.5), 0.0, np.zeros(4), np.empty((noise.POINT_ROWS, 20)),
+    )  # fmt: skip
+    expected = stats.multivariate_normal(cov=cov).logpdf(residual) + 20 * np.log1p(-noise.STRAYS)
+    assert found == pytest.approx(expected)
+
+
+def test_derivatives_match_differences():
+    period, t, y, sigma = pulsator(np.random.default_rng(5), 60, 0.03)
+    belief = general_belief(clean_curve(t, y, sigma, np.arange(60) % 2), False)
+    fits, curve = fit_every_shape(belief, 1 / period), belief.sample.curve
+    for row in (0, 4, 9):
+        design = fits.design(row, curve.time, curve.band)
+        for column in set(range(len(design) - 1)) - {2 * curve.n_bands + DRIFT}:
+            fits.params[row, column] += 1e-7
+            slope = (fits.design(row, curve.time, curve.band)[-1] - design[-1]) / 1e-7
+            fits.params[row, column] -= 1e-7
+            np.testing.assert_allclose(slope, design[column], atol=0.01 * abs(slope).max() + 1e-6)
+
+
+def test_the_quick_look_finds_a_shapes_phase_and_sign():
+    t = nights(np.random.default_rng(6), 40)
+    shapes = general_belief(clean_curve(t, t), False).population.shapes
+    time = t - (t[0] + t[-1]) / 2
+    y = -shapes[4, 0, ((1.7 * time + 0.25) % 1 * shapes.shape[2]).astype(int)]
+    belief = general_belief(clean_curve(t, y), False)
+    score, start = fit_quickly(belief, belief.sample.bulk, np.array([1.3, 1.7]))
+    assert np.unravel_index(score.argmax(), score.shape) == (1, 4)
+    assert start[1, 4, 2] == pytest.approx(0.25, abs=1 / 64)
+    assert start[1, 4, 3] * belief.sample.scale[0] == pytest.approx(-1, abs=0.05)
+
+
+def test_one_frequency_has_the_beta_tail():
+    found = np.exp(_log_peaks_as_high(np.array([0.3]), 1, 19, cycles=0.0))
+    assert found == pytest.approx(integrate.quad(stats.beta(1, 8.5).pdf, 0.7, 1)[0])
+
+
+def test_relations_between_peaks():
+    expected = {
+        1.8: "best",
+        3.6: "half",
+        0.9: "double",
+        2.80274: "daily alias",
+        0.20548: "daily alias",
+        1.80274: "yearly alias",
+        2.345: "",
+    }
+    found = label_candidates(expected, np.zeros(7), (0.1, 10), baseline=3000)
+    assert [each.relation for each in found] == list(expected.values())
+
+
+@pytest.mark.parametrize(("prior", "points", "floor"), [(None, 20, 0.82), ("rrlyrae", 10, 0.72)])
+def test_stripe_82(data, prior, points, floor):
+    import pandas as pd
+
+    periods = pd.read_csv(data / "stripe82" / "stars.csv").set_index("id").period
+    draws = pd.read_parquet(data / "stripe82" / "published_subsamples.parquet")
+    ratios = [
+        find_period(star.time, star.mag, star.magerr, prior=prior, **RANGE).period / periods[name]
+        for name, star in draws[draws.points == points].groupby("id")
+    ]
+    assert np.mean(abs(np.array(ratios) - 1) < 0.01) > floor
