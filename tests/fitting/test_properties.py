@@ -82,7 +82,7 @@ def test_bounded_minima_are_as_low_as_scipys(seed, tallest, narrowest):
 
 
 def test_threads_do_not_change_a_batch():
-    data = sample(0, (2000, 40))
+    data = sample(0, (4000, 40))
     one, two = (misspec.fit_many(PEAK, *data, start=START, threads=k) for k in (1, 2))
     assert len(one.blocks) > 1
     assert np.array_equal(one.cov, two.cov)

@@ -14,6 +14,9 @@ from misspec.covariance.neighbours import Differences, differences, no_differenc
 from misspec.solve.linearization import FULL_LEVERAGE, Linearization, gram
 from misspec.weights.automatic import LEVEL
 
+# For differences, Satterthwaite's rule is conservative at few degrees of freedom by about this.
+_BONUS = 0.5
+
 
 class LocalNoise:
     """Each row's noise variance from a difference of weighted residuals."""
@@ -62,8 +65,8 @@ class _DifferencedResiduals(Directional):
         self._noise = noise
 
     def _reference(self, influence: Floats) -> tuple[Floats, Any]:
-        # Satterthwaite's rule is conservative at few degrees of freedom; the half makes up for it.
-        return np.array([self._noise.dof(rows**2) for rows in influence]) + 0.5, 1.0
+        bonus = _BONUS if self.label[0] == "matched" else 0.0
+        return np.array([self._noise.dof(rows**2) for rows in influence]) + bonus, 1.0
 
 
 class _DifferencedScores(Directional):
@@ -85,7 +88,7 @@ class _DifferencedScores(Directional):
             moved, squares = rows * matrix.T(matrix(rows * q)), rows**2
             trace = np.vecdot(squares, own) - np.vecdot(moved, q).sum(0)
             spread = np.vecdot(squares, matrix.T.squared_overlaps(squares))
-            dof[k] = np.maximum(trace**2 / (spread - _projected_away(moved, q)), 1.0) + 0.5
+            dof[k] = np.maximum(trace**2 / (spread - _projected_away(moved, q)), 1.0) + _BONUS
             inflation[k] = np.sqrt(squares.sum(-1) / trace)
         return dof, inflation
 

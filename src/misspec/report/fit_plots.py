@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from misspec.errors import InputError
-from misspec.fitting.intervals import check_level
 from misspec.report import drawing
 from misspec.report.abscissa import Abscissa
 from misspec.report.drawing import COLOURS, FAINT, INK, MARKERS, NewFigure
@@ -62,7 +61,6 @@ def plot_curve(fit: "Fit", axes: Axes | None = None, level: float = 0.95) -> Axe
     A second input with a few levels gets a curve for each. With more inputs than that, the data
     are drawn against the fitted values.
     """
-    check_level(level)
     axes, along = _prepared(fit, axes, fit.response)
     y, sigma, entries = fit.y, fit.sigma, {}
     for (name, rows), colour, marker in zip(along.series.items(), COLOURS, MARKERS, strict=False):

@@ -9,7 +9,9 @@ from misspec.arrays import Bools, Floats, Ints
 from misspec.models.base import Model
 from misspec.models.inputs import Inputs
 
-BLOCK_POINTS = 32_768  # Problems are taken in blocks of about this many points, to stay in cache.
+# Problems are taken in blocks of about this many points: few enough to stay in cache, and enough
+# that threads seldom wait for the GIL.
+BLOCK_POINTS = 131_072
 UNWEIGHTED = np.empty((0, 0))
 
 

@@ -36,7 +36,7 @@ def find_starts(problems: Problems, guess: Floats, count: int, seed: int, *, roa
     # Each line of candidates evolves apart, so that the starts lie in different valleys.
     brood = (4 + 4 * min(searched.sum(), 8)) * (12 if model.oscillates else 1)
     best, lowest = np.repeat(guess[:, None], count, 1), np.full((len(guess), count), np.inf)
-    for round_ in range(_ROUNDS):
+    for round_ in range(min(2 * searched.sum(), _ROUNDS)):
         parents = np.repeat(best, brood, axis=1)
         fresh = model.propose(problems.inputs, count * brood, rng)
         if fresh is None:
