@@ -15,6 +15,7 @@ from misspec.weights.base import LABEL, Sample, Weighted
 
 _CONTRAST_POINTS = 1 << 17  # Contrasts are taken a few at a time, as each costs an (m, n) array.
 _DIRECTIONS = 128
+_MOST_BEND = 0.7
 
 
 @dataclass
@@ -29,15 +30,16 @@ class Fitted:
     def bread(self) -> Floats:
         """The inverse of the full Hessian; NaN where that is not positive definite."""
         problems, local = self.weighted.problems, self.local
-        # Along a network's surplus weights the full Hessian is noise, of either sign.
-        if problems.model.is_linear or problems.model.redundant:
+        model, params = problems.model, self.weighted.solution.params
+        if model.is_linear:
             return bread_from(np.zeros_like(local.basis))
         pull = local.residuals * local.roots if problems.root_weights.size else local.residuals
-        params = self.weighted.solution.params
         noise = np.sqrt(local.rss / local.count)
-        return bread_from(
-            problems.model.curvature(params, problems.inputs, pull, local.basis, noise)
-        )
+        curvature = model.curvature(params, problems.inputs, pull, local.basis, noise)
+        if model.redundant:  # Along surplus weights the curvature is noise, of any size and sign.
+            bends, axes = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
+            curvature = axes * np.clip(bends, 0, _MOST_BEND)[:, None] @ axes.mT
+        return bread_from(curvature)
 
 
 def bread_from(curvature: Floats) -> Floats:
