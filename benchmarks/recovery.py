@@ -1,6 +1,6 @@
 """How often periods are found, beside least squares, and whether the stated odds hold.
 
-python benchmarks/recovery.py [--data DIR] [--seed N] [--draws N] [TABLE ...]
+python -m benchmarks.recovery [--data DIR] [--seed N] [--draws N] [TABLE ...]
 """
 
 import argparse
@@ -9,9 +9,16 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
-from light_curves import CLASSES, ONE_BAND_A_NIGHT, pure_noise, read_survey, simulate, thin
 
 import misspec
+from benchmarks.light_curves import (
+    CLASSES,
+    ONE_BAND_A_NIGHT,
+    pure_noise,
+    read_survey,
+    simulate,
+    thin,
+)
 from misspec.periods.curve import clean_curve
 from misspec.periods.learn import learn_from_curves
 from misspec.periods.least_squares import default_grid, search_least_squares

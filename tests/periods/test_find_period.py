@@ -92,6 +92,13 @@ def test_whole_number_times_list_their_aliases_with_odds():
     assert len(aliases) >= 3 and all(each.probability > 0.005 for each in aliases[:3])
 
 
+def test_even_sampling_gives_the_longest_alias_however_exact_the_data():
+    t = np.arange(0, 100, 0.1)
+    found = find_period(t, np.sin(t))
+    assert found.period == pytest.approx(2 * np.pi) and 0.9 < found.probability < 0.99
+    assert 1 / found.candidates[1].period == pytest.approx(10 - 1 / (2 * np.pi))
+
+
 def test_unequal_eclipses_give_the_whole_period():
     t, _, sigma = sine(n=200)
     y = eclipses(t, 0.8, 0.6, 0.4) + np.random.default_rng(3).normal(0, 0.05, 200)

@@ -87,7 +87,8 @@ def _scan(
     left, height, right = score[before], score[index], score[after]
     summit = (left - right) / (2 * np.minimum(left - 2 * height + right, -1e-12))
     step = np.minimum((frequencies[after] - frequencies[before]) / 2, 1 / curve.baseline)
-    return frequencies[index] + np.where(after - before == 2, summit * step, 0), height
+    summit[after - before < 2] = 0
+    return frequencies[index] + summit * step, height + summit * (right - left) / 4
 
 
 def _follow_up(

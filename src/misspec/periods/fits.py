@@ -114,7 +114,7 @@ def fit_quickly(belief: Belief, view: View, frequency: Floats) -> tuple[Floats, 
 
 
 def fit_constant(belief: Belief) -> Fits:
-    """The same noise model with no variation at all, from a white start and from a wandering one."""
+    """The same noise model with no variation, from a white start and from a wandering one."""
     flat = replace(belief, population=constant_population())
     start = np.array([[1.0, 0, 1, 0, 0, 0], [1.0, 0, 1, WANDERING, 0, 0]])
     return _polish(flat, belief.sample.bulk, np.zeros(2, np.int64), start, (1.0, 1.0), -np.inf)

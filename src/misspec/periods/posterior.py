@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.periods.belief import general_belief
+from misspec.periods.belief import WELL_SAMPLED, general_belief
 from misspec.periods.curve import LightCurve
 from misspec.periods.evidence import SAME_PEAK, explore
 from misspec.periods.fits import Fits, fit_constant
 from misspec.periods.grid import Frequencies, frequency_limits
+from misspec.periods.lattice import lattice_rate, share_among_aliases
 from misspec.periods.polish import MEMORY
 from misspec.periods.prior import Prior
 from misspec.periods.significance import false_alarm
@@ -17,7 +18,7 @@ from misspec.periods.significance import false_alarm
 # A frequency is right to within this share of itself, or this many cycles over the baseline.
 _TOLERANCE, _CYCLES = 0.01, 0.5
 _CLASS_ODDS = 19.0  # Who gives a prior expects the star to be of its class.
-_BOLDEST = 0.7  # The power to which the odds between peaks are raised, on long curves.
+_BOLDEST = 0.6  # The power to which the odds between peaks are raised, on long curves.
 
 
 @dataclass(frozen=True)
@@ -80,14 +81,25 @@ def find_posterior(
     leaders = _first_of_each(peak, kept)
     leaders = leaders[np.argsort(-mass[peak[leaders]], kind="stable")]
 
-    member, other = (np.logaddexp.reduce(log_odds[kept[in_class[kept] == k]]) for k in (1, 0))
-    membership = np.exp(member - np.logaddexp.reduce([member, other, 0.0]))
-    fits, row = places[leaders[0]]
+    peaks, mass = frequency[leaders], mass[peak[leaders]]
     low, high = frequency_limits(frequencies)
+    if rate := lattice_rate(general.sample.in_time_order.time, high):
+        population = places[leaders[0]][0].belief.population
+        peaks, mass, source = share_among_aliases(
+            peaks, mass, rate, (low, high), SAME_PEAK / curve.baseline, population
+        )
+        leaders, high = leaders[source], min(high, low + rate / 2)  # The rest repeats this span.
+        scanned = scanned[scanned <= max(high, scanned.min())]
+
+    # A class and its rivals both fit a long curve imperfectly, so there the likelihood is softened.
+    softened = log_prior + (log_odds - log_prior) * min(WELL_SAMPLED / curve.n_points, 1)
+    member, other = kept[in_class[kept]], kept[~in_class[kept]]
+    membership = np.exp(_log_sum(softened[member]) - np.logaddexp(_log_sum(softened[kept]), 0))
+    fits, row = places[leaders[0]]
     return Posterior(
-        frequency[leaders],
-        mass[peak[leaders]] / mass.sum(),
-        false_alarm(constant, scanned, high - low, other),
+        peaks,
+        mass / mass.sum(),
+        false_alarm(constant, scanned, high - low, _log_sum(log_odds[other])),
         np.nan if prior is None else float(membership),
         fits,
         row,
@@ -109,6 +121,10 @@ def _inflation(fits: Fits, row: int) -> float:
         power.append(abs(wave.sum()) ** 2)
         wave *= turn
     return max(float(np.mean(power) / (scaled @ scaled + 1e-300)), 1.0)
+
+
+def _log_sum(logs: Floats) -> float:
+    return float(np.logaddexp.reduce(logs))
 
 
 def _number_peaks(cycles: Floats) -> Ints:

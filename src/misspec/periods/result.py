@@ -69,7 +69,8 @@ class PeriodResult:
         probability: The chance that it is right, given that the source is periodic. Right means
             a frequency within 1% of the true one, or within half a cycle over the baseline.
         false_alarm: The chance that noise alone would look at least this periodic.
-        class_probability: The chance that the source is of the prior's class; NaN without a prior.
+        class_probability: The chance that the source is of the prior's class, starting from even
+            odds. NaN without a prior.
         status: "ok", "too-few-points", "constant", "no-baseline" or "times-too-coarse".
         flags: Cautions about the period; `FLAGS` explains each.
         candidates: The likeliest peaks, the reported one first.

@@ -105,8 +105,8 @@ def standardise(curve: LightCurve, flux: bool, log_ratio: Floats, spread: Floats
     centre = ordered[(ends - 1) // 2] / 2 + ordered[ends // 2] / 2
     value = curve.value - centre[band]
     scale = np.exp(log_ratio + _log_scales(value, sigma, curve, log_ratio, spread))
-    value = np.clip(value / scale[band], -_LARGEST, _LARGEST)
-    variance = np.minimum(sigma / scale[band], _LARGEST) ** 2
+    value = _ratio(value, scale[band])
+    variance = _ratio(sigma, scale[band]) ** 2
 
     ordered = np.sort(value)
     low, high = _fences(ordered)
@@ -135,6 +135,10 @@ def _view(value: Floats, variance: Floats, low: float, high: float, margin: floa
     )
 
 
+def _ratio(values: Floats, scale: Floats | float) -> Floats:
+    return np.clip(values, -_LARGEST * scale, _LARGEST * scale) / scale
+
+
 def _fences(ordered: Floats) -> tuple[float, float]:
     skip = max(int(_BULK * len(ordered)), 1)
     low, high = ordered[skip], ordered[-1 - skip]
@@ -156,7 +160,7 @@ def _log_scales(
         if len(part) > 4:
             part = np.clip(part, *_fences(np.sort(part)))
         if (size := abs(part).max()) > 0:
-            part, noise = part / size, np.minimum(sigma[rows] / size, _LARGEST) ** 2
+            part, noise = part / size, _ratio(sigma[rows], size) ** 2
             weight = 1 / (noise + 0.25)
             weight /= weight.sum()
             scatter = weight @ (part - weight @ part) ** 2 * (1 + 1 / freedom[b])

@@ -13,8 +13,10 @@ from misspec.periods.scan import ridge_fits
 _BEYOND_DOUBT = 1e-10  # Small enough for a search of 100 million stars.
 _SHARES = (0.5, 0.3, 0.2)  # Of the false alarms, allowed to fits of one, two and three harmonics.
 _POINTS_A_HARMONIC = 6
-_UNRELATED = 1.5
-_PEAKS_TESTED, _PEAKS_SUMMED = 96, 20
+_UNRELATED = 1.5  # About what the lesser peaks of noise add to the sum of rarities.
+_PEAKS_SUMMED = 20
+_PEAKS_TESTED = 2000  # Over the number of points.
+_NEARBY = np.array([-0.1, 0, 0.1])  # Cycles over the baseline: the scan weighs points otherwise.
 
 
 def false_alarm(constant: Fits, peaks: Floats, span: float, log_odds: float) -> float:
@@ -37,7 +39,9 @@ def false_alarm(constant: Fits, peaks: Floats, span: float, log_odds: float) -> 
     # Row k frees k harmonics; row 0 holds even the first so tightly that it is the constant.
     ridges = np.where(np.tri(len(shares) + 1, len(_SHARES), -1), 1e-6, np.inf)
     ridges[0, 0] = 1e30
-    rss = ridge_fits(curve, equal, peaks[:_PEAKS_TESTED], ridges, 1)[0]
+    tried = peaks[: max(_PEAKS_TESTED // freedom, 48), None] + _NEARBY / curve.baseline
+    rss = ridge_fits(curve, equal, tried.ravel(), ridges, 1)[0]
+    rss = rss.reshape(len(ridges), *tried.shape).min(axis=2)
     if not rss[0].all():
         return bound
     cycles = span * curve.time.std()
@@ -48,7 +52,6 @@ def false_alarm(constant: Fits, peaks: Floats, span: float, log_odds: float) -> 
     # Aliases rise together and are one false alarm, not several. Summing over peaks allows for it.
     highest = np.sort(np.max(rarity, axis=0))[-_PEAKS_SUMMED:]
     log_rarity = np.logaddexp.reduce(highest)
-    # Unrelated peaks add a known amount to the sum.
     log_rarity += math.log(
         max(1 - _UNRELATED * math.exp(-log_rarity), math.exp(highest[-1] - log_rarity))
     )
