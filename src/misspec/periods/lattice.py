@@ -5,7 +5,7 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.periods.population import Population
 
-_JITTER = 0.01  # Times on a lattice stray from it by under this share of the shortest period.
+_JITTER = 0.04  # Times on a lattice stray from it by under this share of the shortest period.
 _MOST_DIVISIONS = 500  # Of the shortest gap, in the search for the step.
 _MOST_FAMILIES = 20
 

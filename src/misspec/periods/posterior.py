@@ -75,7 +75,7 @@ def find_posterior(
     # Two starts that reach one peak with one shape are one hypothesis.
     peak, ranked = _number_peaks(frequency * curve.baseline), np.argsort(-log_mass)
     kept = _first_of_each(2 * (peak * (shape.max() + 1) + shape) + in_class, ranked)
-    mass = np.bincount(peak[kept], np.exp(log_mass[kept] - log_mass[kept[0]]))
+    mass: Floats = np.bincount(peak[kept], np.exp(log_mass[kept] - log_mass[kept[0]])).astype(float)
     # No shape is exact, and the more points there are, the more that overstates the odds.
     mass **= np.clip((10 / (curve.n_points - curve.n_bands)) ** 0.25, _BOLDEST, 1)
     leaders = _first_of_each(peak, kept)

@@ -74,8 +74,10 @@ class Prior:
     def belief(self, curve: LightCurve, flux: bool) -> Belief:
         """What the class implies for this curve. A band of another name may be any of them."""
         own, known = self._match(curve)
-        log_ratio = np.full(curve.n_bands, self.log_ratio[:, 0].mean())
-        spread = np.full(curve.n_bands, BAND_SPREAD)
+        usual, doubt = self.log_ratio[:, 0].mean(), BAND_SPREAD
+        if curve.n_bands == 1:  # Who observes in one band picks one where stars vary well.
+            usual, doubt = (usual + self.log_ratio[:, 0].max()) / 2, 0.75 * doubt
+        log_ratio, spread = np.full(curve.n_bands, usual), np.full(curve.n_bands, doubt)
         log_ratio[own], spread[own] = self.log_ratio[known].T
         sample = standardise(curve, flux, log_ratio, spread)
         mean, sd = np.array(self.log_amplitude.T, order="C")
