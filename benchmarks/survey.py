@@ -1,11 +1,12 @@
 """Time and peak memory of `misspec period` on simulated catalogues, on one core and on two.
 
     python -m benchmarks.survey
-    python -m benchmarks.survey --counts 2000 20000 --period-range 0.45 0.75
+    python -m benchmarks.survey --counts 2000 20000 --one-core-up-to 20000
 
 Each catalogue is a Parquet file of 30-point curves with its rows shuffled, which is the hardest
 order. Time is the whole command's, start-up included. Memory is the largest sum of the resident
 sizes of the command and its workers, which counts shared libraries once for each.
+Only the smaller catalogue is also run on one core, which keeps the whole to a few minutes.
 """
 
 import argparse
@@ -22,6 +23,7 @@ import pandas as pd
 import psutil
 
 from benchmarks.speed.harness import hardware
+from misspec.periods.evidence import default_grid
 
 POINTS, NIGHTS = 30, 1000
 _MAIN = "import sys, misspec.cli; sys.exit(misspec.cli.main())"
@@ -61,14 +63,14 @@ def run(catalogue: Path, output: Path, options: list[str]) -> tuple[float, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--counts", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--one-core-up-to", type=int, default=10_000, metavar="COUNT")
     parser.add_argument("--period-range", nargs=2, default=["0.2", "1"], metavar=("MIN", "MAX"))
-    parser.add_argument("--method", default="evidence")
     asked = parser.parse_args()
     low, high = asked.period_range
-    options = ["--min-period", low, "--max-period", high, "--method", asked.method]
-    print(
-        f"{hardware()}\n\nMethod {asked.method}, periods {low} to {high} days, {NIGHTS} nights.\n"
-    )
+    options = ["--min-period", low, "--max-period", high]
+    grid = f"{len(default_grid(NIGHTS, (float(low), float(high)))):,} trial frequencies"
+    job = f"{POINTS} points in {NIGHTS} nights, periods of {low} to {high} days (about {grid})"
+    print(f"{hardware()}\n\n{job}.\n")
     print("| Curves | Cores | Seconds | ms a curve | Peak MB | Speed-up | Periods right |")
     print("|--:|--:|--:|--:|--:|--:|--:|")
     with TemporaryDirectory() as name:
@@ -78,20 +80,21 @@ def main() -> None:
         run(catalogue, folder / "compile.parquet", options)
         for count in asked.counts:
             truth, seconds, found = simulate(catalogue, count), {}, {}
-            for cores in 1, 2:
+            for cores in (1, 2) if count <= asked.one_core_up_to else (2,):
                 output = folder / f"{count}-{cores}.parquet"
                 seconds[cores], peak = run(catalogue, output, [*options, "--workers", str(cores)])
                 found[cores] = pd.read_parquet(output)
                 right = np.mean(abs(found[cores].period / truth - 1) < 0.01)
+                gain = f"{seconds[1] / seconds[cores]:.2f}x" if 1 in seconds else ""
                 print(
                     f"| {count:,} | {cores} | {seconds[cores]:.1f} "
                     f"| {1e3 * seconds[cores] / count:.2f} | {peak / 1e6:.0f} "
-                    f"| {seconds[1] / seconds[cores]:.2f}x | {right:.1%} |",
+                    f"| {gain} | {right:.1%} |",
                     flush=True,
                 )
-            pd.testing.assert_frame_equal(found[1], found[2], check_exact=True)
+            pd.testing.assert_frame_equal(found[min(found)], found[2], check_exact=True)
     hours = 2 * seconds[2] / count * 1e8 / 3600
-    print(f"\nAt the rate of the last row, 100 million curves take {hours:.0f} core-hours.")
+    print(f"\nAt the last row's rate, 100 million curves take {hours:.0f} core-hours, with {job}.")
 
 
 if __name__ == "__main__":

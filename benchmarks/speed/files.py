@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from scipy.optimize import curve_fit
 
 from benchmarks.speed.harness import Case
@@ -38,6 +39,11 @@ def _read_curves(path):
 
 def _pandas_curves(path):
     return [rows["y"].to_numpy() for _, rows in pd.read_parquet(path).groupby("id")]
+
+
+def _polars_curves(path):
+    curves = pl.read_parquet(path).sort("id", maintain_order=True).partition_by("id")
+    return [rows["y"].to_numpy() for rows in curves]
 
 
 def _same_curves(ours, theirs):
@@ -90,10 +96,15 @@ def cases():
                 f"read a million rows, {job}", "pandas", partial(_read, path), theirs, _same_columns
             )
 
+        large.to_csv(path, index=False)
+        sides = partial(_read, path), partial(pl.read_csv, path, columns=["t", "y"])
+        yield Case("read a million rows, CSV", "Polars", *sides, _same_columns)
+
         large.to_parquet(catalogue := path.with_suffix(".parquet"))
         job = "a million shuffled Parquet rows to light curves"
-        sides = partial(_read_curves, catalogue), partial(_pandas_curves, catalogue)
-        yield Case(job, "pandas groupby", *sides, _same_curves)
+        for peer, theirs in ("pandas groupby", _pandas_curves), ("Polars", _polars_curves):
+            sides = partial(_read_curves, catalogue), partial(theirs, catalogue)
+            yield Case(job, peer, *sides, _same_curves)
 
         sizes = np.random.default_rng(2).integers(20, 100, GROUPS)
         _table(np.repeat(np.arange(GROUPS), sizes)).to_csv(path, index=False)

@@ -1,7 +1,9 @@
 import io
 import re
+from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -63,6 +65,63 @@ def test_ragged_groups_equal_separate_fits(misspec, more):
         assert_allclose([each["params"], each["stderr"]], [alone.params, alone.stderr], rtol=1e-5)
     assert "\n'=x,low," in misspec(*line, "--csv").out
     assert re.search(r"\n007 +ec50 +[23]\.", misspec(*line).out)
+
+
+@pytest.fixture
+def wide(misspec):
+    """The example's responses with a row for each dose, and the fits of its long form."""
+    table = pd.read_csv("dose_response.csv")
+    fits = misspec("fit", "dose_response.csv", f"response ~ {HILL}", "--by=compound", "--json").json
+    return table.pivot(index="dose", columns=["compound", "replicate"], values="response"), fits
+
+
+@pytest.mark.parametrize(
+    ("header", "stack"),
+    [("dose;{0};;;{1};;", "2:7"), ("dose;{0};{0};{0};{1};{1};{1}", "{0},{1}")],
+)
+def test_replicates_side_by_side_equal_the_long_form(misspec, wide, header, stack):
+    table, expected = wide
+    names = [each["group"] for each in expected]
+    rows = table.to_csv(sep=";", decimal=",", header=False)
+    Path("wide.csv").write_text(f"{header.format(*names)}\n{rows}")
+    line = "fit", "wide.csv", f"y ~ {HILL}", "--stack", stack.format(*names), "--by", "column"
+    found = misspec(*line, "--json").json
+    assert [each["group"] for each in found] == names
+    for key in "params", "stderr", "n_points":
+        assert_allclose([f[key] for f in found], [f[key] for f in expected], rtol=1e-5)
+    assert "--stack" in misspec("fit", "wide.csv", f"`{names[0]}` ~ {HILL}").err
+
+
+@pytest.mark.parametrize("stack", ["rep*", "rep1:rep3", "rep1,rep2,rep3"])
+def test_stacked_columns_may_have_gaps(misspec, stack):
+    Path("a.csv").write_text("x,rep1,rep2,rep3\n1,2,4,\n2,4,6,\n3,7,,\n4,8,10,\n")
+    found = misspec("fit", "a.csv", "y ~ a + b*x", "--stack", stack, "--json").json
+    assert found["n_points"] == 7 and found["params"] == pytest.approx([1, 2])
+
+
+def test_a_dose_that_is_written_once_for_its_replicates(misspec):
+    book = openpyxl.Workbook()
+    for row in [("dose", "y"), *((None if k % 2 else k, k + k % 2) for k in range(8))]:
+        book.active.append([None, *row])
+    book.save("blank.xlsx")
+    assert "as above" in misspec("fit", "blank.xlsx", "y ~ a + b*dose").err
+    for row in range(2, 10, 2):
+        book.active.merge_cells(f"B{row}:B{row + 1}")
+    book.save("merged.xlsx")
+    found = misspec("fit", "merged.xlsx", "y ~ a + b*dose", "--json").json
+    assert found["n_points"] == 8 and found["params"] == pytest.approx([1, 1])
+    assert "merged cell" in misspec("fit", "merged.xlsx", "dose ~ a + b*y").err
+
+
+def test_groups_can_be_combinations_of_columns(misspec):
+    line = "fit", "dose_response.csv", "response ~ a + b*dose", "--by", "compound,replicate"
+    found = {each["group"]: each["params"] for each in misspec(*line, "--json").json}
+    groups = pd.read_csv("dose_response.csv").groupby(["compound", "replicate"])
+    assert len(found) == len(groups)
+    for (compound, replicate), rows in groups:
+        assert_allclose(
+            found[f"{compound}, {replicate}"][::-1], np.polyfit(rows.dose, rows.response, 1)
+        )
 
 
 def test_a_nist_problem_saved_as_csv(misspec, data):

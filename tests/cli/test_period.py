@@ -34,6 +34,12 @@ def test_every_style_has_a_row_for_each_source(misspec):
     assert misspec(*line, "--json", "--only", 3).json == [listed[2]]
 
 
+def test_slips_in_choosing_sources_are_pointed_out(misspec):
+    assert "the id '99'" in misspec("period", "survey.csv", "--only=1", "--only=99", *RANGE).err
+    pd.read_csv("star.csv").rename_axis("id").to_csv("numbered.csv")
+    assert "--combine" in misspec("period", "numbered.csv").err
+
+
 def test_a_learned_prior_can_be_used(misspec):
     pd.DataFrame({"id": range(1, 12), "period": TRUTH[:11]}).to_csv("known.csv", index=False)
     for _ in range(2):  # It replaces its own file.

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+from unittest import mock
 
 import numpy as np
 import openpyxl
@@ -28,7 +29,7 @@ def numbers_in(table, names):
 
 
 def read(content, names="ty", decimal=None):
-    return numbers_in(text_table(io.StringIO(content, newline=None), decimal), names)
+    return numbers_in(text_table(io.BytesIO(content.encode()), decimal), names)
 
 
 SPELLINGS = {
@@ -41,6 +42,11 @@ SPELLINGS = {
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
     "thousands points": EUROPEAN.replace("1234", "1.234"),
     "thousands spaces": EUROPEAN.replace("1234", "1\N{NO-BREAK SPACE}234"),
+    "swiss": CLEAN.replace(",", ";").replace("1234", "1\N{RIGHT SINGLE QUOTATION MARK}234"),
+    "percent": "t;y\n0,5;1234,5 %\n1,25;-2 %\n3;0,125 %\n",
+    "units in cells": "t,y\n0.5 s,1234.5\n1.25 s,-2\n3 s,0.125\n",
+    "names on two lines": CLEAN.replace("t,y", '"t\n(s)","y\n(mV)"'),
+    "closing rows": "well,t,y\nA,0.5,1234.5\nB,1.25,-2\nC,3,0.125\nMittelwert,1,4\nSEM,1,2\n",
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "fortran": CLEAN.replace("1234.5", "1.2345D+03"),
     "title": "Run 7, 2024\n\n" + CLEAN,
@@ -67,11 +73,13 @@ SPELLINGS = {
 @pytest.mark.parametrize("block", [1 << 20, 64])
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_spellings_give_the_clean_numbers(spelling, block, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(text, "BLOCK_BYTES", block)
     assert read(SPELLINGS[spelling]) == EXPECTED
 
 
-@pytest.mark.parametrize("mark", ["", "NA", "n/a", "NaN", "-", "#N/A", "#DIV/0!", "null"])
+@pytest.mark.parametrize(
+    "mark", ["", "NA", "n/a", "NaN", "-", "#N/A", "#DIV/0!", "#NV", "#¡NUM!", "null"]
+)
 @pytest.mark.parametrize("row", range(3))
 def test_missing_marks_keep_their_row(mark, row):
     cells = ["1", "2", "3"]
@@ -92,6 +100,10 @@ def test_missing_marks_keep_their_row(mark, row):
         ("t,y\n0,5,1,5\n1,5,2,5\n", "does not name the 4 columns"),
         ("t;y\n1;1,234\n2;5,678\n", "--decimal"),
         ("t;y\n0,5;1.234\n1,5;987\n", "--decimal"),
+        ("t;y\n1;1.234\n2;987\n", "--decimal"),
+        ("t,y\n1 nM,1\n2 uM,2\n", "'1 nM'"),
+        ("t,y\n1 nM,1\n0,1\n2,2\n", "'1 nM'"),
+        ('t,y,note\n1,2,"big\n3,4,ok\n5,6,ok\n', "quote before 'big'"),
         ("t;y\n1;1,5\n2;2,5\n3;3.5\n", "'3.5'"),
         ("t,y,y\n1,2,3\n4,5,6\n", "any of the columns"),
         ("t,y\n01/02/2024,1\n03/04/2024,2\n", "day or the month first"),
@@ -101,6 +113,29 @@ def test_missing_marks_keep_their_row(mark, row):
 def test_what_is_unclear_is_refused_with_its_cause(content, cause):
     with pytest.raises(InputError, match=cause):
         read(content)
+
+
+ROWS = ["7,{},2.5", "NA,{},NA", '"a,b",{},-1e3', "x,{}, 4 ", "x,{},", ",{},inf", "x,{},n.d."]
+OTHER_LINES = ["", ",,", "# a,1,2", "g,t,y", '"two\nlines",1,2', "x,NA,NA", 'x,1,"1,234.5"']
+
+
+@given(
+    st.lists(st.sampled_from(ROWS * 3 + OTHER_LINES), min_size=20), st.sampled_from(["\n", "\r\n"])
+)
+def test_the_fast_route_reads_as_the_careful_one(lines, end):
+    rows = ["g,t,y", *["x,1.5,2.5"] * 12, *(line.format(k) for k, line in enumerate(lines))]
+    content = end.join([*rows, *["x,1.5,2.5"] * 12]).encode()
+    found = []
+    for block in 100, 1 << 20:
+        with mock.patch.object(text, "BLOCK_BYTES", block):
+            numbers, labels = read_variables(text_table(io.BytesIO(content)), ["t", "y"], ["g"])
+        found.append([numbers, labels["g"].codes, labels["g"].names])
+    np.testing.assert_equal(*found)
+
+
+def test_tables_under_one_header_are_joined_with_a_note():
+    table = text_table(io.BytesIO((CLEAN * 2).encode()))
+    assert numbers_in(table, "t")["t"] == EXPECTED["t"] * 2 and "header" in table.notes[0]
 
 
 def test_the_user_settles_the_decimal_mark():
@@ -143,15 +178,15 @@ def test_any_text_is_read_or_refused(content):
 
 
 def test_labels_stay_text_across_blocks(monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 20)
-    table = text_table(io.StringIO("g,y\n007,1\n7,2\nNA,3\n,4\n007,5\nTotal,6\nTotal,7\n"))
+    monkeypatch.setattr(text, "BLOCK_BYTES", 20)
+    table = text_table(io.BytesIO(b"g,y\n007,1\n7,2\nNA,3\n,4\n007,5\nTotal,6\nTotal,7\n"))
     labels = read_variables(table, ["y"], ["g"])[1]["g"]
     assert labels.names == ["007", "7", "NA", "Total"]
     assert labels.codes.tolist() == [0, 1, 2, -1, 0, 3, 3]
 
 
 def test_labels_that_look_alike_are_pointed_out():
-    table = text_table(io.StringIO("g,y\nControl,1\ncontrol.,2\n"))
+    table = text_table(io.BytesIO(b"g,y\nControl,1\ncontrol.,2\n"))
     assert len(read_variables(table, ["y"], ["g"])[1]["g"].names) == 2
     assert "'Control' and 'control.'" in table.notes[0]
 
@@ -166,7 +201,7 @@ def test_labels_that_look_alike_are_pointed_out():
     ],
 )
 def test_case_tells_parameters_from_columns(header, model, inputs):
-    table = text_table(io.StringIO(f"{header}\n1,2,3\n"))
+    table = text_table(io.BytesIO(f"{header}\n1,2,3\n".encode()))
     found = match_names(table, ["y"], model.split(), [])
     del found["y"]
     assert found == inputs

@@ -126,6 +126,28 @@ def test_other_files_are_never_overwritten(catalogue, mine, output):
     assert path.read_text() == content
 
 
+def test_a_file_that_appears_during_the_run_is_kept(catalogue, monkeypatch):
+    output = catalogue.with_name("out.parquet")
+
+    def saving_meanwhile(time, *curve, **options):
+        if len(time):
+            output.write_text("mine")
+        return find_period(time, *curve, **options)
+
+    monkeypatch.setattr(partition, "find_period", saving_meanwhile)
+    with pytest.raises(InputError, match="did not write"):
+        write_periods(catalogue, output, **NARROW)
+    assert output.read_text() == "mine"
+
+
+def test_input_that_gives_no_row_of_results_is_warned_of(simulate, catalogue):
+    with pytest.warns(UserWarning, match="30 rows that have no id"):
+        assert len(find_periods(simulate([1, np.nan]), **NARROW)) == 1
+    simulate([1])[:0].to_parquet(catalogue.with_name("empty.parquet"))
+    with pytest.warns(UserWarning, match="empty.parquet"):
+        assert find_periods(catalogue.parent, **NARROW).shape[0] == 6
+
+
 def test_two_runs_cannot_share_an_output(catalogue):
     held = Checkpoint(catalogue.with_name("out.csv.partial"))
     with pytest.raises(MisspecError, match="another run"):
@@ -133,7 +155,10 @@ def test_two_runs_cannot_share_an_output(catalogue):
     held.close()
 
 
-def test_an_interrupted_run_keeps_its_work_and_its_settings(simulate, tmp_path, monkeypatch):
+@pytest.mark.parametrize("tidied", [False, True])
+def test_an_interrupted_run_keeps_its_work_and_its_settings(
+    simulate, tmp_path, monkeypatch, tidied
+):
     simulate(range(100)).to_parquet(path := tmp_path / "in.parquet")
     searched = []
 
@@ -149,6 +174,8 @@ def test_an_interrupted_run_keeps_its_work_and_its_settings(simulate, tmp_path, 
     assert not (tmp_path / "out.json").exists()
     with pytest.raises(InputError, match=r"unfinished work.*method was 'evidence'"):
         write_periods(path, tmp_path / "out.json", method="least-squares", **NARROW)
+    for rows in tmp_path.glob("*.partial/*.rows") if tidied else ():
+        rows.unlink()
     write_periods(path, tmp_path / "out.json", **NARROW)
     assert [row["id"] for row in json.loads((tmp_path / "out.json").read_text())] == [*range(100)]
     assert len(searched) < 150

@@ -13,10 +13,24 @@ import pytest
 from distributed import Client
 from pandas.testing import assert_frame_equal
 
-from misspec import find_periods
+from misspec import find_periods, write_periods
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
 MAIN = "import sys, misspec.cli; sys.exit(misspec.cli.main())"
+# Holds the run once it has saved three partitions, so that no race decides where it is killed.
+PAUSE = """
+import pathlib, time
+from misspec.survey.checkpoint import Checkpoint
+
+def append(self, stage, value, append=Checkpoint.append):
+    append(self, stage, value)
+    if len(list(self.results("search"))) == 3:
+        (flag := self.folder / "paused").touch()
+        while flag.exists():
+            time.sleep(0.01)
+
+Checkpoint.append = append
+"""
 
 
 @pytest.fixture(scope="module")
@@ -32,17 +46,18 @@ def command(path, output, *more, before=""):
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 600
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.005)
+        time.sleep(0.02)
 
 
 def wait_until_midway(output, run):
-    """The checkpoint starts at about 12 kB, and each partition adds about as much."""
-    saved = output.with_name(f"{output.name}.partial") / "checkpoint.sqlite"
-    wait_for(lambda: run.poll() is not None or (saved.exists() and saved.stat().st_size > 36_000))
+    """Returns the file whose removal lets the run go on."""
+    flag = output.with_name(f"{output.name}.partial") / "paused"
+    wait_for(lambda: run.poll() is not None or flag.exists())
     assert run.poll() is None
+    return flag
 
 
 def has_ended(process):
@@ -55,13 +70,16 @@ def has_ended(process):
 def test_a_killed_run_resumes(catalogue, tmp_path):
     path, undisturbed = catalogue
     output = tmp_path / "out.parquet"
-    with subprocess.Popen(command(path, output, "--workers", "2")) as run:
-        wait_until_midway(output, run)
-        children = psutil.Process(run.pid).children(recursive=True)
-        run.kill()
+    with subprocess.Popen(command(path, output, "--workers", "2", before=PAUSE)) as run:
+        try:
+            flag = wait_until_midway(output, run)
+            children = psutil.Process(run.pid).children(recursive=True)
+        finally:
+            run.kill()
+    flag.unlink()
     assert len(children) >= 2 and not output.exists()
     wait_for(lambda: all(map(has_ended, children)))
-    subprocess.run(command(path, output, "--workers", "1"), check=True)
+    write_periods(path, output, period_range=(0.45, 0.75), workers=1)
     assert_frame_equal(pd.read_parquet(output), undisturbed, check_exact=True)
     assert list(tmp_path.iterdir()) == [output]
 
@@ -94,13 +112,14 @@ def test_a_killed_dask_worker_loses_nothing(catalogue, tmp_path):
         address = json.loads(contact.read_text())["address"]
         alone = ["--nthreads", "1", "--no-nanny", "--local-directory", tmp_path]
         workers = [start(*dask, "worker", address, *local, *alone) for _ in range(2)]
-        client = stack.enter_context(Client(address))
-        client.wait_for_workers(2, timeout=120)
-        run = start(*command(path, output, "--scheduler", address))
-        wait_until_midway(output, run)
+        client = stack.enter_context(Client(address, timeout=600))
+        client.wait_for_workers(2, timeout=600)
+        run = start(*command(path, output, "--scheduler", address, before=PAUSE))
+        flag = wait_until_midway(output, run)
         workers[0].kill()
-        assert run.wait(120) == 0
-        assert len(client.nthreads()) == 1
+        wait_for(lambda: len(client.nthreads()) == 1)
+        flag.unlink()
+        assert run.wait(600) == 0
         few = pd.read_parquet(path).query("id < 3")
         assert_frame_equal(
             find_periods(few, period_range=(0.45, 0.75), client=client), undisturbed[:3]

@@ -127,6 +127,64 @@ def test_every_dropped_row_has_its_reason(tmp_path):
         read(path, band="V")
 
 
+@pytest.mark.parametrize(
+    ("header", "kept", "dropped"),
+    [
+        ("TIME,PDCSAP_FLUX,SAP_QUALITY", "5,8192", "5,32"),
+        ("TIME,SAP_FLUX,QUALITY", "5,8192", "5,4096"),
+        ("JD,Mag,Limit,Quality", "5,17,G", "5,17,B"),
+        ("MJD,uJy,duJy,err,mag5sig", "5,1,0,19", "5,1,0,16"),
+        ("expMidptMJD,psfFlux,psfFlux_flag", "5,False", "5,True"),
+        ("mjd,magpsf,sigmapsf,magpsf_corr,sigmapsf_corr_ext", "9,1,5,1", "9,1,100,100"),
+        ("time,pdcsap_flux,pdcsap_flux_err,flux,flux_err", "9,1,5,1", "9,1,,1"),
+        ("JD,HJD,Magnitude,Star Name,Name", ",5,RR Lyr,", ",<14,RR Lyr,"),
+    ],
+)
+def test_each_survey_gives_its_good_rows(tmp_path, header, kept, dropped):
+    (tmp_path / "a.csv").write_text(f"{header}\n1,{kept}\n2,{kept}\n3,{dropped}\n")
+    (source,) = read(tmp_path).values()
+    assert source.value.tolist() == [5, 5] and sum(source.dropped.values()) == 1
+
+
+@pytest.mark.parametrize("in_lists", [False, True])
+def test_gaia_bands_side_by_side_are_used_together(tmp_path, in_lists):
+    columns = {
+        "g_transit_time": [1, 2],
+        "g_transit_flux": [5, 6],
+        "g_transit_flux_error": [1, 1],
+        "bp_obs_time": [3, 4],
+        "bp_flux": [7, 8],
+        "bp_flux_error": [1, 1],
+        "variability_flag_g_reject": [True, False],
+    }
+    rows = (
+        {name: [str(values).lower()] for name, values in columns.items()} if in_lists else columns
+    )
+    pd.DataFrame(rows).assign(source_id=BIG).to_csv(tmp_path / "a.csv")
+    expected = [2, 3, 4], [6, 7, 8], [1, 1, 1], [b"G", b"BP", b"BP"], {"flagged": 1}
+    assert contents(tmp_path) == {str(BIG): expected}
+    assert not read(tmp_path)[str(BIG)].problem
+
+
+def test_99_is_a_non_detection_only_among_magnitudes(tmp_path):
+    (tmp_path / "counts.dat").write_text("1 99\n2 100\n3 104\n")
+    (tmp_path / "mags.dat").write_text("1 99\n2 15\n3 16\n")
+    assert [len(source.time) for source in read(tmp_path).values()] == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ({"a": pd.DataFrame(LONG)}, "join the tables"),
+        ([pd.DataFrame(LONG)], "join the tables"),
+        ({"time": [1], "mag (g)": [2], "mag (r)": [3]}, "any of the columns"),
+    ],
+)
+def test_what_is_not_one_table_of_one_brightness_is_refused(table, cause):
+    with pytest.raises(InputError, match=cause):
+        read(table)
+
+
 def test_a_dot_in_a_name_is_not_taken_for_a_nest():
     (source,) = read({"Obs.Time": [1], "Lim.Mag": [20], "Mag": [15], "Mag.Err": [0.1]}).values()
     assert source.columns == "time=Obs.Time, mag=Mag, error=Mag.Err"
@@ -155,6 +213,7 @@ def test_columns_can_be_named_or_left_out():
         ({"id": [2.0**60] * 4}, "lost digits"),
         ({"id": ["4.05709E+18"] * 4}, "lost digits"),
         ({"gaia_id": [1, 1, 2, 2]}, "--id gaia_id"),
+        ({"KIC number": [1, 1, 2, 2]}, "--id KIC number"),
     ],
 )
 def test_stars_are_never_merged_in_silence(columns, cause):
@@ -222,7 +281,7 @@ def test_a_catalogue_larger_than_a_run_loses_nothing(
     monkeypatch.setattr(job, "MOST_BYTES_IN_MEMORY", 0)
     monkeypatch.setattr(runs, "RUN_ROWS", 1500)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 50_000)
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 30_000)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 30_000)
     monkeypatch.setattr(parquet, "CHUNK_ROWS", 500)
     frame = simulate([f"{k:0{k % 30}}" for k in range(400)])
     frame = frame.sample(frac=1, random_state=0) if shuffled else frame

@@ -36,7 +36,13 @@ def fit(
     groups: Annotated[
         str | None, shared.column_option("--groups", "Labels for clusters or grouped weights.")
     ] = None,
-    by: Annotated[str | None, shared.column_option("--by", "Fit each group of rows.")] = None,
+    by: Annotated[
+        str | None, shared.column_option("--by", "Fit each group of rows: drug, or drug,plate.")
+    ] = None,
+    stack: Annotated[
+        list[str] | None,
+        Option(metavar="COLS", help='Replicates side by side to fit: a,b,c or 2:4 or "rep*".'),
+    ] = None,
     restarts: Annotated[int | None, Option(metavar="N", help="Further starts to try.")] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="For restarts and the bootstrap.")] = 0,
     decimal: shared.Decimal = None,
@@ -67,7 +73,7 @@ def fit(
         "bounds": {name: _limits(text) for name, text in _pairs(bounds, "--bounds")},
     }
     parameters = {name for values in by_name.values() for name in values}
-    roles = Roles(formula, parameters, sigma, inputs, groups, by)
+    roles = Roles(formula, parameters, sigma, inputs, groups, by, shared.listed(stack))
     problem = read_problem(file, Dialect(decimal, sheet), roles)
     options = {option: values for option, values in by_name.items() if values}
     options |= {"weights": weights, "covariance": covariance, "seed": seed, "threads": workers}

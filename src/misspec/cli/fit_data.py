@@ -1,6 +1,6 @@
 """`misspec fit`: from a file and a formula to the arguments of a fit."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.cli.options import note
+from misspec.cli.options import listed, note
 from misspec.errors import InputError
 from misspec.io.files import Dialect, open_table
+from misspec.io.stacking import HEADING, stack_rows, stacked_columns, unnamed_neighbours
 from misspec.io.table import Table
-from misspec.io.variables import Labels, match_names, read_variables
+from misspec.io.variables import Labels, cross_labels, match_names, read_variables
 from misspec.models import evaluate_text, names_in, split_formula
 
 
@@ -26,6 +27,7 @@ class Roles:
     inputs: str
     groups: str | None
     by: str | None
+    stack: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -48,28 +50,67 @@ def read_problem(path: Path, dialect: Dialect, roles: Roles) -> Problem:
     with open_table(path, dialect) as table:
         # A name such as "Signal (mV)" needs no backticks where it is the whole response.
         outputs = (response,) if response in table.names else names_in(response)
-        columns = match_names(table, outputs, used, roles.parameters)
+        stack = stacked_columns(table, roles.stack)
+        if stack and len(outputs) != 1:
+            raise InputError(
+                "with --stack, the left side must hold one name for the stacked values"
+            )
+        columns = _match(table, () if stack else outputs, used, roles.parameters)
         extras, constant = _extras(table, roles)
         labelled = {
-            k: table.column(v) for k, v in {"groups": roles.groups, "by": roles.by}.items() if v
+            key: _label_columns(table, text, bool(stack))
+            for key, text in {"groups": roles.groups, "by": roles.by}.items()
+            if text
         }
-        wanted = dict.fromkeys([*columns.values(), *extras.values()])
-        numbers, labels = read_variables(table, wanted, set(labelled.values()))
+        label_columns = dict.fromkeys(name for names in labelled.values() for name in names)
+        if both := set(outputs) & set(used) or stack.keys() & set(columns.values()):
+            raise InputError(f"{both.pop()} is on both sides of the formula")
+        responses = [*stack] or [columns[name] for name in outputs]
+        if merged := [name for name in responses if name in table.merged]:
+            raise InputError(f"a merged cell of {merged[0]!r} would count as several points")
+        wanted = dict.fromkeys([*columns.values(), *extras.values(), *stack])
+        in_table = label_columns.keys() - ({HEADING} if stack else set())
+        numbers, labels = read_variables(table, wanted, in_table, optional=stack)
     for text in table.notes:
         note(text)
-    if both := set(outputs) & set(used):
-        raise InputError(f"{both.pop()} is on both sides of the formula")
+    if stack:
+        note(f"{outputs[0]} is the columns {', '.join(map(repr, stack))}, stacked")
+        columns[outputs[0]] = " + ".join(stack)
+        numbers, labels = stack_rows(numbers, labels, stack, columns[outputs[0]])
     y = evaluate_text(response, {name: numbers[columns[name]] for name in outputs})
-    per_row: dict[str, Any] = {key: numbers[column] for key, column in extras.items()}
-    for key, column in labelled.items():
-        if blank := np.count_nonzero((labels[column].codes < 0) & ~np.isnan(y)):
-            note(f"left out {blank} rows that have no {column}")
-            y = np.where(labels[column].codes < 0, np.nan, y)
-        if key == "groups":
-            per_row[key] = labels[column].codes
     x = {name: numbers[column] for name, column in columns.items() if name in used}
-    by = labels[labelled["by"]] if roles.by else None
-    return Problem(roles.formula, x, per_row | {"y": y}, constant, by, columns | extras | labelled)
+    blanks = {columns[name]: np.isnan(values) for name, values in x.items()}
+    blanks |= {column: labels[column].codes < 0 for column in label_columns}
+    for column, blank in blanks.items():
+        if count := np.count_nonzero(blank & ~np.isnan(y)):
+            hint = '; if a blank means "as above", fill it in' if 3 * count > len(y) else ""
+            note(f"left out {count} rows that have no {column}{hint}")
+            y = np.where(blank, np.nan, y)
+    per_row: dict[str, Any] = {key: numbers[column] for key, column in extras.items()}
+    crossed = {key: cross_labels([labels[n] for n in names]) for key, names in labelled.items()}
+    per_row |= {"groups": crossed["groups"].codes} if roles.groups else {}
+    columns |= extras | {key: ", ".join(names) for key, names in labelled.items()}
+    return Problem(roles.formula, x, per_row | {"y": y}, constant, crossed.get("by"), columns)
+
+
+def _label_columns(table: Table, text: str, stacked: bool) -> list[str]:
+    names = [text] if table.matches(text, any_case=False) else listed([text]) or [text]
+    return [name if stacked and name == HEADING else table.column(name) for name in names]
+
+
+def _match(
+    table: Table, outputs: Sequence[str], used: Sequence[str], parameters: Collection[str]
+) -> dict[str, str]:
+    """As `match_names`, pointing to --stack wherever replicates may stand side by side."""
+    hint = "for replicates side by side, use --stack"
+    if len(outputs) == 1 and len(table.names) > 2:
+        try:
+            response = table.column(outputs[0])
+        except InputError as error:
+            raise InputError(f"{error} ({hint})") from error
+        if unnamed := unnamed_neighbours(table, response):
+            table.notes.append(f"{', '.join(unnamed)} after {response!r} went unused ({hint})")
+    return match_names(table, outputs, used, parameters)
 
 
 def _extras(table: Table, roles: Roles) -> tuple[dict[str, str], dict[str, Any]]:

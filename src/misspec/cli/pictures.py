@@ -21,14 +21,15 @@ def check_pictures(plot: Path | None, report: Path | None) -> None:
 def save_pictures(result: Any, plot: Path | None, report: Path | None) -> None:
     if not (plot or report):
         return
-    import matplotlib
+    import matplotlib.pyplot as plt
     import numpy as np
 
-    matplotlib.use("agg")
+    plt.switch_backend("agg")
     if plot:
         figure = np.ravel(result.plot())[0].figure
         with replacing(plot) as draft:
             figure.savefig(draft, dpi=150, metadata={_MARK_KEYS[plot.suffix.lower()]: _MARK})
+        plt.close(figure)
     if report:
         from misspec.report.html import write_report
 

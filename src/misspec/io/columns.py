@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from misspec.arrays import Ints
 from misspec.errors import InputError
@@ -31,7 +32,7 @@ def to_arrow(column: Any) -> pa.Array:
     elif not is_from(column, "pyarrow"):
         column = _from_objects(column)
     if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if isinstance(column, pa.DictionaryArray):
         column = column.dictionary_decode()
     return getattr(column, "storage", column)
@@ -57,6 +58,16 @@ def unnest(name: str, column: Any) -> dict[str, Any]:
     return {leaf: Ragged(lengths, items) for leaf, items in leaves if not isinstance(items, Ragged)}
 
 
+def with_written_lists(name: str, column: Any) -> Any:
+    """A column of texts such as "[1.5,2.5]", which Gaia's bulk files have, as `Ragged`."""
+    if not (is_from(column, "pyarrow") and is_text(column)):
+        return column
+    texts = to_arrow(column).cast(pa.string())
+    if not any(text.startswith("[") for text in texts.drop_null()[:9].to_pylist()):
+        return column
+    return unnest(name, pc.split_pattern(pc.utf8_trim(texts, "[] "), ","))[name]
+
+
 def unnest_all(columns: Mapping[str, Any]) -> dict[str, Any]:
     return {leaf: part for name in columns for leaf, part in unnest(name, columns[name]).items()}
 
@@ -67,12 +78,16 @@ def as_labels(column: Any, name: str) -> tuple[Ints, list[str]]:
     A missing label is the empty text.
     """
     encoded = to_arrow(column).dictionary_encode(null_encoding="encode")
-    exact_below = 2**24 if encoded.dictionary.type == pa.float32() else 2**53
-    labels = [_label(value, name, exact_below) for value in encoded.dictionary.to_pylist()]
+    distinct = encoded.dictionary
+    if pa.types.is_integer(distinct.type) or distinct.type in (pa.string(), pa.large_string()):
+        labels = [text.strip() if text else "" for text in distinct.cast(pa.string()).to_pylist()]
+    else:
+        exact_below = 2**24 if distinct.type == pa.float32() else 2**53
+        labels = [label_of(value, name, exact_below) for value in distinct.to_pylist()]
     return arrow_to_numpy(encoded.indices, np.int32).astype(np.int64), labels
 
 
-def _label(value: Any, name: str, exact_below: int) -> str:
+def label_of(value: Any, name: str, exact_below: int = 2**53) -> str:
     if value is None or value != value:
         return ""
     if isinstance(value, float) and value.is_integer():

@@ -78,7 +78,7 @@ def _open(path: Path, dialect: Dialect, row_groups: tuple[int, int] | None) -> I
         raise InputError("the file is empty")
     if kind == "text":
         opener = _DECOMPRESS.get(path.suffix.lower(), open)
-        with opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace") as stream:
+        with opener(path, "rb") as stream:
             yield text_table(stream, dialect.decimal)
     elif kind == "parquet":
         from misspec.io.parquet import open_parquet, parquet_table
@@ -104,6 +104,8 @@ def find_files(patterns: Iterable[str | os.PathLike[str]]) -> list[Path]:
             raise InputError(f"there is no file or folder {str(pattern)!r}")
         for match in map(Path, matches):
             for file in _tables_under(match) if match.is_dir() else [match]:
+                if not file.exists():
+                    raise InputError(f"{str(file)!r} is a link to a file that is not there")
                 found.setdefault(file.resolve(), file.absolute())
     return list(found.values())
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from misspec.errors import InputError
 from misspec.io.dates import DATE
-from misspec.io.numbers import MISSING, decimal_mark
+from misspec.io.numbers import EITHER, MISSING, decimal_mark
 
 SPACES = " "
 SEPARATORS = ("\t", ";", ",", "|", SPACES)
-_NUMBER = re.compile(r"[-+\N{MINUS SIGN}(<>]?[.,]?\d[\d\s.,:'%)+\-eEdD]*")
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}(<>]?[.,]?\d[\d\s.,:'\u2019%)+\-eEdD]*")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|units?|%|°.*|.+/.+|(?-i:[nuµμmck]?[sgLMV]|[nuµμmck]m|ml|K|Pa|Hz)"
     r"|min|h|d|days?|deg|[um]?Jy",
@@ -25,6 +25,7 @@ _SAMPLE_ROWS = 12
 class Header:
     """`start` numbers the first line of data from 0. `names` is empty where the file has none.
 
+    `blank` columns held nothing in the rows that were sampled.
     `stray` is a line just above nameless data, which may be a header that does not fit.
     """
 
@@ -34,7 +35,8 @@ class Header:
     names: list[str]
     first_is_numeric: bool
     decimal: str | None
-    stray: str = ""
+    blank: list[int]
+    stray: str
 
 
 def find_header(lines: Sequence[str], separators: Sequence[str] = SEPARATORS) -> Header:
@@ -82,7 +84,8 @@ def _header_by(lines: Sequence[str], separator: str, narrowest: int) -> Header |
     def could_name(row: list[str]) -> bool:
         used = max(k for each in body for k, cell in enumerate(each) if cell)
         fits = len(row) > used and not any(row[width:])
-        return fits and 2 * sum(bool(row[k]) for k in numeric) >= len(numeric)
+        named = sum(bool(row[k]) for k in numeric if fits)  # A name may span several replicates.
+        return fits and (4 if named > 1 else 2) * named >= len(numeric)
 
     first = next((k for k in range(len(rows)) if is_clean(cells(k))), None)
     if first is None:
@@ -103,7 +106,9 @@ def _header_by(lines: Sequence[str], separator: str, narrowest: int) -> Header |
     adjoins = top and rows[top - 1] == rows[top] - 1
     stray = lines[rows[top - 1]].strip() if adjoins and not names else ""
     mark = decimal_mark(row[k] for row in body for k in numeric)
-    return Header(separator, width, rows[top], names[:width], 0 in numeric, mark, stray)
+    mark = mark or (EITHER if separator == ";" else None)  # Semicolons go with decimal commas.
+    blank = [k for k in range(width) if all(MISSING.fullmatch(row[k]) for row in body)]
+    return Header(separator, width, rows[top], names[:width], 0 in numeric, mark, blank, stray)
 
 
 def _naming_merit(row: list[str]) -> tuple[bool, int]:

@@ -1,12 +1,12 @@
 """Which of a table's columns hold a light curve."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from misspec.errors import InputError, unknown_choice
 from misspec.io import surveys
 from misspec.io.files import Dialect
-from misspec.io.table import Table, simplified
+from misspec.io.table import Table, simplified, without_unit
 
 ROLES = ("id", "time", "mag", "flux", "error", "band")
 
@@ -38,7 +38,10 @@ class Selection:
 
 @dataclass(frozen=True)
 class Layout:
-    """Column names. `suspects` may be ids in disguise, and `position` joins ids that ZTF split."""
+    """Column names. `suspects` may be ids in disguise, and `position` joins ids that ZTF split.
+
+    `whole_band` is the band of all the rows, where other bands have columns of their own.
+    """
 
     time: str
     value: str
@@ -49,13 +52,16 @@ class Layout:
     quality: Mapping[str, surveys.Quality] = field(default_factory=dict)
     position: tuple[str, ...] = ()
     suspects: tuple[str, ...] = ()
+    whole_band: str = ""
 
     @property
-    def names(self) -> list[str]:
-        used = [self.time, self.value, self.error, self.id, self.band]
-        return list(
-            dict.fromkeys(filter(None, [*used, *self.quality, *self.position, *self.suspects]))
-        )
+    def numeric(self) -> list[str]:
+        return list(filter(None, [self.time, self.value, self.error, *self.position]))
+
+    @property
+    def labelled(self) -> list[str]:
+        """Flags are among these, since they may be words."""
+        return list(filter(None, [self.id, self.band, *self.suspects, *self.quality]))
 
     def __str__(self) -> str:
         roles = {"id": self.id, "time": self.time, "flux" if self.flux else "mag": self.value}
@@ -63,7 +69,20 @@ class Layout:
         return ", ".join(f"{role}={name}" for role, name in roles.items() if name)
 
 
-def find_layout(table: Table, selection: Selection) -> Layout:
+def find_layouts(table: Table, selection: Selection) -> list[Layout]:
+    """One layout; or one for each band, where bands stand side by side."""
+    columns = _Finder(table, {})
+    layouts = []
+    for band, names in surveys.SIDE_BY_SIDE.items() if selection.columns.keys() <= {"id"} else ():
+        found = [name for name in (columns.first([name]) for name in names) if name]
+        if len(found) == len(names):
+            roles = dict(zip(("time", "flux", "error"), found, strict=True))
+            named = replace(selection, columns={**selection.columns, **roles})
+            layouts.append(replace(_find_layout(table, named), whole_band=band))
+    return layouts or [_find_layout(table, selection)]
+
+
+def _find_layout(table: Table, selection: Selection) -> Layout:
     """The columns that the user named, and for the other roles those that surveys use."""
     try:
         named = {role: name and table.column(name) for role, name in selection.columns.items()}
@@ -73,11 +92,15 @@ def find_layout(table: Table, selection: Selection) -> Layout:
         usual = zip(("time", "mag", "error"), table.names, strict=False)
         named = {role: name for role, name in usual if name not in named.values()} | named
     columns = _Finder(table, named)
-    time = columns.find("time", surveys.TIMES)
+    # The AAVSO's files have a column for HJD, which few observers fill.
+    times = sorted(surveys.TIMES, key=lambda name: columns.first([name]) in table.blank)
+    time = columns.find("time", times)
     if not time:
         raise NoLightCurveError(f"name the column of times with --time; {table.listing()}")
     columns.enter_nest(time)
     value, error, flux = _measure(columns)
+    if "mag" not in named and "flux" not in named:
+        table.column(without_unit(value))  # Refuses to choose between "mag (g)" and "mag (r)".
     source = None if selection.combine else columns.find("id", surveys.IDS)
     position = _position(columns, source)
     quality = {
@@ -85,6 +108,7 @@ def find_layout(table: Table, selection: Selection) -> Layout:
         for rule in surveys.QUALITY
         if (name := columns.first([rule.column], free=False))
         and (not rule.beside or columns.first([rule.beside], free=False))
+        and simplified(value.rpartition(".")[2]).startswith(rule.prefix)
         and not selection.keep_flagged
     }
     band = columns.find("band", surveys.BANDS)
@@ -127,7 +151,7 @@ def _measure(columns: _Finder) -> tuple[str, str | None, bool]:
     if given := columns.named.get("flux") or columns.named.get("mag"):
         key = simplified(given.rpartition(".")[2])
         known = [m for m in surveys.MEASURES if key in map(simplified, m.values.split())]
-        errors = [f"{key}err", f"{key}error", f"e{key}", f"d{key}"]
+        errors = [f"{key}err", f"{key}error", f"{key}unc", f"e{key}", f"d{key}"]
         options = [(given, known[0].errors.split() if known else errors, "flux" in columns.named)]
     else:
         present = ((columns.first(m.values.split()), m) for m in surveys.MEASURES)
@@ -151,7 +175,7 @@ def _position(columns: _Finder, source: str | None) -> tuple[str, ...]:
 
 def _like_an_id(name: str) -> bool:
     key = simplified(name)
-    stem = key.removesuffix("id").removesuffix("name")
+    stem = next((key.removesuffix(end) for end in surveys.ID_ENDINGS if key.endswith(end)), key)
     return (
         stem != key
         and not stem.startswith(tuple(w for w in surveys.NOT_SOURCES if len(w) > 2))

@@ -9,8 +9,8 @@ import numpy as np
 from misspec.arrays import Bools, Floats
 from misspec.errors import InputError
 from misspec.io import surveys
-from misspec.io.columns import Ragged, as_labels, rounded_labels, to_arrow
-from misspec.io.layout import Layout, Selection, find_layout
+from misspec.io.columns import Ragged, as_labels, rounded_labels, to_arrow, with_written_lists
+from misspec.io.layout import Layout, Selection, find_layouts
 from misspec.io.observations import (
     ABSENT,
     FLAGGED,
@@ -29,22 +29,27 @@ from misspec.io.values import as_times, is_from
 
 LONGEST_LABEL = 250
 _ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d+")
-_MAGNITUDE = re.compile(r"mag|^m$|^col\d+$")  # Any other value may well be 99.
+_MAGNITUDE = re.compile(r"mag|^m$")
+_MARKS, _FAINTEST = np.array(surveys.NON_DETECTIONS, np.float32), 50
 
 
 def read_observations(
     table: Table, selection: Selection, findings: Findings, source: str, band: str = ""
 ) -> Iterator[np.ndarray]:
     """The table's rows, in chunks. `source` and `band` serve where the table names neither."""
-    layout = find_layout(table, selection)
+    layouts = find_layouts(table, selection)
     stated = {simplified(key): value for key, value in table.constants.items() if value}
     ids = [stated[key] for key in map(simplified, surveys.STATED_IDS) if key in stated]
     bands = [stated[key] for key in surveys.STATED_BANDS if key in stated]
     bands += [f"{key} {stated[key]}" for key in surveys.STATED_SEASONS if key in stated]
     source = ids[0] if ids and not selection.combine else source
     band = bands[0] if bands else band
-    for chunk in table.chunks(layout.names):
-        yield _Chunk(table, chunk, layout, findings).read(selection, source, band)
+    numeric = [name for layout in layouts for name in layout.numeric]
+    labelled = [name for layout in layouts for name in layout.labelled]
+    for chunk in table.chunks(numeric, labelled):
+        for layout in layouts:
+            rows = _Chunk(table, chunk, layout, findings)
+            yield rows.read(selection, source, layout.whole_band or band)
 
 
 class _Chunk:
@@ -53,8 +58,10 @@ class _Chunk:
     def __init__(
         self, table: Table, columns: dict[str, Any], layout: Layout, findings: Findings
     ) -> None:
-        self.table, self.columns, self.layout, self.findings = table, columns, layout, findings
-        times = columns[layout.time]
+        self.table, self.layout, self.findings = table, layout, findings
+        listed = {n: with_written_lists(n, columns[n]) for n in [*layout.numeric, *layout.quality]}
+        self.columns = columns | listed
+        times = self.columns[layout.time]
         self.lengths = times.lengths if isinstance(times, Ragged) else None
         self.slots = None if self.lengths is None else np.maximum(self.lengths, 1)
         self.count = len(times) if self.slots is None else int(self.slots.sum())
@@ -65,34 +72,56 @@ class _Chunk:
         layout = self.layout
         time, value = self._numbers(layout.time), self._numbers(layout.value)
         error = self._numbers(layout.error) if layout.error else np.full(self.count, np.nan)
-        if not layout.flux and _MAGNITUDE.search(simplified(layout.value)):
-            marks = np.array(surveys.NON_DETECTIONS, np.float32)
-            with np.errstate(over="ignore"):
-                marked = np.isin(np.array([value, error], np.float32), marks)
-            self._drop(marked[0] | marked[1], NON_DETECTION)
+        if not layout.flux:
+            self._drop(self._undetected(value, error), NON_DETECTION)
         self._drop(~(np.isfinite(time) & np.isfinite(value)), MISSING)
         for name, rule in layout.quality.items():
-            flag = self._numbers(name)
-            self._drop((flag < rule.low) | (flag > rule.high), FLAGGED)
+            self._drop(self._flagged(name, rule), FLAGGED)
         bands = self._bands(band, selection.bands)
-        keys = self._keys(source, selection.combine)
+        codes, keys = self._keys(source, selection.combine)
         if self.slots is not None:
             self.fate[np.repeat(self.lengths == 0, self.slots) & (self.fate != UNREADABLE)] = ABSENT
         origin = np.full(self.count, self.findings.code(self._origin()), np.uint32)
         if self.problem:
             origin[self.fate == UNREADABLE] = self.findings.code(self._origin(self.problem))
         rows = observations(
-            id=keys, band=bands, time=time, value=value, error=error, fate=self.fate, origin=origin
+            id=keys.take(codes),
+            band=bands,
+            time=time,
+            value=value,
+            error=error,
+            fate=self.fate,
+            origin=origin,
         )
         if selection.only:
-            return rows[np.isin(keys, [key_of(source) for source in selection.only])]
-        nameless = keys == key_of("")
+            return rows[np.isin(keys, [key_of(source) for source in selection.only])[codes]]
+        nameless = (keys == key_of(""))[codes]
         if nameless.any():
             self.findings.notes.append(f"left out {nameless.sum()} rows that have no {layout.id}")
         return rows[~nameless] if nameless.any() else rows
 
+    def _undetected(self, value: Floats, error: Floats) -> Bools:
+        """The rows marked with a magnitude such as 99. Any other value may well be 99."""
+        named = _MAGNITUDE.search(simplified(self.layout.value))
+        if not named and self.table.has_header:
+            return np.zeros(self.count, bool)
+        with np.errstate(over="ignore"):
+            marked = np.logical_or(*np.isin(np.array([value, error], np.float32), _MARKS))
+        return marked & bool(named or not (abs(value[~marked]) > _FAINTEST).any())
+
+    def _flagged(self, name: str, rule: surveys.Quality) -> Bools:
+        if rule.word:
+            codes, words = self._labels(name)
+            return np.isin(words, rule.word)[codes]
+        flag = self._numbers(name)
+        if rule.bits:
+            return np.nan_to_num(flag).astype(np.int64) & rule.bits != 0
+        return (flag < rule.low) | (flag > rule.high)
+
     def _origin(self, problem: str = "") -> Origin:
-        return Origin(str(self.layout), simplified(self.layout.time), self.layout.flux, problem)
+        layout = self.layout
+        clock = "time" if layout.whole_band else simplified(layout.time)
+        return Origin(str(layout), clock, layout.flux, problem)
 
     def _drop(self, rows: Bools, fate: int) -> None:
         self.fate[rows & (self.fate == USED)] = fate
@@ -114,7 +143,7 @@ class _Chunk:
             example = next((c for c in numbers.cells if _fate_of_text(c) == UNREADABLE), "")
             spread = self._spread(name, fates, USED)
             self._refuse(
-                spread == UNREADABLE, f"{name!r} has cells such as {example!r}, not numbers"
+                spread == UNREADABLE, f"{name!r} has cells such as {example[:60]!r}, not numbers"
             )
             self._drop(spread == NON_DETECTION, NON_DETECTION)
         return self._spread(name, numbers.values, np.nan)
@@ -149,9 +178,10 @@ class _Chunk:
             self.findings.bands.update(spelled, labels)
             chosen = np.isin(labels, [usual.get(label, label) for label in wanted])
             self.fate[~chosen[codes]] = OTHER_BAND
-        return np.array([label.encode() for label in labels], "S")[codes]
+        return np.array([label.encode() for label in labels], "S").take(codes)
 
-    def _keys(self, source: str, combine: bool) -> np.ndarray:
+    def _keys(self, source: str, combine: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's position among the keys of the ids, and those keys."""
         layout = self.layout
         for name in layout.suspects:
             if 1 < len(set(self._labels(name)[1]) - {""}) <= self.count // 2:
@@ -165,9 +195,9 @@ class _Chunk:
                     "each row holds a light curve: name the column of their ids with --id, "
                     "or treat all rows as one source with --combine"
                 )
-            return np.repeat(self.findings.keys([source]), self.count)
+            return np.zeros(self.count, int), self.findings.keys([source])
         codes, ids = self._labels(layout.id)
-        if rounded := next(filter(_ROUNDED.fullmatch, ids), None):
+        if "+" in "".join(ids) and (rounded := next(filter(_ROUNDED.fullmatch, ids), None)):
             raise rounded_labels(layout.id, rounded)
         if self.table.typed:
             column = self.columns[layout.id]
@@ -181,7 +211,7 @@ class _Chunk:
             sums = np.column_stack([np.bincount(codes[known], s, len(ids)) for s in sky[known].T])
             for k in np.flatnonzero(counts[:-1]):
                 self.findings.positions.setdefault(ids[k], tuple((sums[k] / counts[k]).tolist()))
-        return self.findings.keys(ids)[codes]
+        return codes, self.findings.keys(ids)
 
 
 def _fate_of_text(cell: str) -> int:

@@ -12,12 +12,18 @@ import pyarrow.compute as pc
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
+from misspec.io.columns import as_labels
 from misspec.io.values import arrow_flags, as_floats
 
+# Such as #DIV/0! and #N/A, in any language. The mark is a number's place, and not a comment.
+SPREADSHEET_ERROR = r"#(?:n/[abd]|nv|н/д)\b|#[^\s,;#]{2,15}[!?]"
 MISSING = re.compile(
-    r"|[-–—.?]+|[-+]?nan|n/?a|n\.[ad]\.|nd|nat|null|none|missing|<na>|\\n|#n/a|#[a-z/0]+[!?]",  # noqa: RUF001
+    r"|[-–—.?]+|[-+]?nan|n/?a|n\.[ad]\.|nd|nat|null|none|missing|<na>|\\n|"  # noqa: RUF001
+    + SPREADSHEET_ERROR,
     re.IGNORECASE,
 )
+# In place of a usual mark, where even 1.234 is in doubt.
+EITHER = "either"
 _OTHER = {".": ",", ",": "."}
 _SPELLING = {
     mark: re.compile(
@@ -54,6 +60,8 @@ def read_numbers(
 
 def _read_plain(cells: pa.Array, mark: str | None) -> tuple[Floats, Ints] | None:
     """The fast route, for columns whose numbers Arrow reads once the mark is a point."""
+    if mark == EITHER:
+        return None
     if mark == ",":
         if pc.any(pc.match_substring(cells, ".")).as_py():
             return None
@@ -64,19 +72,19 @@ def _read_plain(cells: pa.Array, mark: str | None) -> tuple[Floats, Ints] | None
     numbers, numeric = np.empty(len(cells)), arrow_flags(has_digit)
     with suppress(pa.ArrowInvalid):
         numbers[numeric] = as_floats(cells.filter(has_digit).cast(pa.float64()), "cells")
-        words = [cell or "" for cell in cells.filter(pc.invert(has_digit)).to_pylist()]
-        numbers[~numeric], unread = _read_each(words, ".")
-        return numbers, np.flatnonzero(~numeric)[unread]
+        codes, words = as_labels(cells.filter(pc.invert(has_digit)), "cells")
+        meanings, unread = _read_each(words, ".")
+        numbers[~numeric] = meanings[codes]
+        return numbers, np.flatnonzero(~numeric)[np.isin(codes, unread)]
     return None
 
 
 def _unproven_mark(texts: list[str], name: str, usual: str | None) -> str:
     """The mark for a column whose every point or comma could also separate thousands."""
     marked = [text for text in texts if re.fullmatch(r"[-+]?\d+[.,]\d{3}", _tidy(text))]
-    marks = {text[-4] for text in marked}
-    if marks <= {usual or "."}:
-        return usual or "."
-    doubtful = next(text for text in marked if text[-4] != (usual or "."))
+    doubtful = next((text for text in marked if text[-4] != (usual or ".")), None)
+    if doubtful is None:
+        return "," if usual == "," else "."
     raise InputError(
         f"{doubtful!r} in column {name!r} could hold a decimal mark or a thousands separator: "
         "name the decimal mark with --decimal , or --decimal ."
@@ -105,4 +113,4 @@ def _tidy(cell: str) -> str:
 def _plain_character(character: str) -> str:
     if unicodedata.decomposition(character).startswith(("<wide>", "<noBreak>", "<compat> 0020")):
         return unicodedata.normalize("NFKC", character)
-    return "-" if character == "\N{MINUS SIGN}" else character
+    return {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}.get(character, character)

@@ -3,6 +3,8 @@
 import re
 import zlib
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ USED, MISSING, NON_DETECTION, FLAGGED, OTHER_BAND, BAD_ERROR, UNREADABLE, ABSENT
 # Ids are padded on the left, so that their bytes sort as whole numbers do.
 _ID_WIDTH = 20
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
+_SURELY_INT64 = re.compile(r"[1-8][0-9]{0,18}|9[0-9]{0,17}")
 
 
 class Origin(NamedTuple):
@@ -52,29 +55,34 @@ class Findings:
         return code
 
     def keys(self, ids: list[str]) -> np.ndarray:
-        for text in ids:
+        for text in filterfalse(_SURELY_INT64.fullmatch, () if "text" in self.id_kinds else ids):
             number = int(text) if _INTEGER.fullmatch(text) else 2**64
             if text and not 0 <= number < 2**63:
                 fits = -(2**63) <= number < 2**64
                 self.id_kinds.add(("negative" if number < 0 else "huge") if fits else "text")
-        return np.array([key_of(text) for text in ids], "S")
+        return np.array(list(map(key_of, ids)), "S")
 
 
 def key_of(source: str) -> bytes:
-    return source.encode(errors="backslashreplace").rjust(_ID_WIDTH)
+    return source.encode("utf-8", "backslashreplace").rjust(_ID_WIDTH)
 
 
 def id_of(key: bytes) -> str:
     return key.decode().lstrip(" ")
 
 
+@cache
+def row_type(id_width: int, band_width: int) -> np.dtype:
+    numbers = [(name, np.float64) for name in ("time", "value", "error")]
+    labels = [("id", f"S{id_width}"), ("band", f"S{band_width}")]
+    return np.dtype([*labels, *numbers, ("fate", np.uint8), ("origin", np.uint32)])
+
+
 def observations(**fields: Any) -> np.ndarray:
     """A structured array, whose `id` field sets its length."""
-    defaults = {"band": b"", "time": np.nan, "value": np.nan, "error": np.nan}
-    fields = {"id": fields["id"], **defaults, **fields}
-    kinds = {"fate": np.uint8, "origin": np.uint32}
-    layout = [(name, kinds.get(name, np.asarray(v).dtype)) for name, v in fields.items()]
-    rows = np.empty(len(fields["id"]), layout)
+    ids, bands = fields["id"], fields.setdefault("band", np.array(b""))
+    fields = dict.fromkeys(["time", "value", "error"], np.nan) | fields
+    rows = np.empty(len(ids), row_type(ids.itemsize, bands.itemsize))
     for name, values in fields.items():
         rows[name] = values
     return rows

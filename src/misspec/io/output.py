@@ -40,8 +40,7 @@ def replacing(path: Path, folder: Path | None = None) -> Iterator[Path]:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        # NumPy reports a short write with no number.
-        reason = os.strerror(error.errno) if error.errno else f"is the disk full? ({error})"
+        reason = os.strerror(error.errno) if error.errno else error
         raise WriteError(f"cannot write {str(path)!r}: {reason}") from error
     finally:
         draft.unlink(missing_ok=True)

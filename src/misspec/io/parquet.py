@@ -1,6 +1,6 @@
 """Parquet, flat or nested, streamed in batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -28,7 +28,8 @@ def parquet_table(file: pq.ParquetFile, path: Path, row_groups: RowGroups | None
     }
     groups = range(*row_groups or (0, file.num_row_groups))
 
-    def chunks(names: Sequence[str]) -> Iterator[dict[str, Any]]:
+    def chunks(numeric: Collection[str], labelled: Collection[str]) -> Iterator[dict[str, Any]]:
+        names = [*numeric, *labelled]
         columns = list(dict.fromkeys(owners[name] for name in names))
         longest = max((_values_per_row(file.metadata.row_group(k)) for k in groups), default=1)
         rows = max(CHUNK_ROWS // longest, 1)

@@ -1,8 +1,9 @@
 """What every reader gives: the names of a table's columns, then its rows a chunk at a time."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,21 +42,29 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Table:
-    """`chunks(names)` gives those raw columns, some rows at a time, and can be called once.
+    """`chunks(numeric, labelled)` gives those raw columns, some rows at a time, and only once.
 
-    `typed` is false where every cell is text, whatever it stands for. `decimal` is the mark that
-    the user named, and `usual_decimal` the one seen in the file. `constants` are facts that the
-    file states once, such as the star's name, and `notes` tell the user what was left out.
+    `typed` is false where every cell is text, whatever it stands for. `headings` are the names as
+    a text has them, blank or repeated. `decimal` is the mark that the user named, and
+    `usual_decimal` the one seen in the file. `constants` are facts that the file states once, such
+    as the star's name. `blank` columns seem to hold nothing, and `merged` ones repeat a cell that
+    spans rows. `notes` tell the user what was assumed or left out.
     """
 
     names: list[str]
-    chunks: Callable[[Sequence[str]], Iterator[dict[str, Any]]]
+    chunks: Callable[[Collection[str], Collection[str]], Iterator[dict[str, Any]]]
     typed: bool = True
-    has_header: bool = True
+    headings: list[str] | None = None
     decimal: str | None = None
     usual_decimal: str | None = None
     constants: dict[str, str] = field(default_factory=dict)
+    blank: Collection[str] = ()
+    merged: Collection[str] = ()
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def has_header(self) -> bool:
+        return self.headings is None or any(self.headings)
 
     def numbers(self, column: Any, name: str, like: Any = None) -> Numbers:
         """One chunk of a column, or the items of its lists, as floats. See `as_floats`."""
@@ -98,7 +107,10 @@ class Table:
 
     def listing(self) -> str:
         more = f" and {len(self.names) - 30} more" if len(self.names) > 30 else ""
-        return f"the columns are {', '.join(map(repr, self.names[:30]))}{more}"
+        if any("\\x" in name for name in self.names):
+            more += ' (to keep accents, save the file as "CSV UTF-8")'
+        lead = "" if self.has_header else "no row of names was found above the numbers, so "
+        return f"{lead}the columns are {', '.join(map(repr, self.names[:30]))}{more}"
 
 
 _FLOAT = np.dtype(float)
@@ -108,6 +120,7 @@ def without_unit(name: str) -> str:
     return _UNIT.sub("", name).strip()
 
 
+@lru_cache(maxsize=4096)
 def simplified(name: str) -> str:
     """A name with no unit, case or punctuation: "Mag_Err (mag)" gives "magerr"."""
     return re.sub(r"[\W_]", "", without_unit(name).casefold())
@@ -116,6 +129,9 @@ def simplified(name: str) -> str:
 def table_of(frame: Any, constants: dict[str, str] | None = None) -> Table:
     """A table that is already in memory, or mapped into it."""
     raw = named_columns(frame)
+    parts = frame.values() if isinstance(frame, dict) else frame if isinstance(frame, list) else ()
+    if any(hasattr(part, "columns") for part in parts):
+        raise InputError("join the tables into one, with a column of ids to tell them apart")
     if raw is None:
         raise InputError(f"expected a table or the path of one, not {type(frame).__name__}")
     if is_from(frame, "pandas"):
@@ -127,7 +143,8 @@ def table_of(frame: Any, constants: dict[str, str] | None = None) -> Table:
     columns = unnest_all(raw)
     count = max(lengths, default=0)
 
-    def chunks(names: Sequence[str]) -> Iterator[dict[str, Any]]:
+    def chunks(numeric: Collection[str], labelled: Collection[str]) -> Iterator[dict[str, Any]]:
+        names = [*numeric, *labelled]
         lists = [columns[name] for name in names if isinstance(columns[name], Ragged)]
         step = max(CHUNK_ROWS * count // max([count, 1, *(len(c.items) for c in lists)]), 1)
         for start in range(0, max(count, 1), step):  # An empty chunk still shows the types.

@@ -144,6 +144,8 @@ def _from_arrow(values: Any) -> Floats:
         array = values.to_numpy(zero_copy_only=False)
         return _floats(array.tolist() if array.dtype.kind == "O" else array, None)
     floats = arrow_to_numpy(values.cast(pa.float64(), safe=False), np.float64)
+    if not values.null_count:
+        return floats.copy()  # The view is read-only.
     return np.where(arrow_flags(values.is_null()), np.nan, floats)
 
 

@@ -1,16 +1,23 @@
 """The columns that a formula names, read whole."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+import pyarrow.compute as pc
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
-from misspec.io.columns import Ragged, as_labels
-from misspec.io.table import Table
+from misspec.io.columns import Ragged, as_labels, to_arrow
+from misspec.io.table import Numbers, Table
+
+_WITH_UNIT = re.compile(
+    r"[-+\N{MINUS SIGN}]?[\d.,]*\d(?:[eE][-+]\d+)?(?:\s*(?=%)|\s+)([^\d\s]{1,8})"
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,17 @@ class Labels:
 
     codes: Ints
     names: list[str]
+
+
+def cross_labels(columns: Sequence[Labels]) -> Labels:
+    """A label for each combination that occurs; blank where any of the columns is."""
+    if len(columns) == 1:
+        return columns[0]
+    places: dict[tuple[int, ...], int] = {}
+    rows = zip(*(column.codes.tolist() for column in columns), strict=True)
+    codes = [-1 if -1 in row else places.setdefault(row, len(places)) for row in rows]
+    names = [", ".join(c.names[k] for c, k in zip(columns, row, strict=True)) for row in places]
+    return Labels(np.array(codes, np.int64), names)
 
 
 def match_names(
@@ -53,19 +71,31 @@ def match_names(
 
 
 def read_variables(
-    table: Table, numeric: Collection[str], labelled: Collection[str]
+    table: Table,
+    numeric: Collection[str],
+    labelled: Collection[str],
+    optional: Collection[str] = (),
 ) -> tuple[dict[str, Floats], dict[str, Labels]]:
-    """Columns of numbers and columns of labels. Dates become days since the earliest of them."""
+    """Columns of numbers and columns of labels. Dates become days since the earliest of them.
+
+    Only an `optional` column may be empty.
+    """
     numbers: dict[str, list[Floats]] = {name: [] for name in numeric}
     codes: dict[str, list[Ints]] = {name: [] for name in labelled}
     places: dict[str, dict[str, int]] = {name: {"": -1} for name in labelled}
     dated: dict[str, bool] = {}
+    units: dict[str, str] = {}
     rows = 0
-    for chunk in table.chunks(list(dict.fromkeys([*numeric, *labelled]))):
+    for chunk in table.chunks(numeric, labelled):
         if lists := [name for name in chunk if isinstance(chunk[name], Ragged)]:
             raise InputError(f"column {lists[0]!r} holds lists, where a fit needs one value a row")
         for name, parts in numbers.items():
             read = table.numbers(chunk[name], name)
+            if not rows and (unit := _shared_unit(read)):
+                units[name] = unit
+                table.notes.append(f"column {name!r} is read in {unit}")
+            if name in units:
+                read = table.numbers(_without(units[name], chunk[name]), name)
             parts.append(read.whole(name, rows))
             dated[name] = dated.get(name, False) or read.dated
         for name, known in places.items():
@@ -77,12 +107,23 @@ def read_variables(
         raise InputError("there are no rows")
     whole = {name: np.concatenate(parts) for name, parts in numbers.items()}
     for name, values in whole.items():
-        if np.isnan(values).all():
+        if name not in optional and np.isnan(values).all():
             raise InputError(f"column {name!r} has no numbers")
     _count_from_earliest(whole, [name for name in dated if dated[name]], table.notes)
     for name, known in places.items():
         table.notes.extend(islice(_lookalikes(name, known), 3))
     return whole, {n: Labels(np.concatenate(codes[n]), list(places[n])[1:]) for n in labelled}
+
+
+def _shared_unit(read: Numbers) -> str:
+    """The % or nM that follows every number of a column."""
+    units = {found and found[1] for found in map(_WITH_UNIT.fullmatch, read.cells)}
+    return (units.pop() or "") if len(units) == 1 and not np.nan_to_num(read.values).any() else ""
+
+
+def _without(unit: str, cells: Any) -> Any:
+    pattern = rf"(\d)[\s\pZ]*\Q{unit}\E\s*$"
+    return pc.replace_substring_regex(to_arrow(cells).cast("string"), pattern, r"\1")
 
 
 def _lookalikes(name: str, labels: Iterable[str]) -> Iterator[str]:

@@ -3,10 +3,11 @@
 import csv
 import io
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
 from misspec.errors import InputError, unknown_choice
 from misspec.io.table import Table
@@ -33,10 +34,24 @@ def workbook_table(path: Path, sheet: str | None, decimal: str | None) -> Table:
 
 
 def _sheet_table(book: CalamineWorkbook, name: str, decimal: str | None) -> Table:
+    """A cell that is merged down several rows counts in each of them."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        spans = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # In .ods files.
+        sheet, spans = book.get_sheet_by_name(name, load_merged_cells=False), []
+    rows, merged = sheet.to_python(), set()
+    first_row, first_column = sheet.start or (0, 0)
+    for (top, left), (bottom, _) in spans:
+        top, bottom, left = top - first_row, bottom - first_row, left - first_column
+        if 0 <= top < min(bottom, len(rows)) and 0 <= left < len(rows[top]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+            merged |= {left} if isinstance(rows[top][left], int | float) else set()
     text = io.StringIO()
-    rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell, r) for r in rows)
-    return text_table(io.StringIO(text.getvalue()), decimal, separators=["\t"])
+    table = text_table(io.BytesIO(text.getvalue().encode()), decimal, separators=["\t"])
+    return replace(table, merged=[name for k, name in enumerate(table.names) if k in merged])
 
 
 def _cell(value: Any) -> str:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from io import IOBase
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ from misspec.survey.runs import Partition, plan_partitions, renamed_run
 from misspec.survey.sources import Source, split_sources
 
 _MOST_NOTES = 20
+_ABSENT_IDS = "no source has the id "
+_OMISSIONS = (SKIPPED, _ABSENT_IDS, "left out ")
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,8 @@ class Catalogue:
         more = [f"and {len(notes) - _MOST_NOTES} more such notes"] * (len(notes) > _MOST_NOTES)
         return notes[:_MOST_NOTES] + more
 
-    def warn_of_skipped_files(self) -> None:
-        if skipped := [note for note in self.findings.notes if note.startswith(SKIPPED)]:
+    def warn_of_omissions(self) -> None:
+        if skipped := [n for n in self.findings.notes if n.startswith(_OMISSIONS)]:
             others = f" (and {len(skipped) - 1} more)" if len(skipped) > 1 else ""
             warnings.warn(skipped[0] + others, stacklevel=3)
 
@@ -66,7 +69,7 @@ class Catalogue:
 def input_files(source: Any) -> list[Path] | None:
     """The files that a path, a glob or a sequence of them names; None for a table."""
     paths = [source] if isinstance(source, str | os.PathLike) else source
-    if isinstance(paths, Iterator | set):
+    if isinstance(paths, Iterator | set) and not isinstance(paths, IOBase):
         paths = sorted(paths)
     if not isinstance(paths, list | tuple) or not all(
         isinstance(p, str | os.PathLike) for p in paths
@@ -93,11 +96,11 @@ def gather_files(
 ) -> Catalogue:
     """Read the files, into memory or, given a checkpoint, into sorted runs in its folder."""
     pieces, harvest = plan_pieces(files), Harvest()
-    done, folder = 0, saved.folder if saved else None
-    if saved:
-        for plain in saved.results("read"):
-            harvest.add(Harvest.from_plain(plain, saved.folder))
-            done += 1
+    folder = saved.folder if saved else None
+    earlier = _read_earlier(saved) if saved else []
+    done = len(earlier)
+    for read in earlier:
+        harvest.add(read)
     tasks = [
         partial(read_piece, parts, selection, len(files) == 1, folder and folder / f"run-{k}")
         for k, parts in enumerate(pieces)
@@ -113,18 +116,29 @@ def gather_files(
     findings = harvest.findings
     if not (harvest.runs and any(origin.columns for origin in findings.origins.values())):
         causes = [note.removeprefix(SKIPPED) for note in findings.notes]
-        causes += [f"no source has the id {source!r}" for source in selection.only]
+        causes += [f"{_ABSENT_IDS}{source!r}" for source in selection.only]
         raise InputError(next(iter(causes), f"{files[0].name}: there are no rows"))
     return _catalogue(harvest)
 
 
-def check_bands(catalogue: Catalogue, wanted: Sequence[str]) -> None:
-    """A band that no source has is a slip, whereas one partition may well lack it."""
+def _read_earlier(saved: Checkpoint) -> list[Harvest]:
+    """The pieces that are read already; none, if somebody has deleted their rows to make room."""
+    earlier = [Harvest.from_plain(plain, saved.folder) for plain in saved.results("read")]
+    if all(Path(str(run.rows)).exists() for read in earlier for run in read.runs):
+        return earlier
+    saved.clear("read")
+    return []
+
+
+def check_selection(catalogue: Catalogue, selection: Selection) -> None:
+    """An id or a band that no row has is a slip, whereas one partition may well lack it."""
+    if selection.only and (absent := set(selection.only) - {s.id for s in catalogue.sources()}):
+        catalogue.findings.notes.append(f"{_ABSENT_IDS}{', '.join(map(repr, sorted(absent)[:20]))}")
     present = catalogue.findings.bands
-    if present and (absent := [band for band in wanted if band not in present]):
+    if present and (unknown := [band for band in selection.bands if band not in present]):
         named = ", ".join(sorted(present - {""})[:30])
         hint = f"the bands are {named}" if named else "name the column of bands with --band-column"
-        raise InputError(f"no row is in the band {absent[0]!r}; {hint}")
+        raise InputError(f"no row is in the band {unknown[0]!r}; {hint}")
 
 
 def _catalogue(harvest: Harvest) -> Catalogue:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from misspec.io.output import WriteError
 
 VERSION = 1
 _DATABASE = "checkpoint.sqlite"
-_SCRATCH = ("run-*.npy", ".*.draft.*")
+_SCRATCH = ("run-*.rows", ".*.draft.*")
 
 
 class Checkpoint:
@@ -32,7 +33,7 @@ class Checkpoint:
             self._database = sqlite3.connect(folder / _DATABASE, timeout=0.2, isolation_level=None)
             self._database.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
-                "CREATE TABLE IF NOT EXISTS done (stage TEXT, value TEXT);"
+                "CREATE TABLE IF NOT EXISTS done (stage TEXT, value BLOB);"
                 "CREATE INDEX IF NOT EXISTS by_stage ON done (stage); COMMIT;"
             )
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
@@ -41,16 +42,19 @@ class Checkpoint:
             self._database.execute(f"PRAGMA user_version = {VERSION}")
 
     def append(self, stage: str, value: Any) -> None:
+        packed = zlib.compress(json.dumps(value).encode(), 1)
         with self._writing():
-            self._database.execute("INSERT INTO done VALUES (?, ?)", (stage, json.dumps(value)))
+            self._database.execute("INSERT INTO done VALUES (?, ?)", (stage, packed))
 
     def results(self, stage: str) -> Iterator[Any]:
         query = "SELECT value FROM done WHERE stage = ? ORDER BY rowid"
-        return (json.loads(value) for (value,) in self._database.execute(query, (stage,)))
+        for (packed,) in self._database.execute(query, (stage,)):
+            yield json.loads(zlib.decompress(packed))
 
-    def clear(self) -> None:
+    def clear(self, *stages: str) -> None:
+        """Forget these stages, and the sorted rows."""
         with self._writing():
-            self._database.execute("DELETE FROM done")
+            self._database.executemany("DELETE FROM done WHERE stage = ?", zip(stages))
         self._remove(_SCRATCH)
 
     def close(self) -> None:

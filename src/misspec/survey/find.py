@@ -9,7 +9,7 @@ from typing import Any
 
 from misspec.errors import InputError
 from misspec.survey import checkpoint
-from misspec.survey.catalogue import check_bands, gather_files, input_files
+from misspec.survey.catalogue import check_selection, gather_files, input_files
 from misspec.survey.checkpoint import Checkpoint
 from misspec.survey.job import open_catalogue, search_catalogue
 from misspec.survey.partition import PeriodFinder
@@ -57,7 +57,7 @@ def find_periods(
         open_catalogue(frame_or_paths, finder.selection, pool, progress) as catalogue,
     ):
         frame = to_frame(search_catalogue(catalogue, finder, pool, progress), catalogue.id_type)
-    catalogue.warn_of_skipped_files()
+    catalogue.warn_of_omissions()
     frame.attrs = {
         "schema_version": SCHEMA_VERSION,
         "settings": finder.settings(),
@@ -117,7 +117,7 @@ def run_to_file(
         _begin(saved, record, overwrite)
         try:
             catalogue = gather_files(files, finder.selection, pool, saved, progress)
-            check_bands(catalogue, finder.selection.bands)
+            check_selection(catalogue, finder.selection)
             if make_record(files, finder.settings()) != record:
                 raise InputError("the input files changed while they were being read")
         except InputError:
@@ -138,5 +138,5 @@ def _begin(saved: Checkpoint, record: Record, overwrite: bool) -> None:
         return
     if started and not overwrite:
         check_same(started[0], record, f"the unfinished work in {saved.folder.name!r}")
-    saved.clear()
+    saved.clear("record", "read", "search")
     saved.append("record", record)

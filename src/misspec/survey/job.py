@@ -8,7 +8,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from misspec.io.layout import Selection
-from misspec.survey.catalogue import Catalogue, check_bands, gather_files, gather_table, input_files
+from misspec.survey.catalogue import (
+    Catalogue,
+    check_selection,
+    gather_files,
+    gather_table,
+    input_files,
+)
 from misspec.survey.checkpoint import Checkpoint
 from misspec.survey.partition import PeriodFinder
 from misspec.survey.pool import FEWEST_SHARED_TASKS, Pool
@@ -35,7 +41,7 @@ def open_catalogue(
                 folder = stack.enter_context(TemporaryDirectory(prefix=".misspec-", dir=parent))
                 scratch = stack.enter_context(closing(Checkpoint(Path(folder))))
             catalogue = gather_files(files, selection, pool, scratch, progress)
-        check_bands(catalogue, selection.bands)
+        check_selection(catalogue, selection)
         yield catalogue
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from misspec.survey.sources import Source
 
 # A prior has a few dozen shapes at most, which more stars than this would not sharpen.
 MOST_STARS = 10_000
+_PERIODS = ("period", "per", "P")
 
 
 def learn_prior(
@@ -51,7 +53,7 @@ def learn_prior(
     with Pool(workers) as pool, open_catalogue(frame_or_paths, selection, pool, False) as catalogue:
         listed = (s for s in catalogue.sources() if known is None or s.id in known)
         sources = _sample(source for source in listed if not source.problem)
-    catalogue.warn_of_skipped_files()
+    catalogue.warn_of_omissions()
     if known is not None and not sources:
         raise InputError(
             f"no light curve has an id from the periods, such as {[*islice(known, 3)]}"
@@ -70,13 +72,16 @@ def learn_prior(
 
 
 def _sample(sources: Iterable[Source]) -> list[Source]:
-    """A seeded random sample that is drawn in one pass, so that memory stays bounded."""
+    """A seeded random sample that is drawn in one pass, so that memory stays bounded.
+
+    A source's arrays are views, which would keep its whole partition alive.
+    """
     random, kept = np.random.default_rng(0), []
     for seen, source in enumerate(sources):
         if seen < MOST_STARS:
-            kept.append(source)
+            kept.append(deepcopy(source))
         elif (place := random.integers(seen + 1)) < MOST_STARS:
-            kept[place] = source
+            kept[place] = deepcopy(source)
     return kept
 
 
@@ -93,23 +98,17 @@ def _known_periods(periods: Any) -> dict[str, float]:
     return _read_periods(table_of(periods))
 
 
+def _first_column(table: Table, names: Iterable[str], usual: str) -> str:
+    return table.column(next(filter(table.matches, names), usual))
+
+
 def _read_periods(table: Table) -> dict[str, float]:
     if table.has_header:
-        source = table.column(next((name for name in IDS if table.matches(name)), "id"))
-        period = table.column(
-            next(
-                (
-                    name
-                    for name in ("per", "P")
-                    if table.matches(name) and not table.matches("period")
-                ),
-                "period",
-            )
-        )
+        source, period = _first_column(table, IDS, "id"), _first_column(table, _PERIODS, "period")
     else:
         source, period = table.column("1"), table.column("2")
     known: dict[str, float] = {}
-    for chunk in table.chunks([source, period]):
+    for chunk in table.chunks([period], [source]):
         codes, ids = as_labels(chunk[source], source)
         values = table.numbers(chunk[period], period).whole(period)
         for code, value in zip(codes.tolist(), values.tolist(), strict=True):

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from misspec.errors import InputError
+from misspec.io.columns import label_of
 from misspec.io.files import Dialect
-from misspec.io.layout import NoLightCurveError, Selection
+from misspec.io.layout import ROLES, NoLightCurveError, Selection
 from misspec.io.observations import Origin
 from misspec.io.values import as_times
 from misspec.periods.find import find_period
@@ -118,7 +119,9 @@ def make_selection(
     **unknown: Any,
 ) -> Selection:
     if unknown:
-        raise InputError(f"there is no option {next(iter(unknown))!r}; see help(find_periods)")
+        option = next(iter(unknown))
+        hint = f'use columns={{"{option}": ...}}' if option in ROLES else "see help(find_periods)"
+        raise InputError(f"there is no option {option!r}; {hint}")
     if not isinstance(columns, Mapping | None):
         raise InputError('columns must map roles to names, as in {"time": "hjd"}')
     named = {role: "" if name is None else str(name) for role, name in (columns or {}).items()}
@@ -129,7 +132,7 @@ def make_selection(
 def _texts(labels: Any) -> tuple[str, ...]:
     if isinstance(labels, str) or not isinstance(labels, Iterable):
         labels = [] if labels is None else [labels]
-    return tuple(sorted(set(map(str, labels))))
+    return tuple(sorted({label_of(label, "only or band") for label in labels}))
 
 
 def _plain(period: Any) -> float:

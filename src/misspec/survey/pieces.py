@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from misspec.errors import InputError
 from misspec.io.files import format_of, open_table, uncompressed
@@ -40,7 +41,7 @@ class Harvest:
     def add_rows(self, chunks: Iterable[np.ndarray], stem: Path | None = None) -> None:
         """Sort chunks into runs, which are saved beside `stem` if there is one."""
         for batch in _batches(chunks):
-            path = stem and stem.with_name(f"{stem.name}-{len(self.runs)}.npy")
+            path = stem and stem.with_name(f"{stem.name}-{len(self.runs)}.rows")
             self.runs.append(runs.make_run(batch, path))
 
     def add(self, other: "Harvest") -> None:
@@ -86,6 +87,7 @@ def read_piece(parts: list[Part], selection: Selection, alone: bool, stem: Path 
     harvest = Harvest()
     chunks = (rows for p in parts for rows in _read_part(p, selection, alone, harvest.findings))
     harvest.add_rows(chunks, stem)
+    pa.default_memory_pool().release_unused()  # The search has no use for what Arrow kept.
     return harvest
 
 
@@ -98,7 +100,12 @@ def _read_part(
         source, band = "combined", part.name
     try:
         with open_table(part.path, selection.dialect, part.row_groups) as table:
-            yield from read_observations(table, selection, findings, source, band)
+            count = 0
+            for rows in read_observations(table, selection, findings, source, band):
+                count += len(rows)
+                yield rows
+            if not (count or selection.only or part.row_groups):
+                findings.notes.append(f"{SKIPPED}{part.path.name}: there are no rows")
             findings.notes += [f"{part.path.name}: {note}" for note in table.notes]
     except InputError as error:
         if alone:

@@ -17,7 +17,7 @@ from misspec.survey.schema import NAMES, SCHEMA_VERSION, Tally, arrow_schema
 Record = dict[str, Any]
 _KEY = b"misspec"
 _OPENINGS = {".csv": ",".join(NAMES[:7]), ".json": '[\n{"id": '}
-_ROWS_IN_A_GROUP = 20_000
+_ROWS_IN_A_BATCH, _BATCHES_IN_A_GROUP = 1000, 50
 _FILES_NAMED = 20
 
 
@@ -56,7 +56,10 @@ class ResultsFile:
         self.path, self.kind = path.absolute(), path.suffix.lower()
         self.sidecar = self.path.with_name(f"{path.name}.settings.json")
         self.checkpoint = self.path.with_name(f"{path.name}.partial")
-        check_target(path, (".parquet", *_OPENINGS), lambda _: self.record() is not None)
+        self._check()
+
+    def _check(self) -> None:
+        check_target(self.path, (".parquet", *_OPENINGS), lambda _: self.record() is not None)
         if self.kind in _OPENINGS:
             check_target(self.sidecar, (), lambda _: self._record_beside() is not None)
 
@@ -92,6 +95,8 @@ class ResultsFile:
                         write_csv(file, NAMES, rows)
                     else:
                         write_json_list(file, rows)
+            self._check()  # The search may have taken days, in which anything could be put there.
+            if self.kind in _OPENINGS:
                 with replacing(self.sidecar, self.checkpoint) as beside:
                     beside.write_text(finished(), encoding="utf-8")
         return dict(json.loads(finished()))
@@ -115,6 +120,9 @@ def _write_parquet(
     import pyarrow.parquet as pq
 
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
-        while group := list(islice(rows, _ROWS_IN_A_GROUP)):
-            writer.write_table(pa.Table.from_pylist(group, schema))
+        # As dictionaries, rows take ten times the memory that they do in Arrow.
+        few = iter(lambda: list(islice(rows, _ROWS_IN_A_BATCH)), [])
+        batches = (pa.RecordBatch.from_pylist(batch, schema) for batch in few)
+        while group := list(islice(batches, _BATCHES_IN_A_GROUP)):
+            writer.write_table(pa.Table.from_batches(group))
         writer.add_key_value_metadata({_KEY: record()})

@@ -13,6 +13,7 @@ from misspec.survey.sources import Source
 
 SCHEMA_VERSION = 1
 _RUNNERS_UP = (2, 3)
+_ONE_ROW_EACH = "; every id has one row, so name another column with --id, or use --combine"
 COLUMNS: dict[str, type] = {
     **SCALARS,
     **{f"{name}_{rank}": float for rank in _RUNNERS_UP for name in ("period", "probability")},
@@ -58,11 +59,13 @@ class Tally:
         self.statuses: Counter[str] = Counter()
         self.dropped: Counter[str] = Counter()
         self.columns: Counter[str] = Counter()
+        self.most_rows = 0
 
     def count(self, rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         for row in rows:
             self.statuses[row["status"]] += 1
             self.columns[row["columns"]] += 1
+            self.most_rows = max(self.most_rows, row["n_points"] + row["n_dropped"])
             for reason, count in re.findall(r"([\w-]+)=(\d+)", row["dropped"]):
                 self.dropped[reason] += int(count)
             yield row
@@ -72,7 +75,7 @@ class Tally:
         return (
             f"sources: {_counts(self.statuses)}; read with {columns}; "
             f"rows left out: {_counts(self.dropped) or 'none'}"
-        )
+        ) + (_ONE_ROW_EACH if self.most_rows == 1 else "")
 
 
 def _counts(counts: Mapping[str, int]) -> str:

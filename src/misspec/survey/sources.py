@@ -1,17 +1,16 @@
 """Observations, sorted by id, to one light curve for each source."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import pairwise
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.io.observations import BAD_ERROR, FATES, MISSING, USED, Origin, id_of
+from misspec.io.observations import ABSENT, BAD_ERROR, FATES, MISSING, USED, Origin, id_of
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """The usable rows of one source, and how many others were `dropped` for each reason.
 
     A source with a `problem` could not be read whole, and must not be searched.
@@ -28,43 +27,50 @@ class Source:
     problem: str
 
 
-def sort_by_id(chunks: list[np.ndarray]) -> np.ndarray:
-    """One array, in which each source's rows are together and keep their order."""
-    rows = chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
-    ids = rows["id"]
-    return rows if (ids[1:] >= ids[:-1]).all() else rows.take(ids.argsort(kind="stable"))
-
-
 def split_sources(rows: np.ndarray, origins: Mapping[int, Origin]) -> Iterator[Source]:
-    if len(rows):
-        starts = np.flatnonzero(rows["id"][1:] != rows["id"][:-1]) + 1
-        for start, stop in pairwise([0, *starts.tolist(), len(rows)]):
-            yield _source(rows[start:stop], origins)
-
-
-def _source(rows: np.ndarray, origins: Mapping[int, Origin]) -> Source:
-    own = [origins[code] for code in dict.fromkeys(rows["origin"].tolist())]
-    fate = rows["fate"].copy()
+    if not len(rows):
+        return
+    ids, codes = rows["id"], rows["origin"]
+    starts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
+    sizes = np.diff(starts, append=len(rows))
+    owner = np.repeat(np.arange(len(starts)), sizes)
     # A source with no errors at all, or no bands, does without. One with some loses the other rows.
+    fate, usable = rows["fate"].copy(), rows["fate"] == USED
     has_error, has_band = (rows["error"] > 0) & (rows["error"] < np.inf), rows["band"] != b""
-    errors, bands = has_error[fate == USED].any(), has_band[fate == USED].any()
-    if errors:
-        fate[(fate == USED) & ~has_error] = BAD_ERROR
-    if bands:
-        fate[(fate == USED) & ~has_band] = MISSING
-    used = rows[fate == USED]
-    counts = np.bincount(fate, minlength=len(FATES)).tolist()
-    return Source(
-        id_of(rows["id"][0]),
-        used["time"].copy(),
-        used["value"].copy(),
-        used["error"].copy() if errors else None,
-        used["band"] if bands else None,
-        own[0].flux,
-        "; ".join(dict.fromkeys(origin.columns for origin in own if origin.columns)),
-        {FATES[k]: counts[k] for k in range(USED + 1, len(FATES)) if counts[k]},
-        _problem(own),
-    )
+    errors, bands = (np.logical_or.reduceat(usable & has, starts) for has in (has_error, has_band))
+    fate[usable & ~has_band & bands[owner]] = MISSING
+    fate[usable & ~has_error & errors[owner]] = BAD_ERROR
+    counts = np.bincount(owner * (ABSENT + 1) + fate, minlength=len(starts) * (ABSENT + 1))
+    counts = counts.reshape(len(starts), -1)
+    used = fate == USED
+    time, value, error, band = (rows[name][used] for name in ("time", "value", "error", "band"))
+    mixed = np.logical_or.reduceat(codes != codes[starts][owner], starts)
+
+    @cache
+    def described(*own_codes: int) -> tuple[bool, str, str]:
+        own = [origins[code] for code in own_codes]
+        columns = "; ".join(dict.fromkeys(origin.columns for origin in own if origin.columns))
+        return own[0].flux, columns, _problem(own)
+
+    stop = 0
+    facts = ids[starts], starts, sizes, counts[:, USED], errors, bands, mixed, codes[starts]
+    each = zip(*(fact.tolist() for fact in facts), strict=True)
+    for k, (key, start, size, kept, with_errors, with_bands, several, code) in enumerate(each):
+        own = dict.fromkeys(codes[start : start + size].tolist()) if several else (code,)
+        flux, columns, problem = described(*own)
+        fates = zip(FATES[1:], counts[k, 1:ABSENT].tolist(), strict=True) if kept < size else ()
+        part = slice(stop, stop := stop + kept)
+        yield Source(
+            id_of(key),
+            time[part],
+            value[part],
+            error[part] if with_errors else None,
+            band[part] if with_bands else None,
+            flux,
+            columns,
+            {name: count for name, count in fates if count},
+            problem,
+        )
 
 
 def _problem(origins: list[Origin]) -> str:
