@@ -1,4 +1,4 @@
-"""Small simulations with known truth. The full ones are in benchmarks/coverage."""
+"""Small simulations with known truth. The full ones are in benchmarks/error_bars."""
 
 import numpy as np
 import pytest

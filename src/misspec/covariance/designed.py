@@ -14,7 +14,8 @@ from misspec.covariance.neighbours import Differences, differences, no_differenc
 from misspec.solve.linearization import FULL_LEVERAGE, Linearization, gram
 from misspec.weights.automatic import LEVEL
 
-# For differences, Satterthwaite's rule is conservative at few degrees of freedom by about this.
+# Satterthwaite's rule is conservative at few degrees of freedom: by about this for differences,
+# and half as much for HC2.
 _BONUS = 0.5
 
 
@@ -65,7 +66,7 @@ class _DifferencedResiduals(Directional):
         self._noise = noise
 
     def _reference(self, influence: Floats) -> tuple[Floats, Any]:
-        bonus = _BONUS if self.label[0] == "matched" else 0.0
+        bonus = _BONUS if self.label[0] == "matched" else _BONUS / 2
         return np.array([self._noise.dof(rows**2) for rows in influence]) + bonus, 1.0
 
 

@@ -1,0 +1,1 @@
+"""How often error bars cover and tests reject, by simulation with known truth."""
