@@ -1,1 +1,0 @@
-"""How often error bars cover and tests reject, by simulation with known truth."""
