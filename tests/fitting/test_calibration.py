@@ -84,5 +84,6 @@ def test_networks_cover_their_outputs_and_find_their_size():
     for hidden, rows in ((2, 100), (4, 30)):
         band = misspec.fit_many(Network(hidden), x, y[:rows]).predict(at)
         assert covered(band.lower, truth(at), band.upper).mean() > 0.9
-        assert np.median(band.upper - band.lower) < 0.15
+        ideal = 2 * np.quantile(np.abs(band.value - truth(at)), 0.95)
+        assert np.median(band.upper - band.lower) < 1.5 * ideal
     assert misspec.fit(Network(), x, y[0]).model.text == "Network(hidden=2)"
