@@ -101,6 +101,9 @@ def cases():
         yield Case("read a million rows, CSV", "Polars", *sides, _same_columns)
 
         large.to_parquet(catalogue := path.with_suffix(".parquet"))
+        theirs = partial(pd.read_parquet, catalogue, columns=["t", "y"], use_threads=False)
+        sides = partial(_read, catalogue), theirs
+        yield Case("read a million rows, Parquet", "pandas", *sides, _same_columns)
         job = "a million shuffled Parquet rows to light curves"
         for peer, theirs in ("pandas groupby", _pandas_curves), ("Polars", _polars_curves):
             sides = partial(_read_curves, catalogue), partial(theirs, catalogue)

@@ -33,7 +33,7 @@ PERIOD = "period star.csv --min-period 0.5 --max-period 0.6"
         (f"{FIT} --bounds a=1", "0:10"),
         (f"{FIT} --sigma err", "no column 'err'"),
         (f"{FIT} --stack 2:9", "picks no columns"),
-        (f"{FIT} --stack 1:2", "both sides"),
+        (f"{FIT} --stack 1:2", "another use"),
         (f"{FIT} --inputs fix", "--inputs"),
         (f"{FIT} --covariance hc9", "hc9"),
         (f"{FIT} --sheet one", "not a workbook"),

@@ -62,6 +62,7 @@ SPELLINGS = {
     "comments and gaps": CLEAN.replace("\n3", "\n\n,\n#2,9\n  \n3") + ",\n\n",
     "trailing commas": CLEAN.replace("\n", ",\n").replace("y,", "y"),
     "joined files": CLEAN.replace("\n3", "\nt,y\n3"),
+    "joined from excel": "\ufeff" + CLEAN.replace("\n3", '\n\ufeff"t","y"\n3'),
     "totals": CLEAN + "Total,1232.625\nMean,410.875\n",
     "fenced": f"```csv\n{CLEAN}```\n",
     "index column": ",t,y\n0,0.5,1234.5\n1,1.25,-2\n2,3,0.125\n",

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Bools, Floats
 from misspec.cli.options import listed, note
 from misspec.errors import InputError
 from misspec.io.files import Dialect, open_table
@@ -42,6 +42,19 @@ class Problem:
     columns: dict[str, str]
 
 
+@dataclass(frozen=True)
+class _Chosen:
+    """The table's columns: for names in the formula, for labels, and the headings to stack."""
+
+    variables: dict[str, str]
+    labelled: dict[str, list[str]]
+    stack: dict[str, str]
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(name for names in self.labelled.values() for name in names))
+
+
 def read_problem(path: Path, dialect: Dialect, roles: Roles) -> Problem:
     response, model = split_formula(roles.formula)
     if not response:
@@ -50,26 +63,11 @@ def read_problem(path: Path, dialect: Dialect, roles: Roles) -> Problem:
     with open_table(path, dialect) as table:
         # A name such as "Signal (mV)" needs no backticks where it is the whole response.
         outputs = (response,) if response in table.names else names_in(response)
-        stack = stacked_columns(table, roles.stack)
-        if stack and len(outputs) != 1:
-            raise InputError(
-                "with --stack, the left side must hold one name for the stacked values"
-            )
-        columns = _match(table, () if stack else outputs, used, roles.parameters)
         extras, constant = _extras(table, roles)
-        labelled = {
-            key: _label_columns(table, text, bool(stack))
-            for key, text in {"groups": roles.groups, "by": roles.by}.items()
-            if text
-        }
-        label_columns = dict.fromkeys(name for names in labelled.values() for name in names)
-        if both := set(outputs) & set(used) or stack.keys() & set(columns.values()):
-            raise InputError(f"{both.pop()} is on both sides of the formula")
-        responses = [*stack] or [columns[name] for name in outputs]
-        if merged := [name for name in responses if name in table.merged]:
-            raise InputError(f"a merged cell of {merged[0]!r} would count as several points")
+        chosen = _choose(table, outputs, used, extras, roles)
+        columns, stack = chosen.variables, chosen.stack
         wanted = dict.fromkeys([*columns.values(), *extras.values(), *stack])
-        in_table = label_columns.keys() - ({HEADING} if stack else set())
+        in_table = [name for name in chosen.labels if not (stack and name == HEADING)]
         numbers, labels = read_variables(table, wanted, in_table, optional=stack)
     for text in table.notes:
         note(text)
@@ -80,17 +78,41 @@ def read_problem(path: Path, dialect: Dialect, roles: Roles) -> Problem:
     y = evaluate_text(response, {name: numbers[columns[name]] for name in outputs})
     x = {name: numbers[column] for name, column in columns.items() if name in used}
     blanks = {columns[name]: np.isnan(values) for name, values in x.items()}
-    blanks |= {column: labels[column].codes < 0 for column in label_columns}
+    y = _without_blanks(y, blanks | {name: labels[name].codes < 0 for name in chosen.labels})
+    crossed = {k: cross_labels([labels[n] for n in names]) for k, names in chosen.labelled.items()}
+    per_row: dict[str, Any] = {key: numbers[column] for key, column in extras.items()}
+    per_row |= {"groups": crossed["groups"].codes} if roles.groups else {}
+    columns |= extras | {key: ", ".join(names) for key, names in chosen.labelled.items()}
+    return Problem(roles.formula, x, per_row | {"y": y}, constant, crossed.get("by"), columns)
+
+
+def _choose(
+    table: Table, outputs: Sequence[str], used: Sequence[str], extras: dict[str, str], roles: Roles
+) -> _Chosen:
+    stack = stacked_columns(table, roles.stack)
+    if stack and len(outputs) != 1:
+        raise InputError("with --stack, the left side must hold one name for the stacked values")
+    variables = _match(table, () if stack else outputs, used, roles.parameters)
+    given = {"groups": roles.groups, "by": roles.by}
+    labelled = {k: _label_columns(table, text, bool(stack)) for k, text in given.items() if text}
+    chosen = _Chosen(variables, labelled, stack)
+    if both := set(outputs) & set(used):
+        raise InputError(f"{both.pop()} is on both sides of the formula")
+    if twice := stack.keys() & {*variables.values(), *extras.values(), *chosen.labels}:
+        raise InputError(f"--stack takes in {twice.pop()!r}, which has another use")
+    if merged := set(table.merged) & set(stack or (variables[name] for name in outputs)):
+        raise InputError(f"a merged cell of {merged.pop()!r} would count as several points")
+    return chosen
+
+
+def _without_blanks(y: Floats, blanks: dict[str, Bools]) -> Floats:
+    """The response, missing wherever one of these columns is blank."""
     for column, blank in blanks.items():
         if count := np.count_nonzero(blank & ~np.isnan(y)):
             hint = '; if a blank means "as above", fill it in' if 3 * count > len(y) else ""
             note(f"left out {count} rows that have no {column}{hint}")
             y = np.where(blank, np.nan, y)
-    per_row: dict[str, Any] = {key: numbers[column] for key, column in extras.items()}
-    crossed = {key: cross_labels([labels[n] for n in names]) for key, names in labelled.items()}
-    per_row |= {"groups": crossed["groups"].codes} if roles.groups else {}
-    columns |= extras | {key: ", ".join(names) for key, names in labelled.items()}
-    return Problem(roles.formula, x, per_row | {"y": y}, constant, crossed.get("by"), columns)
+    return y
 
 
 def _label_columns(table: Table, text: str, stacked: bool) -> list[str]:

@@ -57,7 +57,7 @@ def run_by(problem: Problem, options: dict[str, Any], style: str) -> None:
         used += fits.n_points.sum()
         results.update(zip(groups.tolist(), each, strict=True))
     if dropped := np.count_nonzero(problem.by.codes >= 0) - used:
-        note(f"left out {dropped} rows that have a missing or unusable number")
+        note(f"left out {dropped} of the groups' rows in all, for a missing or unusable number")
     table = ({"group": label} | row for k, label in enumerate(labels) for row in results[k])
     if style == "json":
         write_json_list(sys.stdout, table)

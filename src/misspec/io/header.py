@@ -42,7 +42,8 @@ class Header:
 def find_header(lines: Sequence[str], separators: Sequence[str] = SEPARATORS) -> Header:
     """The first separator that gives named columns of numbers; else the first that gives any."""
     nameless = []
-    for separator in separators:
+    text = "".join(lines)
+    for separator in (mark for mark in separators if mark == SPACES or mark in text):
         header = _header_by(lines, separator, narrowest=2)
         if header and header.names:
             return header

@@ -80,7 +80,8 @@ def _read_block(stream: IO[bytes]) -> bytes:
 
 def _decode(block: bytes) -> str:
     """The text, in which a short cell that wraps, as a heading often does, is on one line."""
-    text = io.TextIOWrapper(io.BytesIO(block), "utf-8-sig", errors="backslashreplace").read()
+    text = io.TextIOWrapper(io.BytesIO(block), "utf-8", errors="backslashreplace").read()
+    text = text.replace("\N{BYTE ORDER MARK}", "")  # Files that were joined have one each.
     return _WRAPPED_CELL.sub(lambda cell: cell[0].replace("\n", " "), text)
 
 
