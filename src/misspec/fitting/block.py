@@ -127,6 +127,7 @@ class Block:
         self.params = np.where((self.status >= Status.NOT_FINITE)[:, None], np.nan, self.params)
         unit = np.broadcast_to(np.eye(len(model.names)), local.basis.shape)
         stderr = np.where(self.at_bound, np.nan, self.stderr(unit))
+        stderr[self.redundant & np.isfinite(stderr)] = np.inf  # A network's surplus weights.
         known = np.isfinite(stderr)
         self.cov[~(known[:, :, None] & known[:, None, :])] = np.nan
         rows, columns = np.nonzero(np.isinf(stderr))

@@ -34,7 +34,7 @@ def compare(*fits: Fit) -> "pd.DataFrame":
     with np.errstate(all="ignore"):
         losses = np.array([left_out_squares(fit.blocks[0]) for fit in fits])
         gaps = losses - losses[np.nan_to_num(losses.mean(-1), nan=np.inf).argmin()]
-        excess = gaps.mean(-1) / (gaps.std(-1, ddof=1) / np.sqrt(gaps.shape[1]))
+        excess = gaps.mean(-1) / (gaps.std(-1) / np.sqrt(gaps.shape[1] - 1))
         tests = [_test_against_smaller(fit, fits) for fit in fits]
     frame = pd.DataFrame(
         {

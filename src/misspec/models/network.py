@@ -51,9 +51,9 @@ class _NetworkFormula(Formula):
         """Units that turn inside the cloud of inputs, neither flat nor saturated across it."""
         dimensions = len(inputs.names)
         hidden = (len(self.names) - 1) // (dimensions + 2)
-        mean, spread = (
-            f(inputs.columns, axis=-1).T[:, None, None] for f in (np.nanmean, np.nanstd)
-        )
+        columns = np.ma.masked_invalid(inputs.columns)
+        moments = columns.mean(-1).filled(0.0), columns.std(-1).filled(0.0)
+        mean, spread = (moment.T[:, None, None] for moment in moments)
         steepness = np.exp(rng.uniform(-1, 1.2, (count, hidden, 1))) / np.sqrt(dimensions)
         slopes = steepness * rng.normal(size=(count, hidden, dimensions))
         slopes = slopes / np.where(spread > 0, spread, 1.0)
