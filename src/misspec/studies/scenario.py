@@ -70,7 +70,7 @@ class Scenario:
         with np.errstate(divide="ignore"):
             sigma = (weights / weights.max()) ** -0.5
         x, y = as_given(points.inputs), self.mean(points).ravel()
-        methods: dict[str, Any] = {"weights": "inverse-variance", "covariance": "known-sigma"}
+        methods: dict[str, Any] = {"weights": "inverse-variance", "covariance": "isj"}
         return fit(self.model, x, y, sigma, **methods, **self.options)
 
 
