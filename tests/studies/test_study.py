@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from misspec import InputError, models, study
+from misspec import FitWarning, InputError, models, study
 from misspec.studies import Fixed, Jittered, Noise, Random
 from misspec.studies.scenario import Scenario
 from misspec.studies.tally import Moments
@@ -145,6 +145,11 @@ def test_a_network_is_judged_by_its_outputs_alone():
     assert list(study(*problem, at=[0.5], replicates=20).rows().index) == ["f(0.5)"]
     with pytest.raises(InputError, match="outputs"):
         study(*problem)
+
+
+def test_a_target_that_is_not_unique_is_named():
+    with pytest.warns(FitWarning, match="target is in doubt"):
+        study("x", "(a + b)*x", Fixed(X), 0.1, replicates=9)
 
 
 def test_another_target_shows_as_bias():

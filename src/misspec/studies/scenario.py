@@ -1,15 +1,17 @@
 """A truth, a model, a design and a noise: the experiment that a study repeats."""
 
+import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.errors import InputError
+from misspec.errors import FitWarning, InputError
 from misspec.fitting.api import fit
 from misspec.fitting.result import Fit
 from misspec.models.inputs import Inputs
+from misspec.solve.status import Status
 from misspec.studies.designs import Design, Points, as_given, flattened
 from misspec.studies.noise import Noise
 from misspec.studies.smoothing import Bumps
@@ -71,7 +73,12 @@ class Scenario:
             sigma = (weights / weights.max()) ** -0.5
         x, y = as_given(points.inputs), self.mean(points).ravel()
         methods: dict[str, Any] = {"weights": "inverse-variance", "covariance": "isj"}
-        return fit(self.model, x, y, sigma, **methods, **self.options)
+        # This fit's error bars are of no interest, and nor is trouble with them.
+        with warnings.catch_warnings(action="ignore", category=FitWarning):
+            best = fit(self.model, x, y, sigma, **methods, **self.options)
+        if best.status in (Status.UNIDENTIFIABLE.label, Status.NOT_CONVERGED.label):
+            warnings.warn(f"The target is in doubt. {best.notes()[0]}", FitWarning, stacklevel=4)
+        return best
 
 
 def as_noise(noise: Any) -> Noise:
