@@ -13,6 +13,7 @@ from .fitting.result import Fit as Fit
 from .integrations.scipy import curve_fit as curve_fit
 from .periods.find import find_period as find_period
 from .periods.power import periodogram as periodogram
+from .periods.prior import Prior as Prior
 from .periods.prior import load_prior as load_prior
 from .periods.result import PeriodResult as PeriodResult
 from .report.html import write_report as write_report

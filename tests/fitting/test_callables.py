@@ -132,6 +132,13 @@ def test_a_minimum_on_a_kink_does_not_shrink_the_errors():
     assert np.all(fits.stderr > 0.35 * fits.with_covariance("isj").stderr)
 
 
+@pytest.mark.parametrize("noise", [0, 1e-13, 1e-9])
+def test_nearly_exact_data_have_a_clear_minimum(noise):
+    fit = misspec.fit(HABITS["loop"], X, decay(X, 2, 3) + noise * NOISE[0], start=[1, 1])
+    assert fit.status == "ok"
+    assert np.all(fit.stderr < 1e-14 + noise)
+
+
 def test_mistakes_in_the_function_are_explained():
     with pytest.raises(TypeError, match="vectorize"):
         misspec.fit(lambda x, a: math.exp(a * x), X, Y[0])

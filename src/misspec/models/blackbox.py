@@ -59,6 +59,9 @@ class BlackBox(Model):
         """Short steps serve where two lengths agree. At a kink, or with a solver's noise in the
         values, they do not, and what counts is the average bend over a standard error."""
         centre = self._caller(params[None], inputs)
+        # In a nearly exact fit, a standard error is too short a step to see past rounding.
+        rounding = np.spacing(np.fmax.reduce(np.abs(multipliers * centre[0]), -1))
+        noise = np.maximum(noise, 1e5 * np.sqrt(rounding))
         first, second = _pairs(len(self.names))
         directions = (basis[..., first] + basis[..., second]).transpose(2, 0, 1) / 2
         stride = max(_MOST_VALUES // multipliers.size, 1)

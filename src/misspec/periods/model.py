@@ -9,7 +9,7 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.periods.population import MODES, PHASES
-from misspec.runtime.kernels import inline, kernel
+from misspec.runtime.kernels import kernel
 
 # Places among the parameters, counted from the phase's.
 DRIFT, STRETCH, FIRST_MODE, FIRST_HARMONIC = 1, 2, 3, 3 + MODES
@@ -78,7 +78,7 @@ def linearise(
         design[at + DRIFT, i] = slope[i] * time[i] / baseline
 
 
-@inline
+@kernel
 def _locate(cycles: float) -> tuple[int, float]:
     position = (cycles - np.floor(cycles)) * PHASES
     if not position < PHASES:  # Rounded up to a whole cycle, or NaN from a failed step.

@@ -10,7 +10,7 @@ which ignores the model. Points are in order of time.
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.runtime.kernels import inline
+from misspec.runtime.kernels import kernel
 
 # Rows of the table of points. KEPT is the chance that a point is no stray.
 RESIDUAL, INNOVATION, PRECISION, KEPT, _MISFIT_SHARE, _MEAN_RATE, POINT_ROWS = range(7)
@@ -36,7 +36,7 @@ def stray_density(value: Floats, variance: Floats) -> Floats:
     return width / (np.pi * (width**2 + value**2))
 
 
-@inline
+@kernel
 def whiten(
     design: Floats,
     first: int,
@@ -96,7 +96,7 @@ def whiten(
     return log_likelihood
 
 
-@inline
+@kernel
 def weigh_memories(
     variance: Floats, decays: Floats, points: Floats, u: float, v: float, memory: int, work: Floats
 ) -> tuple[int, float]:
@@ -136,7 +136,7 @@ def weigh_memories(
     return best, np.log(total) + (deviance[memory] - least) / 2
 
 
-@inline
+@kernel
 def score_variances(
     points: Floats, u: float, v: float, freedom: float
 ) -> tuple[float, float, float]:

@@ -8,13 +8,13 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.periods.model import FIRST_HARMONIC, STRETCH
-from misspec.runtime.kernels import inline
+from misspec.runtime.kernels import kernel
 
 _CYCLE = 2 * np.pi  # The precision of a normal density with the height of a uniform phase.
 _ROUGH_SD = 1.0
 
 
-@inline
+@kernel
 def add_products(design: Floats, weight: Floats, weighted: Floats, normal: Floats) -> None:
     """Add the weighted products of the rows of `design` to the lower triangle of `normal`."""
     for a in range(len(design)):
@@ -31,7 +31,7 @@ def add_products(design: Floats, weight: Floats, weighted: Floats, normal: Float
                 normal[a, c] += other
 
 
-@inline
+@kernel
 def add_priors(
     normal: Floats,
     theta: Floats,
@@ -65,7 +65,7 @@ def add_priors(
     return log_prior - 0.5 * (np.log(total) + rough * (size - first))
 
 
-@inline
+@kernel
 def score_roughness(
     theta: Floats, step: Floats, inverse: Floats, first: int, rough: float
 ) -> tuple[float, float]:
@@ -80,7 +80,7 @@ def score_roughness(
     return min(max(slope / information, -1.0), 1.0), log_prior
 
 
-@inline
+@kernel
 def invert(normal: Floats, inverse: Floats) -> float:
     """Invert the positive definite matrix in `normal`'s lower triangle; return its log det.
 
@@ -107,7 +107,7 @@ def invert(normal: Floats, inverse: Floats) -> float:
     return log_det
 
 
-@inline
+@kernel
 def solve_step(normal: Floats, inverse: Floats, bands: int, rough: float, step: Floats) -> float:
     """Fill in the Gauss-Newton step; return the number of parameters that the data determine."""
     size, freedom, smoothness = len(step), 0.0, np.exp(-rough)
@@ -119,7 +119,7 @@ def solve_step(normal: Floats, inverse: Floats, bands: int, rough: float, step: 
     return freedom
 
 
-@inline
+@kernel
 def _precision(place: int, smoothness: float) -> float:
     """The prior precision of the parameter so many places after the phase."""
     if place < STRETCH:

@@ -19,7 +19,7 @@ from misspec.periods.noise import (
     whiten,
 )
 from misspec.periods.normal import add_priors, add_products, invert, score_roughness, solve_step
-from misspec.runtime.kernels import inline, kernel
+from misspec.runtime.kernels import kernel
 
 # Columns of a fit's summary. U and V are those of `noise`.
 LOG_EVIDENCE, FREQUENCY, DRIFT_VARIANCE, FREEDOM, MEMORY, _U, _V, SUMMARY = range(8)
@@ -138,7 +138,7 @@ def polish(
             theta[at + DRIFT] = 0
 
 
-@inline
+@kernel
 def _copy(source: Floats, target: Floats) -> None:
     # Slice assignment would do, but compiles its error message for seconds.
     for i in range(len(target)):

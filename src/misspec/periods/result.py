@@ -104,6 +104,11 @@ class PeriodResult:
     def n_dropped(self) -> int:
         return self.curve.n_dropped
 
+    @property
+    def flag_meanings(self) -> dict[str, str]:
+        """Each of the `flags`, in words."""
+        return {flag: FLAGS[flag] for flag in self.flags}
+
     def scalars(self) -> dict[str, Any]:
         """One flat row, with the names and types of `SCALARS`. Flags are joined by commas."""
         derived = {

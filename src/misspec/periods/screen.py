@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from misspec.arrays import Floats, Ints
-from misspec.runtime.kernels import inline, kernel
+from misspec.runtime.kernels import kernel
 
 Singles = NDArray[np.float32]
 
@@ -87,7 +87,7 @@ def slide_shapes(
                 out[side, row, j, 4] = _worst(value, weight, band_edges, shape, place, square[lane])
 
 
-@inline
+@kernel
 def _worst(
     value: Floats, weight: Floats, band_edges: Ints, shape: Singles, place: Ints, amplitude: float
 ) -> float:
@@ -106,7 +106,7 @@ def _worst(
     return worst
 
 
-@inline
+@kernel
 def _add_four_bins(
     flat: Singles,
     start: Ints,

@@ -141,9 +141,7 @@ def period_text(found: "PeriodResult", rank: int) -> str:
 
 
 def period_alerts(found: "PeriodResult") -> list[tuple[str, str]]:
-    from misspec.periods.result import FLAGS
-
-    alerts = [(flag, _sentence(FLAGS[flag])) for flag in found.flags]
+    alerts = [(flag, _sentence(meaning)) for flag, meaning in found.flag_meanings.items()]
     if found.false_alarm > _DOUBTFUL_FALSE_ALARM:
         alerts.append(("may be noise", "A source with no period could well give these data."))
     if found.probability < _DOUBTFUL_PROBABILITY:

@@ -10,12 +10,14 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering lets sums vectorise. NaN and infinity keep their meaning, since they carry failures.
-_REORDER = {"reassoc", "contract", "nsz", "arcp"}
+# Without inlining, the process that compiles a kernel calls other copies of its helpers than a
+# process that loads it from the cache, and the two round differently.
+_FAST = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "forceinline": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, release the GIL, and allow sums to be reordered."""
-    return _compile(function, fastmath=_REORDER)
+    return _compile(function, **_FAST)
 
 
 def strict_kernel(function: Function) -> Function:
@@ -23,17 +25,12 @@ def strict_kernel(function: Function) -> Function:
     return _compile(function, fastmath=False)
 
 
-def inline(function: Function) -> Function:
-    """A helper that is compiled into the kernels that call it."""
-    return _compile(function, fastmath=_REORDER, forceinline=True)
-
-
 def routine(function: Function) -> Function:
     """As `kernel`, for code that allocates nothing, and so need not count references to views.
 
     Counting them would double the time that a problem of a hundred points takes.
     """
-    return _compile(function, fastmath=_REORDER, _nrt=False)
+    return _compile(function, _nrt=False, **_FAST)
 
 
 def _compile(function: Function, **options: Any) -> Function:

@@ -24,7 +24,7 @@ from misspec.periods.scan.lanes import (
     zeros_like,
 )
 from misspec.periods.scan.terms import BLOCK, Terms
-from misspec.runtime.kernels import inline, kernel
+from misspec.runtime.kernels import kernel
 
 _COLUMNS = BLOCK // 2 // LANES  # Vectors in half a block.
 
@@ -90,7 +90,7 @@ def direct_sums(plan: Direct, work: Floats, first: int, count: int, sums: Floats
                 _store_block(sums, block + 1, column, term, even[2], even[3], odd[2], odd[3])
 
 
-@inline
+@kernel
 def _products(
     work: Floats, block: int, offsets: Floats, m: int, column: int, part: int, begin: int, end: int
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
@@ -105,7 +105,7 @@ def _products(
     return real, imaginary, next_real, next_imaginary
 
 
-@inline
+@kernel
 def _store_block(
     sums: Floats,
     block: int,

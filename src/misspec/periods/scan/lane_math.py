@@ -14,7 +14,7 @@ from misspec.periods.scan.lanes import (
     nearest_whole,
     repeat,
 )
-from misspec.runtime.kernels import inline
+from misspec.runtime.kernels import kernel
 
 # Taylor coefficients, highest power first, long enough for float64 on the reduced arguments.
 _COSINE = np.array([(-1) ** k / math.factorial(2 * k) for k in range(10, -1, -1)])
@@ -30,7 +30,7 @@ def lane_array(*shape: int, dtype: type = np.float64) -> Floats:
     return memory[first : first + size].reshape(*shape, LANES)
 
 
-@inline
+@kernel
 def phasor(turns: Lanes) -> tuple[Lanes, Lanes]:
     """The cosine and sine of 2 pi turns."""
     half_angle = (turns - nearest_whole(turns)) * math.pi
@@ -39,12 +39,12 @@ def phasor(turns: Lanes) -> tuple[Lanes, Lanes]:
     return cosine * cosine - sine * sine, 2.0 * sine * cosine
 
 
-@inline
+@kernel
 def rotate(real: Lanes, imaginary: Lanes, cosine: Lanes, sine: Lanes) -> tuple[Lanes, Lanes]:
     return real * cosine - imaginary * sine, real * sine + imaginary * cosine
 
 
-@inline
+@kernel
 def log(value: Lanes) -> Lanes:
     """The natural logarithm of a positive value, to 1e-13."""
     fraction = mantissa(value)
@@ -53,17 +53,17 @@ def log(value: Lanes) -> Lanes:
     return (binary_exponent(value) + 0.5) * math.log(2) + 2.0 * artanh
 
 
-@inline
+@kernel
 def minimum(a: Lanes, b: Lanes) -> Lanes:
     return if_less(a, b, a, b)
 
 
-@inline
+@kernel
 def maximum(a: Lanes, b: Lanes) -> Lanes:
     return if_less(b, a, a, b)
 
 
-@inline
+@kernel
 def _polynomial(coefficients: Floats, x: Lanes) -> Lanes:
     total = repeat(coefficients[0])
     for k in range(1, len(coefficients)):

@@ -19,7 +19,7 @@ from misspec.periods.scan.direct import Direct, direct_sums, direct_workspace, p
 from misspec.periods.scan.lane_math import lane_array, phasor
 from misspec.periods.scan.lanes import LANES, Lanes, load, store
 from misspec.periods.scan.terms import CHUNK, Terms, chunk_of_sums
-from misspec.runtime.kernels import inline, kernel
+from misspec.runtime.kernels import kernel
 from misspec.runtime.threads import map_threads
 
 Complex = NDArray[np.complex128]
@@ -64,7 +64,7 @@ def _window_polynomials() -> Floats:
 POLYNOMIALS = _window_polynomials()
 
 
-@inline
+@kernel
 def window_taps(polynomials: Floats, shift: float, tap: int) -> Lanes:
     """LANES taps from `tap` on, of a window that is off centre by at most half a step."""
     taps = load(polynomials, (0, tap))

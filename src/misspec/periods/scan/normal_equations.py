@@ -11,7 +11,7 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.periods.scan.lane_math import lane_array, log, maximum, minimum
 from misspec.periods.scan.lanes import LANES, Lanes, if_less, load, repeat, store, zeros_like
-from misspec.runtime.kernels import inline, kernel
+from misspec.runtime.kernels import kernel
 
 # The largest error in a power that is let through, by a first-order bound.
 _POWER_TOLERANCE = 5e-6
@@ -72,7 +72,7 @@ def solve_chunk(
         store(scores, (first + group * LANES,), score)
 
 
-@inline
+@kernel
 def _fill_gram(sums: Floats, group: int, harmonics: int, band_shares: Floats, work: Floats) -> None:
     """The lower triangle, by the product-to-sum identities."""
     border = 2 * harmonics
@@ -96,7 +96,7 @@ def _fill_gram(sums: Floats, group: int, harmonics: int, band_shares: Floats, wo
         _store_pair(work, _GRAM, border, 2 * j, *_term(sums, group, border + j, 1.0))
 
 
-@inline
+@kernel
 def _factorise(
     work: Floats, harmonics: int, ridges: Floats, row: int, order: int
 ) -> tuple[Lanes, Lanes]:
@@ -135,7 +135,7 @@ def _factorise(
     return residual, determinant
 
 
-@inline
+@kernel
 def _checked_power(work: Floats, harmonics: int, residual: Lanes, sum_error: float) -> Lanes:
     """The power, which is wrong by about sum_error |coefficients|^2, or NaN if that is too much.
 
@@ -162,17 +162,17 @@ def _checked_power(work: Floats, harmonics: int, residual: Lanes, sum_error: flo
     return if_less(probe * (_LEAST_MARGIN * sum_error), inverse_pivots, power, np.nan)
 
 
-@inline
+@kernel
 def _term(sums: Floats, group: int, term: int, scale: float) -> tuple[Lanes, Lanes]:
     return load(sums, (group, term, 0)) * scale, load(sums, (group, term, 1)) * scale
 
 
-@inline
+@kernel
 def _load_pair(work: Floats, layer: int, i: int, j: int) -> tuple[Lanes, Lanes]:
     return load(work, (layer, i, j)), load(work, (layer, i, j + 1))
 
 
-@inline
+@kernel
 def _store_pair(work: Floats, layer: int, i: int, j: int, left: Lanes, right: Lanes) -> None:
     store(work, (layer, i, j), left)
     store(work, (layer, i, j + 1), right)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from misspec.arrays import Floats, Ints
 from misspec.periods.scan.lane_math import lane_array, log, phasor, rotate
 from misspec.periods.scan.lanes import LANES, Lanes, load, repeat, store
-from misspec.runtime.kernels import inline, kernel
+from misspec.runtime.kernels import kernel
 from misspec.runtime.threads import map_threads
 
 # Rows of the workspace, after those of the triangle.
@@ -85,7 +85,7 @@ def _fit_groups(
         store(fits, (1, group), log_determinant)
 
 
-@inline
+@kernel
 def _centre(work: Floats, size: int, j: int, entry: Lanes, share: float) -> None:
     """Welford's update, which is the rotation against the band's offset."""
     mean = load(work, (size + _MEANS, j))
@@ -93,7 +93,7 @@ def _centre(work: Floats, size: int, j: int, entry: Lanes, share: float) -> None
     store(work, (size + _MEANS, j), mean + (entry - mean) * share)
 
 
-@inline
+@kernel
 def _absorb(work: Floats, size: int, weight: Lanes) -> Lanes:
     """Rotate the point into the triangle, and give its weighted squared residual."""
     for i in range(size):
