@@ -1,5 +1,6 @@
 """Formulas as graphs of shared operations, and their exact derivatives."""
 
+import math
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NoReturn
@@ -49,6 +50,8 @@ class Graph:
         if not depends:
             with np.errstate(all="ignore"):
                 return self.term(OPERATIONS[operation].evaluate(*(t.constant for t in terms)))
+        if operation == "negative" and depends & ON_INPUTS:
+            return terms[0] * -1.0
         if len(terms) == 2 and (simpler := _simplified(operation, *terms)) is not None:
             return self.term(simpler)
         if operation in ("add", "multiply"):
@@ -109,9 +112,31 @@ def _simplified(operation: str, left: "Term", right: "Term") -> Any:
     per_problem = right.depends and not right.depends & ON_INPUTS
     if operation == "divide" and per_problem and left.depends & ON_INPUTS:
         return left * (1 / right)
+    if operation == "multiply":
+        return _gathered(left, right)
     if operation == "power" and constant is not None:
         return _expanded_power(left, constant)
     return None
+
+
+def _gathered(left: "Term", right: "Term") -> Any:
+    """A product with all its factors that are the same in every row joined into one, or None.
+
+    The chain rule makes long runs of them, and each would cost a pass over the data.
+    """
+    factors = [*_factors(left), *_factors(right)]
+    if len(factors) == 2:
+        return None
+    varying = math.prod(factor for factor in factors if factor.depends & ON_INPUTS)
+    return varying * math.prod(factor for factor in factors if not factor.depends & ON_INPUTS)
+
+
+def _factors(term: "Term") -> list["Term"]:
+    """The two factors of a product in which only one varies by row; else the term itself."""
+    kind, *operands = term.graph.nodes[term.index]
+    if kind != "multiply" or sum(term.graph.depends[k] & ON_INPUTS for k in operands) != 1:
+        return [term]
+    return [Term(term.graph, operand) for operand in operands]
 
 
 def _expanded_power(base: "Term", exponent: float) -> Any:
