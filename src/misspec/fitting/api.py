@@ -9,7 +9,13 @@ import numpy as np
 from misspec.errors import FitError, FitWarning, InputError, unknown_choice
 from misspec.fitting.block import Block
 from misspec.fitting.growth import grow_network
-from misspec.fitting.observations import read_groups, read_new_inputs, read_response, read_sigma
+from misspec.fitting.observations import (
+    read_groups,
+    read_new_inputs,
+    read_response,
+    read_sigma,
+    without_missing_rows,
+)
 from misspec.fitting.options import choose_methods
 from misspec.fitting.parameters import read_parameters
 from misspec.fitting.result import Fit
@@ -158,29 +164,18 @@ def _fit(
     function = function.within(parameters.lower, parameters.upper)
     design, setpoints = _design(inputs, columns, shape)
 
-    present = np.isfinite(values) & np.isfinite(columns.columns).all(0)
-    invalid = np.zeros(len(values), bool)
-    if setpoints is not None:
-        present &= np.isfinite(setpoints.columns).all(0)
-    if groups is not None:
-        groups, labelled = read_groups(groups, shape)
-        present &= labelled
-    if sigma is not None:
-        sigma, unusable = read_sigma(sigma, y, shape)
-        invalid |= unusable
-        present &= np.isfinite(sigma) & ~invalid[:, None]
-        sigma[~present] = 1.0
-    roots = UNWEIGHTED if present.all() else present.astype(np.float64)
-
-    problems = Problems(function, columns, values, roots, parameters.lower, parameters.upper)
+    sigma = None if sigma is None else read_sigma(sigma, y, shape)
+    groups = None if groups is None else read_groups(groups, shape)
+    problems = Problems(function, columns, values, UNWEIGHTED, parameters.lower, parameters.upper)
     search = _search(restarts, seed)
     sample = Sample(problems, parameters.start, search, design, sigma, groups, setpoints)
     weighting, estimator = choose_methods(weights, covariance, sample)
 
     def solve_block(part: slice) -> Block:
         with np.errstate(all="ignore"):
-            block = Block.solved(sample, part, weighting, estimator)
-        block.status[invalid[part]] = Status.INVALID_SIGMA
+            clean, invalid_sigma = without_missing_rows(sample.take(part))
+            block = Block.solved(part, clean, weighting, estimator)
+        block.status[invalid_sigma] = Status.INVALID_SIGMA
         return block
 
     # The user's own code may not be safe to run on several threads, unless they say so.

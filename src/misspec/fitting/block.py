@@ -37,9 +37,8 @@ class Block:
 
     @classmethod
     def solved(
-        cls, batch: Sample, rows: slice, weighting: Weighting, estimator: Estimator
+        cls, rows: slice, sample: Sample, weighting: Weighting, estimator: Estimator
     ) -> "Block":
-        sample = batch.take(rows)
         model = sample.problems.model
         already_known = model.mixed_up
         weighted = weighting.fit(sample)

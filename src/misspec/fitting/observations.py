@@ -10,6 +10,8 @@ from misspec.arrays import Bools, Floats, Ints
 from misspec.errors import InputError
 from misspec.io.values import as_floats, is_from, named_columns
 from misspec.models.inputs import Inputs, Layout
+from misspec.solve.problems import UNWEIGHTED
+from misspec.weights.base import Sample
 
 
 def read_response(y: Any, *, batch: bool) -> Floats:
@@ -24,7 +26,7 @@ def read_response(y: Any, *, batch: bool) -> Floats:
         raise InputError(f"y must be one-dimensional, not {values.shape}; fit_many takes a batch")
     if values.size == 0:
         raise InputError("y is empty")
-    return np.array(values, order="C", ndmin=2)
+    return np.atleast_2d(values)
 
 
 def read_inputs(
@@ -94,32 +96,49 @@ def read_new_inputs(
     return replace(like, columns=np.array(columns).reshape(len(columns), 1, -1)), own
 
 
-def read_sigma(sigma: Any, y: Any, shape: tuple[int, int]) -> tuple[Floats, Bools]:
-    """Sigma as (m, n), and the problems in which some of it is not positive."""
+def read_sigma(sigma: Any, y: Any, shape: tuple[int, int]) -> Floats:
+    """Sigma as (m, n). A value that is not positive is an error if all problems share it."""
     values = _per_row(as_floats(sigma, "sigma", like=y), shape, "sigma")
-    invalid = values <= 0
-    if len(values) == 1 and invalid.any():
+    if len(values) == 1 and (invalid := values <= 0).any():
         row = np.flatnonzero(invalid)[0]
         raise InputError(
             f"sigma must be positive, but is {values[0, row]:g} in row {row} (counting from 0); "
             "give NaN to drop a row"
         )
-    return np.array(np.broadcast_to(values, shape), order="C"), np.any(invalid, axis=-1)
+    return np.broadcast_to(values, shape)
 
 
-def read_groups(groups: Any, shape: tuple[int, int]) -> tuple[Ints, Bools]:
-    """Labels of any kind as codes (m, n), and the rows that have a label."""
+def read_groups(groups: Any, shape: tuple[int, int]) -> Ints:
+    """Labels of any kind as codes (m, n) below n, and -1 where there is none."""
     import pandas as pd
 
-    labels = np.ma.filled(np.ma.asarray(groups).astype(object), None)
+    labels = np.ma.filled(np.ma.asarray(groups, dtype=object), None)
     if labels.shape not in (shape, shape[1:]):
         raise InputError(f"groups has shape {labels.shape}, which does not match {_of_y(shape)}")
     codes = pd.factorize(labels.ravel())[0].reshape(labels.shape)
     if codes.max() >= shape[1]:  # Labels differ between problems: number each problem's afresh.
-        codes = np.array([np.unique(row, return_inverse=True)[1] for row in codes]) - (
-            codes < 0
-        ).any(-1, keepdims=True)
-    return np.broadcast_to(np.maximum(codes, 0), shape), np.broadcast_to(codes >= 0, shape)
+        codes = np.array([pd.factorize(row)[0] for row in labels])
+    return np.broadcast_to(codes, shape)
+
+
+def without_missing_rows(given: Sample) -> tuple[Sample, Bools]:
+    """A copy in which missing rows weigh nothing, and the problems whose sigma is not positive."""
+    problems, sigma, groups = given.problems, given.sigma, given.groups
+    y, invalid = np.array(problems.y, order="C"), np.zeros(len(problems), bool)
+    present = np.isfinite(y)
+    for inputs in filter(None, (problems.inputs, given.setpoints)):
+        present &= np.isfinite(inputs.columns).all(0)
+    if groups is not None:
+        present &= groups >= 0
+        groups = np.maximum(groups, 0)
+    if sigma is not None:
+        invalid = np.any(sigma <= 0, axis=-1)
+        present &= np.isfinite(sigma) & ~invalid[:, None]
+        sigma = np.array(sigma, order="C")
+        sigma[~present] = 1.0
+    roots = UNWEIGHTED if present.all() else present.astype(np.float64)
+    problems = replace(problems, y=y, root_weights=roots)
+    return replace(given, problems=problems, sigma=sigma, groups=groups), invalid
 
 
 def _per_row(column: Any, shape: tuple[int, int], name: str) -> Floats:

@@ -141,7 +141,7 @@ class Fit:
         own = self.blocks[0].sample.problems.inputs
         new, shape = read_new_inputs(own if x is None else x, own, self._size)
         if sigma is not None:
-            sigma, _ = read_sigma(sigma, None, (self._size, new.columns.shape[-1]))
+            sigma = read_sigma(sigma, None, (self._size, new.columns.shape[-1]))
 
         def estimate(block: Block) -> Floats:
             rows = block.rows

@@ -18,7 +18,7 @@ LABEL = "U20"  # The array type of methods' names.
 
 @dataclass(frozen=True)
 class Sample:
-    """Clean data for a batch. `problems` has equal weights, and `sigma` is 1 in missing rows."""
+    """The data of a batch. `problems` has equal weights, and `sigma` is 1 in missing rows."""
 
     problems: Problems
     start: Floats
