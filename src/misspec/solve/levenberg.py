@@ -175,8 +175,10 @@ def _verdict(
     if gain <= state.rounding**2:
         return _OK
     if accepted:
-        # What the coming step leaves is its length times the rate, taken as 0.03 at best.
-        rate = max(math.sqrt(gain / state.gain), 0.03) if state.gain > 0 else 1.0
+        # What the coming step leaves is its length times the rate. Noise alone bends the
+        # problem by about 1/sqrt(n), so a better rate than that is luck.
+        best = min(0.03, 3 / math.sqrt(state.points))
+        rate = max(math.sqrt(gain / state.gain), best) if state.gain > 0 else 1.0
         if gain * min(rate, 1.0) ** 2 <= tolerance**2 * variance * max(1 - rate, 0.1) ** 2:
             return _OK
     # Progress that rounding hides, or a kink where no step helps.
