@@ -43,10 +43,10 @@ def test_examples_run(page, scratch):
 
 
 def test_the_readme_shows_real_output(scratch):
-    sessions = blocks(ROOT / "README.md", "console")
-    assert len(sessions) == 2
-    for session in sessions:
-        command, *shown = session.splitlines()
+    transcripts = blocks(ROOT / "README.md", "console")
+    assert len(transcripts) == 2
+    for transcript in transcripts:
+        command, *shown = transcript.splitlines()
         printed = CliRunner().invoke(app, shlex.split(command)[2:]).stdout.splitlines()
         assert set(shown) - {"..."} <= set(printed)
 

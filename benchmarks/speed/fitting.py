@@ -35,10 +35,11 @@ MODELS = {
 }
 
 
-def simulate(name, points, fits=None):
+def simulate(name, points, fits=None, sigma=None):
     function, _, truth, _, limits, noise = MODELS[name]
     rng = np.random.default_rng(points)
     x = np.linspace(*limits, points)
+    noise = noise if sigma is None else sigma
     return x, function(x, *truth) + noise * rng.normal(size=(fits, points) if fits else points)
 
 
@@ -50,7 +51,7 @@ def same_estimates(ours, theirs):
 
 def batch(label, name, points, model, target=None, sigma=None, **options):
     function, _, _, start, _, _ = MODELS[name]
-    x, y = simulate(name, points, BATCH)
+    x, y = simulate(name, points, BATCH, sigma)
     options = {"start": start} | options
     return Case(
         f"fit_many, 10,000 {name} fits of {points} points, {label}",
@@ -169,7 +170,7 @@ def cases():
         yield batch("callable", name, 100, function, 8)
     text = MODELS["decay"][1]
     yield batch("untraceable callable", "decay", 100, untraceable_decay)
-    yield batch("with sigma", "decay", 100, text, sigma=np.resize([0.04, 0.05, 0.06], 100))
+    yield batch("with sigma", "decay", 100, text, sigma=np.resize([0.03, 0.05, 0.08], 100))
     yield batch("fixed inputs", "decay", 100, text, inputs="fixed")
     yield batch("no start", "decay", 100, text, start=None)
     yield from map(small, MODELS)

@@ -10,7 +10,7 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.covariance.base import Covariance, Directional, Either, Estimator, Fitted
-from misspec.covariance.neighbours import Differences, differences, no_differences
+from misspec.covariance.neighbours import Differences, NoDifferences, differences
 from misspec.solve.linearization import FULL_LEVERAGE, Linearization, gram
 from misspec.weights.automatic import LEVEL
 
@@ -115,6 +115,6 @@ class ChosenInputs(Estimator):
         elif misfit.any():
             parts.append(_DifferencedResiduals(fitted, noise, "matched"))
         if not misfit.all():
-            plain = LocalNoise(local, no_differences(local.q.shape[-1]))
+            plain = LocalNoise(local, NoDifferences(local.q.shape[-1]))
             parts.append(_DifferencedResiduals(fitted, plain, "fixed-hc2"))
         return parts[0] if len(parts) == 1 else Either(misfit, *parts)

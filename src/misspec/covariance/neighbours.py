@@ -40,10 +40,14 @@ class Differences:
         return Differences((self.matrix @ self.matrix.T).power(2))
 
 
-def no_differences(points: int) -> Differences:
-    from scipy import sparse
+class NoDifferences(Differences):
+    """The identity, which leaves each row its own residual."""
 
-    return Differences(sparse.eye_array(points))
+    def __init__(self, points: int) -> None:
+        self.filled, self.T, self.squared_overlaps = np.ones(points), self, self
+
+    def __call__(self, vectors: Floats) -> Floats:
+        return vectors
 
 
 def differences(

@@ -9,7 +9,7 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.covariance.base import Covariance, Estimator, Fitted
 from misspec.covariance.designed import ChosenInputs, LocalNoise, design_differences
-from misspec.covariance.neighbours import no_differences
+from misspec.covariance.neighbours import Differences, NoDifferences
 from misspec.covariance.sandwich import RandomInputs
 from misspec.errors import InputError
 from misspec.solve.linearization import linearize
@@ -83,7 +83,7 @@ def _wild(fitted: Fitted, rng: np.random.Generator) -> Draw:
     local = fitted.local
     noise = LocalNoise(local, design_differences(fitted))
     misfit = noise.lack_of_fit()[0] < LEVEL
-    mixing = no_differences(local.q.shape[-1])
+    mixing: Differences = NoDifferences(local.q.shape[-1])
     if misfit and fitted.sample.design == "jittered":
         mixing, size = design_differences(fitted, slopes=False).T, local.residuals
     else:

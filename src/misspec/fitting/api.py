@@ -24,8 +24,9 @@ from misspec.fitting.specification import specify
 from misspec.fitting.wording import trouble
 from misspec.models import Network, split_formula
 from misspec.models.inputs import Inputs
+from misspec.runtime.memory import keep_freed_memory
 from misspec.runtime.threads import map_threads
-from misspec.solve.problems import UNWEIGHTED, Problems, blocks
+from misspec.solve.problems import BLOCK_POINTS, UNWEIGHTED, Problems, blocks
 from misspec.solve.solver import Search
 from misspec.solve.status import Status
 from misspec.weights.base import Design, Sample
@@ -180,6 +181,8 @@ def _fit(
 
     # The user's own code may not be safe to run on several threads, unless they say so.
     threads = threads if function.pointwise or threads is not None else 1
+    if values.size > BLOCK_POINTS:
+        keep_freed_memory()
     solved = map_threads(solve_block, blocks(*shape), threads)
     requested = {"weights": weights, "covariance": covariance}
     return Fit(solved, parameters, requested, response or "y", batch=batch)

@@ -112,7 +112,7 @@ def read_groups(groups: Any, shape: tuple[int, int]) -> Ints:
     """Labels of any kind as codes (m, n) below n, and -1 where there is none."""
     import pandas as pd
 
-    labels = np.ma.filled(np.ma.asarray(groups, dtype=object), None)
+    labels: Any = np.ma.filled(np.ma.asarray(groups, dtype=object), None)
     if labels.shape not in (shape, shape[1:]):
         raise InputError(f"groups has shape {labels.shape}, which does not match {_of_y(shape)}")
     codes = pd.factorize(labels.ravel())[0].reshape(labels.shape)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.solve.levenberg import minimize
+from misspec.solve.levenberg import TOLERANCE, minimize
 from misspec.solve.linear import solve_linear
 from misspec.solve.linearization import linearize
 from misspec.solve.problems import Problems, Solution, blocks
@@ -26,6 +26,7 @@ class Search:
 
     restarts: int | None = None
     seed: int = 0
+    tolerance: float = TOLERANCE
 
 
 def solve(problems: Problems, start: Floats, search: Search) -> Solution:
@@ -40,7 +41,7 @@ def solve(problems: Problems, start: Floats, search: Search) -> Solution:
             problems, find_starts(problems, start, count or 1, search.seed, roam=False)
         )
     else:
-        solution = descend(problems, _head_start(problems, start))
+        solution = descend(problems, _head_start(problems, start), search.tolerance)
         if search.restarts:
             _retry(problems, start, solution, np.arange(len(problems)), count, search.seed)
     if search.restarts is None and not model.redundant:
@@ -51,7 +52,7 @@ def solve(problems: Problems, start: Floats, search: Search) -> Solution:
     return solution
 
 
-def descend(problems: Problems, start: Floats) -> Solution:
+def descend(problems: Problems, start: Floats, tolerance: float = TOLERANCE) -> Solution:
     """The nearest minimum, found directly where the model is linear."""
     model = problems.model
     if model.redundant:
@@ -59,7 +60,7 @@ def descend(problems: Problems, start: Floats) -> Solution:
         solution.status[solution.status <= Status.NOT_CONVERGED] = Status.OK
         return solution
     if not model.is_linear:
-        return minimize(problems, start)
+        return minimize(problems, start, tolerance)
     params, rss = solve_linear(problems, start, model.every, refine=True)
     solution = Solution(params, rss, np.where(np.isfinite(rss), Status.OK, Status.NOT_FINITE))
     clipped = np.flatnonzero(((params == problems.lower) | (params == problems.upper)).any(-1))

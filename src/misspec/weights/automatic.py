@@ -1,6 +1,6 @@
 """The default weights: 1/(sigma^2 + Delta), unless they would change what is estimated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from misspec.weights.grouped import Grouped
 
 LEVEL = 0.01  # Of every test that switches between recipes.
 _ROUNDS = 3
+_PILOT_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Automatic(Weighting):
         ordered = np.sort(np.where(problems.present, variance, np.inf))
         median = np.take_along_axis(ordered, problems.count[:, None] // 2, -1)[:, 0]
         # Neither a tiny nor a huge sigma can mislead this first fit.
-        pilot = solved(sample, problems.weighted(1 / (variance + median[:, None])), "", np.nan)
+        rough = replace(sample, search=replace(sample.search, tolerance=_PILOT_TOLERANCE))
+        pilot = solved(rough, problems.weighted(1 / (variance + median[:, None])), "", np.nan)
         local = linearize(pilot.problems, pilot.solution.params)
         delta = _misfit_variance(local, variance, median) if self.adapt else np.zeros(len(median))
         rule = "auto-adaptive" if self.adapt else "inverse-variance"
