@@ -11,6 +11,7 @@ from misspec.models.inputs import standardized
 _REPLICATES = 8  # Larger sets of replicates are split, which keeps the matrix sparse.
 _LEAST_OWN_SHARE = 0.1  # A difference must keep this much of its own row's noise.
 _EXTRA_NEIGHBOURS = 12
+_EXACT_ROWS = 5_000
 _CELLS = 1 << 20
 
 
@@ -92,6 +93,8 @@ class Places:
         self._points = np.vstack(
             [self.coordinates, np.arange(roots.size) // roots.shape[1] * 2 * self._reach]
         )
+        # In many dimensions an exact search visits every row, so long data settle for near ones.
+        self._slack = max(len(columns) - 3, 0) / 2 if roots.shape[1] > _EXACT_ROWS else 0.0
         self._order = present[np.lexsort(self._points[:, present])]
         moved = np.diff(self._points[:, self._order], prepend=np.nan).any(0)
         self._first = np.flatnonzero(moved)
@@ -115,10 +118,8 @@ class Places:
 
     def nearest(self, rows: Ints, count: int) -> tuple[Ints, Any]:
         """Each lone row, then one row from each of the `count` nearest places, where they exist."""
-        # In many dimensions an exact search visits every point, and a near neighbour will do.
-        slack = max(len(self.coordinates) - 3, 0) / 2
         distance, found = self._tree.query(
-            self._points[:, rows].T, count + 1, eps=slack, distance_upper_bound=self._reach
+            self._points[:, rows].T, count + 1, eps=self._slack, distance_upper_bound=self._reach
         )
         valid = np.isfinite(distance)
         members = np.where(valid, self._order[self._first[found * valid]], rows[:, None])
