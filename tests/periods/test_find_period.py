@@ -62,6 +62,7 @@ def test_missing_values_and_zero_errors_are_dropped_and_counted():
         (np.arange(40.0), np.full(40, 0.1), "constant"),
         ([1.0, 2.0, 3.5], [1.0, 2.0, 1.0], "too-few-points"),
         ([], [], "too-few-points"),
+        (np.repeat([1.0, 7.3], 20), np.arange(40.0), "too-few-points"),
         (np.ones(20), np.arange(20.0), "no-baseline"),
         ((sine()[0] + 2459000).astype(np.float32), sine()[1], "times-too-coarse"),
     ],

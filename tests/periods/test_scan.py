@@ -26,6 +26,7 @@ ACROSS_ONE_A_DAY = Grid(0.99, 1e-4, 211)
 @pytest.fixture(params=ROUTES)
 def route(request, monkeypatch):
     monkeypatch.setattr(fits, "route_costs", lambda *_: {request.param: 1e9})
+    return request.param
 
 
 def star(points, bands=1, seed=0):
@@ -91,12 +92,12 @@ def test_sums_defer_to_rotations_wherever_they_would_be_wrong(sums, seed, harmon
 
 def test_evidence_matches_the_penalised_normal_equations(route):
     curve, weights = star(30, bands=2)
-    ridges, offsets = np.array([[30, 90, 500], [20, 400, np.inf]]), np.array([0.0, -1.0])
+    ridges = np.array([[30, 90, 500], [20, 400, np.inf]])
     exact = np.array([exact_fits(curve, weights, ACROSS_ONE_A_DAY[:], row) for row in ridges])
     rss, log_det = exact.transpose(1, 0, 2)
-    score = (offsets[:, None] - log_det / 2 - 15 * np.log(4 + rss)).max(axis=0)
-    ours = scan_evidence(curve, weights, ACROSS_ONE_A_DAY, ridges, offsets, 4, 15)
-    np.testing.assert_allclose(ours, score, atol=1e-5)
+    score = -log_det[0] / 2 - 15 * np.log(4 + rss[0])
+    ours = scan_evidence(curve, weights, ACROSS_ONE_A_DAY, ridges[0], 4, 15)
+    np.testing.assert_allclose(ours, score, atol=1e-3 if route == "direct" else 1e-5)  # float32
     np.testing.assert_allclose(ridge_fits(curve, weights, ACROSS_ONE_A_DAY, ridges), (rss, log_det))
     flat = exact_fits(curve, weights, np.ones(1), np.array([np.inf]))[0]
     power = scan_power(curve, weights, ACROSS_ONE_A_DAY, 3, ridge=ridges[0])
@@ -108,7 +109,7 @@ def test_evidence_in_float32_is_close_but_not_equal(ridge):
     curve, weights = star(40, bands=2)
     ridges, grid = ridge * weights.sum() * np.array([[1, 3, 10, 30]]), Grid(0.95, 1e-4, 9000)
     [rss], [log_det] = ridge_fits(curve, weights, grid, ridges)
-    ours = scan_evidence(curve, weights, grid, ridges, np.zeros(1), 4, 20)
+    ours = scan_evidence(curve, weights, grid, ridges[0], 4, 20)
     assert 1e-8 < abs(ours + log_det / 2 + 20 * np.log(4 + rss)).max() < 0.01
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.periods.curve import LightCurve
 from misspec.periods.population import Population
-from misspec.periods.sample import Sample, standardise
+from misspec.periods.sample import MAGNITUDES, Sample, standardise
 from misspec.periods.shapes import general_population
 
 BAND_SPREAD = 0.3  # The scatter of log amplitude between bands about which nothing is known.
@@ -35,9 +35,10 @@ class Belief:
 
 def general_belief(curve: LightCurve, flux: bool) -> Belief:
     """Any kind of star. Its amplitude is judged by the curve's scatter, so units do not matter."""
-    population = general_population(curve.n_points > WELL_SAMPLED)
     spread = np.full(curve.n_bands, BAND_SPREAD)
     sample = standardise(curve, flux, np.zeros(curve.n_bands), spread)
+    depth = _flux_depth(sample) if flux and sample.in_magnitudes else 0.0
+    population = general_population(curve.n_points > WELL_SAMPLED, depth)
     # From the weakest variation that this many points could show, up to all of their scatter.
     weakest = 0.5 * np.log(min(20 / curve.n_points, 1.0))
     strongest = 0.0 if sample.dips is None else np.log(max(sample.dips.value.std(), 1.0))
@@ -51,3 +52,12 @@ def general_belief(curve: LightCurve, flux: bool) -> Belief:
         spread=spread,
         upside_down=_UPSIDE_DOWN_MAGNITUDES if magnitudes else _UPSIDE_DOWN_OTHERS,
     )
+
+
+def _flux_depth(sample: Sample) -> float:
+    """The semi-amplitude over the mean of a sinusoid in flux with the sample's range.
+
+    It is rounded, so that curves share a few populations.
+    """
+    magnitudes = np.ptp(sample.bulk.value) * np.median(sample.scale)
+    return min(round(20 * float(np.tanh(magnitudes / MAGNITUDES / 2))), 19) / 20

@@ -39,6 +39,11 @@ class LightCurve:
         return len(self.time)
 
     @property
+    def n_epochs(self) -> int:
+        """The points, counting those in a row at one time as one."""
+        return int(np.count_nonzero(self.time[1:] != self.time[:-1])) + bool(self.n_points)
+
+    @property
     def n_bands(self) -> int:
         return max(len(self.band_names), 1)
 
@@ -56,23 +61,31 @@ class LightCurve:
         """The frequency above which the rounding of the times scrambles phases."""
         return _COARSEST_PHASE / self.time_resolution if self.time_resolution else np.inf
 
+    def varies_by(self, share: float) -> bool:
+        """Whether the values of some band differ by more than this share of their size."""
+        firsts = self.band_edges[:-1]
+        low, high = np.minimum.reduceat(self.value, firsts), np.maximum.reduceat(self.value, firsts)
+        return bool((high - low > share * abs(high)).any())
+
     def status(self, harmonics: int = 1, max_frequency: float = 0.0) -> str:
         """Whether this many harmonics can be fitted up to this frequency: "ok", or why not."""
         if self.n_points <= 2 * harmonics + self.n_bands:
             return "too-few-points"
-        firsts = self.band_edges[:-1]
-        low, high = np.minimum.reduceat(self.value, firsts), np.maximum.reduceat(self.value, firsts)
-        if (high - low <= _ROUNDING * abs(high)).all():
+        if not self.varies_by(_ROUNDING):
             return "constant"
         if max_frequency > self.highest_frequency:
             return "times-too-coarse"
-        return "ok" if self.baseline > 0 else "no-baseline"
+        if self.baseline == 0:
+            return "no-baseline"
+        return "ok" if self.n_epochs > 2 * harmonics + 1 else "too-few-points"
 
     def explain(self, status: str) -> str:
         """One line for the user about a status other than "ok"."""
         dropped = f" ({self.n_dropped} dropped)" if self.n_dropped else ""
+        points = f"{self.n_points} usable points{dropped}"
+        points += f" at {self.n_epochs} times" if self.n_epochs < self.n_points else ""
         return {
-            "too-few-points": f"{self.n_points} usable points{dropped} are too few for the model",
+            "too-few-points": f"{points} are too few for the model",
             "constant": "all the values are equal",
             "no-baseline": "all the times are equal",
             "times-too-coarse": (

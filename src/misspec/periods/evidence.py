@@ -48,6 +48,9 @@ def explore(
             fine = Grid(fine.start, fine.step / 2, 2 * fine.size - 1)
         dips = _scan(sample, sample.dips, fine, 12 * count, threads)
         groups.append(_follow_up(general, sample.dips, dips, 2 * count, limits, free=True))
+    if (detrended := sample.without_trend()) is not None:
+        beneath = _scan(sample, detrended, frequencies, 12 * count, threads)
+        groups.append(_follow_up(general, detrended, beneath, count, limits, free=True))
     groups.append(_follow_kin(max(groups, key=lambda fits: fits.log_mass.max()), frequencies))
     if learned is not None:
         view = learned.sample.bulk
@@ -69,7 +72,7 @@ def _scan_model(sample: Sample, view: View) -> tuple[LightCurve, Floats, Floats]
     weight = 1 / (view.variance + 3 * view.misfit)  # A few harmonics miss more than a shape does.
     mean = weight @ view.value / weight.sum()
     variance = weight @ (view.value - mean) ** 2 / weight.sum() + 1e-6
-    shares = np.array(_SMOOTH_SHARES if view is sample.bulk else _DIP_SHARES)
+    shares = np.array(_DIP_SHARES if view is sample.dips else _SMOOTH_SHARES)
     return replace(sample.curve, value=view.value), weight, 1 / (variance * shares)
 
 
@@ -79,9 +82,7 @@ def _scan(
     """The frequencies and log evidence of the highest peaks for a few harmonics of any shape."""
     curve, weight, ridge = _scan_model(sample, view)
     exponent = (curve.n_points - curve.n_bands + _SCALE_POINTS) / 2
-    score = scan_evidence(
-        curve, weight, frequencies, ridge[None], np.zeros(1), _SCALE_POINTS, exponent, threads
-    )
+    score = scan_evidence(curve, weight, frequencies, ridge, _SCALE_POINTS, exponent, threads)
     index = highest_peaks(score, count)
     before, after = np.maximum(index - 1, 0), np.minimum(index + 1, len(score) - 1)
     left, height, right = score[before], score[index], score[after]

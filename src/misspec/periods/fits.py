@@ -16,6 +16,8 @@ from misspec.periods.screen import slide_shapes
 from misspec.periods.shapes import constant_population
 
 _LOG_STRAY = -6.0  # The log density of a stray point, in the units of a quick fit's weights.
+# A fit's range is seldom over twice that of the points.
+_LOG_DEEPEST, _LOG_DEEPEST_SD = np.log(2), 0.3
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,18 @@ class Fits:
 
     @cached_property
     def log_prior(self) -> Floats:
-        """The log prior probability of each fit's shape, sign and peak."""
+        """The log prior probability of each fit's shape, sign, depth and peak."""
         population = self.belief.population
         density = population.log_density(self.frequency)[np.arange(len(self.shape)), self.shape]
-        log_prior = density + self.belief.log_side(self.unit)
+        log_prior = density + self.belief.log_side(self.unit) + self._log_depth_prior()
         return log_prior - np.log(self.belief.sample.curve.baseline)
+
+    def _log_depth_prior(self) -> Floats:
+        """Against fits that hide an eclipse far deeper than anything seen in a gap of the fold."""
+        curve = self.belief.sample.curve
+        amplitude = self.params[:, curve.n_bands : 2 * curve.n_bands].mean(axis=1)
+        depth = amplitude + np.log(self.belief.population.depth[self.shape] / np.ptp(curve.value))
+        return -0.5 * (np.maximum(depth - _LOG_DEEPEST, 0) / _LOG_DEEPEST_SD) ** 2
 
     @property
     def log_mass(self) -> Floats:
@@ -149,8 +158,10 @@ def fit_closely(
     """
     # The scatter that the error bars do not explain is the first guess at the misfit.
     scatter, noise = start[:, 0], view.weight @ belief.sample.variance / view.weight.sum()
-    misfit = np.maximum(scatter - noise, 0.3 * scatter + 1e-4)
-    start = np.column_stack([start[:, 1:], np.zeros((len(shape), 2)), np.log(misfit)])
+    misfit = np.maximum(scatter - noise, 0.3 * scatter + 1e-4) + view.drift
+    # A close fit meets any trend again, as misfit that lasts.
+    memory, view = (WANDERING, belief.sample.bulk) if view.drift else (0, view)
+    start = np.column_stack([start[:, 1:], np.tile([memory, 0], (len(shape), 1)), np.log(misfit)])
     return _polish(belief, view, shape, start, limits, leader)
 
 

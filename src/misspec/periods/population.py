@@ -10,7 +10,7 @@ from misspec.arrays import Floats
 
 PHASES = 1024  # Samples in one cycle of a shape: twenty across the narrowest eclipse.
 MODES = 2  # The ways in which each shape is expected to vary from star to star.
-_STRAY_PERIODS = np.log(1e4)  # Strays from a shape's usual periods spread over four decades.
+LOG_PERIOD_SPAN = np.log(1e4)  # Strays from a shape's usual periods spread over four decades.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Population:
         centre, width = self.log_period.T
         z = (-np.log(frequency)[:, None] - centre) / width
         usual = np.exp(-0.5 * np.minimum(z * z, 200)) / (width * np.sqrt(2 * np.pi))
-        density = (1 - self.strays) * usual + self.strays / _STRAY_PERIODS
+        density = (1 - self.strays) * usual + self.strays / LOG_PERIOD_SPAN
         return np.log(density * self.weight / frequency[:, None])
 
     def log_period_density(self, frequency: Floats) -> Floats:
@@ -58,6 +58,11 @@ class Population:
     def steepness(self) -> Floats:
         """Each shape's root-mean-square slope, which sets how well its phase can be measured."""
         return PHASES * np.diff(self.tables[:, :, 0]).std(axis=1)
+
+    @cached_property
+    def depth(self) -> Floats:
+        """Each shape's range, from brightest to faintest."""
+        return np.ptp(self.shapes[:, 0], axis=1)
 
     def binned(self, bins: int) -> NDArray[np.float32]:
         """Two cycles of the shapes, averaged in `bins` phase bins a cycle: (2 * bins, shapes)."""

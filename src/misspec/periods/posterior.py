@@ -12,6 +12,7 @@ from misspec.periods.fits import Fits, fit_constant
 from misspec.periods.grid import Frequencies, frequency_limits
 from misspec.periods.lattice import lattice_rate, share_among_aliases
 from misspec.periods.polish import MEMORY
+from misspec.periods.population import LOG_PERIOD_SPAN
 from misspec.periods.prior import Prior
 from misspec.periods.significance import false_alarm
 
@@ -19,6 +20,7 @@ from misspec.periods.significance import false_alarm
 _TOLERANCE, _CYCLES = 0.01, 0.5
 _CLASS_ODDS = 19.0  # Who gives a prior expects the star to be of its class.
 _BOLDEST = 0.6  # The power to which the odds between peaks are raised, on long curves.
+_UNSEEN = 0.3  # The share of periodic sources whose points show no more than noise would.
 
 
 @dataclass(frozen=True)
@@ -77,12 +79,16 @@ def find_posterior(
     kept = _first_of_each(2 * (peak * (shape.max() + 1) + shape) + in_class, ranked)
     mass: Floats = np.bincount(peak[kept], np.exp(log_mass[kept] - log_mass[kept[0]])).astype(float)
     # No shape is exact, and the more points there are, the more that overstates the odds.
-    mass **= np.clip((10 / (curve.n_points - curve.n_bands)) ** 0.25, _BOLDEST, 1)
+    boldness = np.clip((10 / (curve.n_points - curve.n_bands)) ** 0.25, _BOLDEST, 1)
+    mass **= boldness
+    # A source whose variation the points have missed fits as a constant does, at any period.
+    low, high = frequency_limits(frequencies)
+    unseen = _UNSEEN * np.log(high / low) / LOG_PERIOD_SPAN * np.exp(min(-log_mass.max(), 200))
+    on_a_peak = mass.sum() / (mass.sum() + unseen**boldness)
     leaders = _first_of_each(peak, kept)
     leaders = leaders[np.argsort(-mass[peak[leaders]], kind="stable")]
 
     peaks, mass = frequency[leaders], mass[peak[leaders]]
-    low, high = frequency_limits(frequencies)
     if rate := lattice_rate(general.sample.in_time_order.time, high):
         population = places[leaders[0]][0].belief.population
         peaks, mass, source = share_among_aliases(
@@ -98,7 +104,7 @@ def find_posterior(
     fits, row = places[leaders[0]]
     return Posterior(
         peaks,
-        mass / mass.sum(),
+        on_a_peak * mass / mass.sum(),
         false_alarm(constant, scanned, high - low, _log_sum(log_odds[other])),
         np.nan if prior is None else float(membership),
         fits,

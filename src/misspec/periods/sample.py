@@ -10,12 +10,14 @@ from misspec.arrays import Floats, Ints
 from misspec.periods.curve import LightCurve
 from misspec.periods.noise import memory_decays, stray_density
 
-_MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
+MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
 _MISFIT = 0.05  # The share of the variance that a first, rough fit is expected to miss.
 _FENCE = 1.0  # A point is set apart this many times the bulk's range beyond the bulk.
 _DOUBT = 0.22  # Weights start to fall this share of the fences' span inside them.
 _BULK = 0.1  # The share of points left out of the bulk at each end.
 _FEWEST_DIPS = 3  # Fewer points set apart than this cannot show a period.
+_LEAST_TREND, _TREND_SIGMAS = 0.15, 4.0  # A trend's share of the variance, and its significance.
+_LOST_IN_LOGS = 1e-11  # Logarithms would round away a variation under this share of the flux.
 _LARGEST = 1e6  # Values and errors are cut off at this many standard deviations.
 
 
@@ -26,6 +28,7 @@ class View:
     value: Floats
     variance: Floats  # Of each point about a rough fit.
     misfit: float  # The part of it that all points share.
+    drift: float = 0.0  # The variance of a trend that was taken from the values.
 
     @cached_property
     def weight(self) -> Floats:
@@ -70,6 +73,19 @@ class Sample:
         stray = stray_density(value, variance)
         return Points(time, value, variance, curve.band[order], stray, memory_decays(time))
 
+    def without_trend(self) -> View | None:
+        """The bulk less a straight line, where one is plain and strong enough to hide a period."""
+        bulk, curve = self.bulk, self.curve
+        rows = np.array([curve.time / curve.baseline, bulk.value])
+        sums = np.add.reduceat([*rows * bulk.weight, bulk.weight], curve.band_edges[:-1], axis=1)
+        rows -= (sums[:2] / sums[2])[:, curve.band]
+        (spread, cross), (_, total) = rows * bulk.weight @ rows.T
+        share = max(_LEAST_TREND, _TREND_SIGMAS**2 / (curve.n_points + _TREND_SIGMAS**2))
+        if cross**2 <= share * spread * total:
+            return None
+        line = rows[0] * cross / spread
+        return replace(bulk, value=bulk.value - line, drift=float(line.var()))
+
     @property
     def log_jacobian(self) -> float:
         """Turns a log evidence for the scaled values into one for the magnitudes."""
@@ -79,20 +95,21 @@ class Sample:
 def _is_logarithmic(curve: LightCurve) -> bool:
     """Whether fluxes stand so far above zero that they can be turned into magnitudes."""
     floor = 0.0 if curve.sigma is None else 3 * curve.sigma
-    return bool(curve.value.min() > 0 and np.mean(curve.value > floor) > 0.9)
+    positive = curve.value.min() > 0 and np.mean(curve.value > floor) > 0.9
+    return bool(positive) and curve.varies_by(_LOST_IN_LOGS)
 
 
 def _as_magnitudes(curve: LightCurve) -> LightCurve:
     """Fluxes as magnitudes where they allow it, and otherwise just upside down."""
     if not _is_logarithmic(curve):
         return replace(curve, value=-curve.value)
-    sigma = None if curve.sigma is None else _MAGNITUDES * curve.sigma / curve.value
-    return replace(curve, value=-_MAGNITUDES * np.log(curve.value), sigma=sigma)
+    sigma = None if curve.sigma is None else MAGNITUDES * curve.sigma / curve.value
+    return replace(curve, value=-MAGNITUDES * np.log(curve.value), sigma=sigma)
 
 
 def as_fluxes(magnitudes: Floats, curve: LightCurve) -> Floats:
     """Undo what `_as_magnitudes` does to the values of `curve`."""
-    return np.exp(-magnitudes / _MAGNITUDES) if _is_logarithmic(curve) else -magnitudes
+    return np.exp(-magnitudes / MAGNITUDES) if _is_logarithmic(curve) else -magnitudes
 
 
 def standardise(curve: LightCurve, flux: bool, log_ratio: Floats, spread: Floats) -> Sample:
@@ -166,6 +183,8 @@ def _log_scales(
             scatter = weight @ (part - weight @ part) ** 2 * (1 + 1 / freedom[b])
             own[b] = np.log(size) + np.log(max(scatter - weight @ noise, scatter / 4)) / 2
     known = np.isfinite(own)
+    if not known.any():  # Flat but for a stray or two.
+        return np.full(len(own), np.log(abs(value).max() or 1.0))
     error = np.where(known, np.sqrt(0.5 / np.maximum(freedom, 1)), np.inf)
     own = np.where(known, own - log_ratio, 0.0)
     precision = 1 / (error**2 + spread**2)

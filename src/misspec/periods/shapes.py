@@ -19,6 +19,11 @@ def _wave(skew: float, peak: float) -> Floats:
     return np.cos(angle) + skew * np.sin(2 * angle) + peak * np.cos(2 * angle)
 
 
+def _wave_in_flux(depth: float, skew: float) -> Floats:
+    """A sinusoid in flux. In magnitudes its minima are sharp, as a contact binary's are."""
+    return -np.log1p(-depth * _wave(skew, 0))
+
+
 def _sawtooth(rise: float, sag: float) -> Floats:
     """A pulsator: it brightens in `rise` of a cycle, then fades, at first quickly if it sags."""
     fading = _PHASE / (1 - rise)
@@ -34,6 +39,11 @@ def _dip(centre: float, width: float, boxiness: float = 2.0) -> Floats:
     return np.exp(-((distance / (0.3 * width)) ** boxiness))
 
 
+def _pulse(width: float, boxiness: float) -> Floats:
+    """One even hump. Only twin eclipses, upside down at twice the period, are like it."""
+    return -_dip(0, width, boxiness)
+
+
 def _contact(eclipse: float, secondary: float) -> Floats:
     """Two stars that touch: a tidal wave at twice the frequency, sharpened by broad eclipses."""
     tide = 0.5 * np.cos(4 * np.pi * _PHASE)
@@ -45,6 +55,11 @@ def _eclipses(width: float, secondary: float, boxiness: float) -> Floats:
     """Two stars apart, or a planet: flat but for dips that last about `width` of a cycle."""
     tide = 2 * width**2 * np.cos(4 * np.pi * _PHASE)  # Wide eclipses mean close, distorted stars.
     return _dip(0, width, boxiness) + secondary * _dip(0.5, width, boxiness) + tide
+
+
+def _eccentric(secondary: float, delay: float) -> Floats:
+    """Two stars in an eccentric orbit, whose second eclipse comes `delay` after mid-cycle."""
+    return _dip(0, 0.11) + secondary * _dip(0.5 + delay, 0.11)
 
 
 class _Kind(NamedTuple):
@@ -78,6 +93,7 @@ _BROAD = (
     _Kind(_wave, (0, 0.1), (0.25, 0.15), 0.06, 0.08, 0.0, (5.0, 1.2), 0.05),  # Dark spots.
     _Kind(_contact, (0.35, 0.25), (0.96, 0.04), 0.09, 0.035, 0.1, (0.38, 0.45), 0.01),
     _Kind(_contact, (0.7, 0.4), (0.6, 0.25), 0.03, 0.06, 0.1, (0.7, 0.8), 0.02),
+    _Kind(_pulse, (0.36, 0.08), (2.0, 0.3), 0.01, 0.04, 0.25),
     _detached(0.2, _TWINS, 0.025),
     _detached(0.2, _UNEQUAL, 0.025),
     _detached(0.11, _TWINS, 0.025),
@@ -91,6 +107,10 @@ _NARROW = (
     _detached(0.11, _TRANSIT, 0.005),
     _detached(0.05, _TRANSIT, 0.005),
     _detached(0.02, _TRANSIT, 0.005),
+    *(
+        _Kind(_eccentric, (0.6, 0.25), (delay, 0.02), 0.001, 0.05, 0.25, (5.0, 1.0), 0.2)
+        for delay in (-0.13, -0.06, 0.06, 0.13)
+    ),
 )
 
 
@@ -112,9 +132,15 @@ def _with_modes(kind: _Kind) -> Floats:
 
 
 @cache
-def general_population(narrow: bool) -> Population:
-    """With `narrow`, it also holds the eclipses that only a well-sampled curve can show."""
+def general_population(narrow: bool, flux_depth: float = 0.0) -> Population:
+    """With `narrow`, it also holds the eclipses that only a well-sampled curve can show.
+
+    With a `flux_depth`, it holds a sinusoid in flux whose semi-amplitude is that share of its mean.
+    """
     kinds = _BROAD + _NARROW if narrow else _BROAD
+    if flux_depth:
+        spread = min(0.05, (1 - flux_depth) / 2)
+        kinds += (_Kind(_wave_in_flux, (flux_depth, spread), (0, 0.005), 0.05, 0.01),)
     return Population(
         shapes=np.array([_with_modes(kind) for kind in kinds]),
         weight=np.array([kind.weight for kind in kinds]) / sum(kind.weight for kind in kinds),

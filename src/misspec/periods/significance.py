@@ -36,9 +36,8 @@ def false_alarm(constant: Fits, peaks: Floats, span: float, log_odds: float) -> 
     value[sample.time_order] = constant.residuals[row, 0] * np.sqrt(constant.residuals[row, 1])
     curve = replace(sample.curve, value=value)
     shares = _SHARES[: max(freedom // _POINTS_A_HARMONIC, 1)]
-    # Row k frees k harmonics; row 0 holds even the first so tightly that it is the constant.
+    # Row k frees k harmonics, so row 0 is the constant.
     ridges = np.where(np.tri(len(shares) + 1, len(_SHARES), -1), 1e-6, np.inf)
-    ridges[0, 0] = 1e30
     tried = peaks[: max(_PEAKS_TESTED // freedom, 48), None] + _NEARBY / curve.baseline
     rss = ridge_fits(curve, equal, tried.ravel(), ridges, 1)[0]
     rss = rss.reshape(len(ridges), *tried.shape).min(axis=2)

@@ -37,10 +37,9 @@ def scan_power(
     With a `ridge` for each harmonic, as in `ridge_fits`, RSS(f) includes the penalty.
     """
     standard = Standardised(curve, weights, fit_offsets)
-    scaled = np.zeros((1, harmonics)) if ridge is None else standard.scale_ridges(ridge[None])[0]
-    stable_power = partial(standard.stable_power, scaled[0])
-    goal = Goal(standard.band_shares, scaled, np.array([harmonics]), np.empty(0))
-    power = _scan(standard, frequencies, goal, stable_power, threads)
+    scaled = np.zeros(harmonics) if ridge is None else standard.scale_ridge(ridge)
+    stable_power = partial(standard.stable_power, scaled)
+    power = _scan(standard, frequencies, Goal(standard.band_shares, scaled), stable_power, threads)
     if math.isnan(power.max()):
         doubtful = np.flatnonzero(np.isnan(power))
         work = len(doubtful) * curve.n_points * harmonics**2
@@ -52,28 +51,26 @@ def scan_evidence(
     curve: LightCurve,
     weights: Floats,
     frequencies: Frequencies,
-    ridges: Floats,
-    offsets: Floats,
+    ridge: Floats,
     floor: float,
     exponent: float,
     threads: int | None = None,
 ) -> Floats:
-    """The largest, over the ridges, of offset - log_det/2 - exponent log(floor + rss).
+    """-log_det/2 - exponent log(floor + rss), as `ridge_fits` defines those for one finite ridge.
 
-    `ridges`, `rss` and `log_det` are as in `ridge_fits`. One pass of sums serves every ridge.
-    Where the ridges allow it this works in float32, and scores are good to about 0.01.
+    Where the ridge allows it this works in float32, and scores are good to about 0.01.
     """
     standard = Standardised(curve, weights)
-    scaled, orders = standard.scale_ridges(ridges)
+    scaled = standard.scale_ridge(ridge)
 
     def stable_score(frequency: Floats, threads: int) -> Floats:
-        rss, log_det = standard.ridge_fits(frequency, ridges, threads)
-        return (offsets[:, None] - log_det / 2 - exponent * np.log(floor + rss)).max(axis=0)
+        rss, log_det = standard.ridge_fits(frequency, ridge[None], threads)
+        return -log_det[0] / 2 - exponent * np.log(floor + rss[0])
 
     unit = standard.sum_of_squares
-    constants = standard.log_band_weights / 2 + exponent * math.log(unit)
-    shifted = offsets - np.log1p(1 / scaled).sum(axis=1) - constants
-    goal = Goal(standard.band_shares, scaled, orders, shifted, floor / unit, float(exponent))
+    units = standard.log_band_weights / 2 + exponent * math.log(unit)
+    constant = -float(np.log1p(1 / scaled).sum() + units)
+    goal = Goal(standard.band_shares, scaled, constant, floor / unit, float(exponent))
     return _scan(standard, frequencies, goal, stable_score, threads)
 
 
@@ -107,7 +104,7 @@ def _scan(
     threads: int | None,
 ) -> Floats:
     """The goal's score by the cheapest route, with `stable_score` as the route of rotations."""
-    terms = list_terms(standard.time, standard.strengths, standard.edges, goal.ridges.shape[1])
+    terms = list_terms(standard.time, standard.strengths, standard.edges, len(goal.ridge))
     size, threads = len(frequencies), thread_count(threads)
     if isinstance(frequencies, Grid) and frequencies.step < 0:
         rising = Grid(frequency_limits(frequencies)[0], -frequencies.step, size)

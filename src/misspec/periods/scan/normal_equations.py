@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Floats
 from misspec.periods.scan.lane_math import lane_array, log, maximum, minimum
 from misspec.periods.scan.lanes import LANES, Lanes, if_less, load, repeat, store, zeros_like
 from misspec.runtime.kernels import kernel
@@ -28,15 +28,14 @@ _GRAM, _FACTORS, _VECTORS = range(3)
 class Goal(NamedTuple):
     """What to report at each frequency.
 
-    With no `offsets`: the power, or NaN where sums that are wrong by `sum_error` cannot give it.
-    Otherwise the largest offset - log(determinant)/2 - exponent log(floor + residual) over the
-    `ridges`, of which each has `orders` harmonics; a pivot counts relative to 1 + its ridge.
+    With no `exponent`: the power, or NaN where sums that are wrong by `sum_error` cannot give it.
+    Otherwise constant - log(determinant)/2 - exponent log(floor + residual). Each harmonic has a
+    `ridge`, and a pivot counts relative to 1 + its ridge.
     """
 
     band_shares: Floats
-    ridges: Floats
-    orders: Ints
-    offsets: Floats
+    ridge: Floats
+    constant: float = 0.0
     floor: float = 0.0
     exponent: float = 0.0
     sum_error: float = 0.0
@@ -45,11 +44,11 @@ class Goal(NamedTuple):
 def suits_float32(goal: Goal) -> bool:
     """Whether the ridges bound the conditioning so well that float32 gives the evidence."""
     least, most = _FLOAT32_RIDGES
-    return len(goal.offsets) > 0 and least < goal.ridges.min() and goal.ridges.max() < most
+    return goal.exponent > 0 and least < goal.ridge.min() and goal.ridge.max() < most
 
 
 def solver_workspace(goal: Goal, dtype: type) -> Floats:
-    size = 2 * goal.ridges.shape[1] + 1
+    size = 2 * len(goal.ridge) + 1
     return lane_array(3, size, size, dtype=dtype)
 
 
@@ -58,17 +57,16 @@ def solve_chunk(
     sums: Floats, count: int, goal: Goal, work: Floats, scores: Floats, first: int
 ) -> None:
     """Write the scores of `count` frequencies, rounded up to whole vectors, from index `first`."""
-    harmonics = goal.ridges.shape[1]
+    harmonics = len(goal.ridge)
     for group in range((count + LANES - 1) // LANES):
         _fill_gram(sums, group, harmonics, goal.band_shares, work)
-        score = repeat(-np.inf)
-        for row in range(len(goal.ridges)):
-            residual, determinant = _factorise(work, harmonics, goal.ridges, row, goal.orders[row])
-            if len(goal.offsets):
-                fit = goal.exponent * log(goal.floor + maximum(residual, repeat(0.0)))
-                score = maximum(goal.offsets[row] - 0.5 * log(determinant) - fit, score)
-            else:
-                score = _checked_power(work, harmonics, residual, goal.sum_error)
+        residual, determinant = _factorise(work, goal.ridge)
+        if goal.exponent:
+            fit = goal.exponent * log(goal.floor + maximum(residual, repeat(0.0)))
+            # A score lost to rounding counts as the worst.
+            score = maximum(goal.constant - 0.5 * log(determinant) - fit, repeat(-np.inf))
+        else:
+            score = _checked_power(work, harmonics, residual, goal.sum_error)
         store(scores, (first + group * LANES,), score)
 
 
@@ -97,18 +95,16 @@ def _fill_gram(sums: Floats, group: int, harmonics: int, band_shares: Floats, wo
 
 
 @kernel
-def _factorise(
-    work: Floats, harmonics: int, ridges: Floats, row: int, order: int
-) -> tuple[Lanes, Lanes]:
+def _factorise(work: Floats, ridges: Floats) -> tuple[Lanes, Lanes]:
     """Eliminate a harmonic at a time, and give the residual and the determinant.
 
     Inverse pivots are left on the diagonal, and row i's multiplier for unknown h at [h, i].
     """
-    border = 2 * harmonics
+    border = 2 * len(ridges)
     residual = determinant = repeat(1.0)
     source = _GRAM
-    for h in range(0, 2 * order, 2):
-        ridge = ridges[row, h // 2]
+    for h in range(0, border, 2):
+        ridge = ridges[h // 2]
         first = load(work, (source, h, h)) + ridge
         cross, corner = _load_pair(work, source, h + 1, h)
         product = first * (corner + ridge) - cross * cross
@@ -118,8 +114,7 @@ def _factorise(
         determinant *= product * (1 / (1 + ridge) ** 2)
         _store_pair(work, _FACTORS, h, h, over_first, slope)
         store(work, (_FACTORS, h + 1, h + 1), over_second)
-        for position in range(h + 2, 2 * order + 1):
-            i = position if position < 2 * order else border
+        for i in range(h + 2, border + 1):
             on_cosine, on_sine = _load_pair(work, source, i, h)
             by_sine = (on_sine - slope * on_cosine) * over_second
             by_cosine = on_cosine * over_first - slope * by_sine
@@ -127,7 +122,7 @@ def _factorise(
             store(work, (_FACTORS, h + 1, i), by_sine)
             if i == border:
                 residual = residual - by_cosine * on_cosine - by_sine * on_sine
-            for j in range(h + 2, min(position + 1, 2 * order)):
+            for j in range(h + 2, min(i + 1, border)):
                 cosine, sine = _load_pair(work, source, j, h)
                 entry = load(work, (source, i, j)) - by_cosine * cosine - by_sine * sine
                 store(work, (_FACTORS, i, j), entry)

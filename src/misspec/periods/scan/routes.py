@@ -93,7 +93,7 @@ def scan_by_sums(
         plan, driver, error = plan_direct(terms, frequencies, dtype), _scan_direct, 2e-15
     else:
         # Unlike the direct route's, these phases are rounded apart for each harmonic.
-        cycles = max(map(abs, frequency_limits(frequencies))) * baseline * goal.ridges.shape[1]
+        cycles = max(map(abs, frequency_limits(frequencies))) * baseline * len(goal.ridge)
         error = 5e-12 + 1e-15 * cycles
         if route == "regular":
             plan, driver = plan_regular(terms, baseline, frequencies, threads), _scan_regular

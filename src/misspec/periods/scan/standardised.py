@@ -31,19 +31,17 @@ class Standardised:
         self.offset_weight = 0.0 if fit_offsets else 1e100
         self.band_shares = band_weights / self.total_weight + self.offset_weight
 
-    def scale_ridges(self, ridges: Floats) -> tuple[Floats, Ints]:
-        """The ridges in these units, and how many harmonics each has."""
-        scaled = (ridges / self.total_weight).clip(_ROUNDING_RIDGE, _LARGEST_RIDGE)
-        numbers = np.arange(1, ridges.shape[1] + 1)
-        return np.ascontiguousarray(scaled), (numbers * (scaled < _LARGEST_RIDGE)).max(axis=1)
+    def scale_ridge(self, ridge: Floats) -> Floats:
+        """A ridge in these units, without the last harmonics where it leaves them out."""
+        scaled = (ridge / self.total_weight).clip(_ROUNDING_RIDGE, _LARGEST_RIDGE)
+        return scaled[: np.flatnonzero(scaled < _LARGEST_RIDGE).max(initial=0) + 1]
 
     def _fits(self, frequency: Floats, ridge: Floats, threads: int) -> Floats:
         points = Points(self.time, self.value, self.strengths[0], self.edges, self.offset_weight)
         return rotated_fits(points, frequency, ridge, threads)
 
     def ridge_fits(self, frequency: Floats, ridges: Floats, threads: int) -> tuple[Floats, Floats]:
-        rows = zip(*self.scale_ridges(ridges), strict=True)
-        fits = np.array([self._fits(frequency, row[:order], threads) for row, order in rows])
+        fits = np.array([self._fits(frequency, self.scale_ridge(row), threads) for row in ridges])
         return fits[:, 0] * self.sum_of_squares, fits[:, 1] + self.log_band_weights
 
     def stable_power(self, ridge: Floats, frequency: Floats, threads: int) -> Floats:

@@ -1,0 +1,70 @@
+"""Stars that are easily taken for binaries, or whose period lies under something else."""
+
+import warnings
+
+import numpy as np
+import pytest
+
+from misspec import find_period
+
+
+def observe(seed, n, baseline):
+    rng = np.random.default_rng(seed)
+    return np.sort(rng.uniform(0, baseline, n)), rng.normal(size=n)
+
+
+def bump(cycles, width):
+    return np.exp(-0.5 * (((cycles + 0.5) % 1 - 0.5) / width) ** 2)
+
+
+@pytest.mark.parametrize("period", [0.19, 0.45, 3.3])
+@pytest.mark.parametrize("depth", [0.02, 0.3, 0.42, 0.8])
+@pytest.mark.parametrize("scatter", [0, 1e-3, 0.02])
+@pytest.mark.parametrize("flux", [False, True])
+def test_a_clean_sinusoid_is_never_doubled(period, depth, scatter, flux):
+    t, noise = observe(0, 150, 60)
+    y = 1 + depth * (np.sin(2 * np.pi * t / period) + scatter * noise)
+    assert find_period(t, y, flux=flux).period == pytest.approx(period, rel=1e-3)
+
+
+@pytest.mark.parametrize("mean", [0, 15])
+@pytest.mark.parametrize("width", [0.07, 0.1])
+def test_one_bright_hump_a_cycle_is_not_doubled(mean, width):
+    t, noise = observe(1, 80, 100)
+    found = find_period(t, mean - bump(t / 1.3, width) + 0.02 * noise)
+    assert found.period == pytest.approx(1.3, rel=1e-3)
+
+
+@pytest.mark.parametrize("second", [0.38, 0.45, 0.57, 0.64])
+def test_an_eccentric_binary(second):
+    t, noise = observe(2, 100, 500)
+    y = 15 + 0.6 * bump(t / 4.1, 0.025) + 0.4 * bump(t / 4.1 - second, 0.025) + 0.02 * noise
+    found = find_period(t, y, 0.02, period_range=(0.3, 100))
+    assert found.period == pytest.approx(4.1, rel=1e-3) and found.probability > 0.9
+
+
+@pytest.mark.parametrize("period", [0.27, 1.9, 4.4])
+@pytest.mark.parametrize("rise", [3, -10])
+def test_a_period_under_a_trend(period, rise):
+    t, noise = observe(3, 600, 27)
+    y = 15 + 0.1 * (np.sin(2 * np.pi * t / period) + rise * t / 27 + 0.1 * noise)
+    assert find_period(t, y, 0.01).period == pytest.approx(period, rel=0.01)
+
+
+def test_noise_is_given_no_likely_period():
+    curves = (observe(seed, 20, 300) for seed in range(20))
+    found = [find_period(t, 15 + 0.05 * noise, 0.05, period_range=(0.2, 1)) for t, noise in curves]
+    assert np.mean([each.probability for each in found]) < 0.15
+
+
+def test_a_flat_curve_with_one_stray_has_no_period():
+    t, _ = observe(4, 15, 30)
+    with warnings.catch_warnings(action="error"):
+        found = find_period(t, np.arange(15) == 2, flux=True, band=list("gr" * 7 + "g"))
+    assert found.false_alarm > 0.05 and 0 <= found.probability < 0.5
+
+
+def test_a_flux_that_varies_in_its_last_digits():
+    t, _ = observe(5, 60, 30)
+    found = find_period(t, 1e100 * (1 + 4e-15 * np.sin(2 * np.pi * t / 2.7)), flux=True)
+    assert found.period == pytest.approx(2.7, rel=0.01)
