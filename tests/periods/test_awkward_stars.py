@@ -68,3 +68,16 @@ def test_a_flux_that_varies_in_its_last_digits():
     t, _ = observe(5, 60, 30)
     found = find_period(t, 1e100 * (1 + 4e-15 * np.sin(2 * np.pi * t / 2.7)), flux=True)
     assert found.period == pytest.approx(2.7, rel=0.01)
+
+
+@pytest.mark.parametrize("period", [0.123, 0.47, 0.484, 0.51])
+@pytest.mark.parametrize("scatter", [1e-3, 0.01])
+def test_a_sinusoid_seen_on_three_nights(period, scatter):
+    t = np.concatenate([night + np.arange(0, 0.3, 0.005) for night in (0, 1, 3)])
+    y = np.sin(2 * np.pi * t / period + 1) + scatter * observe(6, len(t), 1)[1]
+    assert find_period(t, y).period == pytest.approx(period, rel=1e-3)
+
+
+def test_a_line_with_nothing_beneath_it():
+    t = np.arange(64.0)
+    assert 0 <= find_period(t, t).probability <= 1

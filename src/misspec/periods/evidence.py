@@ -13,7 +13,7 @@ from misspec.periods.peaks import highest_peaks
 from misspec.periods.polish import MEMORY, NOISE
 from misspec.periods.sample import Sample, View
 from misspec.periods.scan import scan_evidence, scan_power
-from misspec.periods.shapes import FREE
+from misspec.periods.shapes import FREE, sinusoid_population
 
 FEWEST_HARMONICS = 2  # A curve with too few points for this many says nothing about its shape.
 SAME_PEAK = 0.3  # Fits this many cycles apart over the baseline, or fewer, lie on one peak.
@@ -24,6 +24,7 @@ _SMOOTH_SHARES, _DIP_SHARES = (0.6, 0.25, 0.08, 0.04), (1 / 6,) * 6
 _SCALE_POINTS = 4.0  # The scan trusts the scale of its weights as it would this many points.
 # The scan's peak is not quite a sharp shape's. These are tried too, in cycles over the baseline.
 _NEARBY_SPARSE, _NEARBY_DENSE = (-0.07, 0.07), (-0.12, -0.08, -0.04, 0.04, 0.08, 0.12)
+_CLEAN = 0.07  # A clean fit's median residual, in standard deviations of the curve.
 _KIN, _KIN_FITS = np.array([2, 1 / 2, 1, 3, 1 / 3]), 16
 
 
@@ -59,6 +60,7 @@ def explore(
         groups.append(_follow_up(learned, view, peaks, 2 * count, limits, free=False))
     if curve.n_points > WELL_SAMPLED:
         groups += _level(groups, limits)
+        groups += _try_sinusoid(general, groups, limits)
     return groups, first_peaks[0]
 
 
@@ -155,6 +157,30 @@ def _level(groups: list[Fits], limits: tuple[float, float]) -> list[Fits]:
         if len(rows):
             again.append(fit_again(fits, rows, noise, limits))
     return again
+
+
+def _try_sinusoid(general: Belief, groups: list[Fits], limits: tuple[float, float]) -> list[Fits]:
+    """On a clean curve, fit an exact sinusoid at the leader's period and at half of it.
+
+    A binary's shape can bend into a sinusoid too, and would otherwise win or lose by chance.
+    """
+    winner = max(groups, key=lambda fits: fits.log_mass.max())
+    if np.median(abs(winner.residuals[winner.best, 0])) > _CLEAN:
+        return []
+    view = general.sample.bulk
+    belief = replace(
+        general,
+        population=sinusoid_population(),
+        log_amplitude=general.log_amplitude[:1],
+        amplitude_sd=general.amplitude_sd[:1],
+    )
+    best, tried = winner.frequency[winner.best], np.concatenate([fits.frequency for fits in groups])
+    has_half = abs(tried - 2 * best).min() * general.sample.curve.baseline < 1
+    frequency = np.clip(best * np.arange(1, 2 + has_half), *limits)
+    start = fit_quickly(belief, view, frequency)[1][:, 0]
+    fits = fit_closely(belief, view, np.zeros(len(start), np.int64), start, limits)
+    noise = winner.summary[winner.best, NOISE]
+    return [fits, fit_again(fits, np.array([fits.best]), noise, limits)]
 
 
 def _priority(score: Floats, n: int) -> Floats:

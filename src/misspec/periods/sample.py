@@ -17,6 +17,7 @@ _DOUBT = 0.22  # Weights start to fall this share of the fences' span inside the
 _BULK = 0.1  # The share of points left out of the bulk at each end.
 _FEWEST_DIPS = 3  # Fewer points set apart than this cannot show a period.
 _LEAST_TREND, _TREND_SIGMAS = 0.15, 4.0  # A trend's share of the variance, and its significance.
+_ALL_TREND = 1 - 1e-12  # A line that explains this share leaves only rounding.
 _LOST_IN_LOGS = 1e-11  # Logarithms would round away a variation under this share of the flux.
 _LARGEST = 1e6  # Values and errors are cut off at this many standard deviations.
 
@@ -81,7 +82,7 @@ class Sample:
         rows -= (sums[:2] / sums[2])[:, curve.band]
         (spread, cross), (_, total) = rows * bulk.weight @ rows.T
         share = max(_LEAST_TREND, _TREND_SIGMAS**2 / (curve.n_points + _TREND_SIGMAS**2))
-        if cross**2 <= share * spread * total:
+        if not share * spread * total < cross**2 < _ALL_TREND * spread * total:
             return None
         line = rows[0] * cross / spread
         return replace(bulk, value=bulk.value - line, drift=float(line.var()))

@@ -141,9 +141,19 @@ def general_population(narrow: bool, flux_depth: float = 0.0) -> Population:
     if flux_depth:
         spread = min(0.05, (1 - flux_depth) / 2)
         kinds += (_Kind(_wave_in_flux, (flux_depth, spread), (0, 0.005), 0.05, 0.01),)
+    return _population(kinds, sum(kind.weight for kind in kinds))
+
+
+@cache
+def sinusoid_population() -> Population:
+    """The small share of all sources that are exact sinusoids."""
+    return _population((_Kind(_wave, (0, 0), (0, 0), 0.05, 0.001),), 1.0)
+
+
+def _population(kinds: tuple[_Kind, ...], total_weight: float) -> Population:
     return Population(
         shapes=np.array([_with_modes(kind) for kind in kinds]),
-        weight=np.array([kind.weight for kind in kinds]) / sum(kind.weight for kind in kinds),
+        weight=np.array([kind.weight for kind in kinds]) / total_weight,
         roughness=np.array([kind.roughness for kind in kinds]),
         stretch=np.array([kind.stretch for kind in kinds]),
         log_period=np.array([(np.log(kind.period[0]), kind.period[1]) for kind in kinds]),
