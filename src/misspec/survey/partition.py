@@ -121,6 +121,7 @@ def make_selection(
     if unknown:
         option = next(iter(unknown))
         hint = f'use columns={{"{option}": ...}}' if option in ROLES else "see help(find_periods)"
+        hint = "use workers" if option == "threads" else hint
         raise InputError(f"there is no option {option!r}; {hint}")
     if not isinstance(columns, Mapping | None):
         raise InputError('columns must map roles to names, as in {"time": "hjd"}')
