@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from importlib import import_module
+from numbers import Integral
 from types import ModuleType
 
 
@@ -27,6 +28,12 @@ class MissingExtraError(MisspecError, ImportError):
 
 def unknown_choice(option: str, value: object, choices: Iterable[str]) -> InputError:
     return InputError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def checked_count(value: object, name: str, most: int, least: int = 1) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

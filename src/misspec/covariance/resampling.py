@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from misspec.covariance.base import Covariance, Estimator, Fitted
 from misspec.covariance.designed import ChosenInputs, LocalNoise, design_differences
 from misspec.covariance.neighbours import Differences, NoDifferences
 from misspec.covariance.sandwich import RandomInputs
-from misspec.errors import InputError
+from misspec.errors import checked_count
 from misspec.solve.linearization import linearize
 from misspec.solve.problems import Problems, blocks
 from misspec.solve.solver import descend
@@ -28,10 +27,7 @@ class Bootstrap(Estimator):
     replicates: int = 999
 
     def __post_init__(self) -> None:
-        if not isinstance(self.replicates, Integral) or not 20 <= self.replicates <= MAX_REPLICATES:
-            raise InputError(
-                f"replicates must be from 20 to {MAX_REPLICATES:,}, not {self.replicates!r}"
-            )
+        checked_count(self.replicates, "replicates", MAX_REPLICATES, least=20)
 
     def estimate(self, fitted: Fitted) -> Covariance:
         local = fitted.local

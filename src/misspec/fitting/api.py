@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from misspec.errors import FitError, FitWarning, InputError, unknown_choice
+from misspec.errors import FitError, FitWarning, InputError, checked_count, unknown_choice
 from misspec.fitting.block import Block
 from misspec.fitting.growth import grow_network
 from misspec.fitting.observations import (
@@ -202,10 +202,8 @@ def _design(inputs: Any, like: Inputs, shape: tuple[int, int]) -> tuple[Design, 
 
 
 def _search(restarts: Any, seed: Any) -> Search:
-    if restarts is not None and not (
-        isinstance(restarts, Integral) and 0 <= int(restarts) <= MAX_RESTARTS
-    ):
-        raise InputError(f"restarts must be from 0 to {MAX_RESTARTS:,}, not {restarts!r}")
+    if restarts is not None:
+        restarts = checked_count(restarts, "restarts", MAX_RESTARTS, least=0)
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise InputError(f"seed must be a whole number, at least 0, not {seed!r}")
-    return Search(None if restarts is None else int(restarts), int(seed))
+    return Search(restarts, int(seed))

@@ -3,12 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from misspec.errors import InputError
+from misspec.errors import InputError, checked_count
 from misspec.models.base import Model
 from misspec.models.formula import cached_formula
 from misspec.models.graph import Graph
@@ -23,10 +22,7 @@ class Family(ABC):
 
 
 def check_size(count: Any, what: str, least: int = 1) -> None:
-    if not isinstance(count, Integral) or not least <= int(count) <= MAX_PARAMETERS:
-        raise InputError(
-            f"{what} must be a whole number from {least} to {MAX_PARAMETERS}, not {count!r}"
-        )
+    checked_count(count, what, MAX_PARAMETERS, least)
 
 
 def _combination(graph: Graph, basis: dict[str, Any], text: str, *others: str) -> Model:

@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.errors import InputError
+from misspec.errors import InputError, checked_count
 from misspec.io.values import as_floats, is_from
 from misspec.runtime.kernels import kernel
 
@@ -92,8 +91,4 @@ def frequency_limits(frequencies: Frequencies) -> tuple[float, float]:
 
 
 def check_harmonics(harmonics: Any) -> int:
-    if not isinstance(harmonics, Integral) or not 1 <= int(harmonics) <= MAX_HARMONICS:
-        raise InputError(
-            f"harmonics must be a whole number from 1 to {MAX_HARMONICS}, not {harmonics!r}"
-        )
-    return int(harmonics)
+    return checked_count(harmonics, "harmonics", MAX_HARMONICS)

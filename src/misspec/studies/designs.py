@@ -3,13 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.errors import InputError
+from misspec.errors import InputError, checked_count
 from misspec.fitting.observations import read_inputs
 from misspec.io.values import as_floats, named_columns
 from misspec.models import evaluate_text
@@ -177,12 +176,6 @@ class Jittered(Fixed):
     def _moved(self, setpoints: Points, steps: Floats) -> Points:
         columns = setpoints.inputs.columns + self._sd * steps
         return Points(replace(setpoints.inputs, columns=columns), setpoints.rows)
-
-
-def checked_count(value: Any, name: str, most: int, least: int = 1) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
-    return int(value)
 
 
 def flattened(inputs: Inputs) -> Inputs:

@@ -11,14 +11,14 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.covariance.classical import KnownSigma
 from misspec.covariance.dependent import Cluster
-from misspec.errors import InputError
+from misspec.errors import InputError, checked_count
 from misspec.fitting.api import fit_many
 from misspec.fitting.intervals import check_level
 from misspec.fitting.options import COVARIANCES, WEIGHTINGS
 from misspec.fitting.result import Fit
 from misspec.models.inputs import Inputs
 from misspec.runtime.threads import map_threads, thread_count
-from misspec.studies.designs import Design, checked_count
+from misspec.studies.designs import Design
 from misspec.studies.from_fit import scenario_of
 from misspec.studies.quantities import Quantities, choose_quantities
 from misspec.studies.result import Study
