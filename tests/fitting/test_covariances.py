@@ -139,7 +139,9 @@ def test_bootstrap_is_seeded_and_agrees_with_the_recipe_for_its_design(inputs):
     )
     assert np.array_equal(first.cov, again.cov)
     assert not np.array_equal(first.cov, other.cov)
-    assert_allclose(first.stderr, misspec.fit(*data, **options).stderr, rtol=0.1)
+    default = misspec.fit(*data, **options)
+    assert_allclose(first.stderr, default.stderr, rtol=0.1)
+    assert_allclose(*(np.diff(fit.conf_int())[:, 0] / fit.stderr for fit in (first, default)))
 
 
 def test_many_predictions_on_long_data_have_nearly_the_exact_intervals():

@@ -60,14 +60,13 @@ def _projected_away(moved: Floats, q: Floats) -> Floats:
 
 
 class _DifferencedResiduals(Directional):
-    def __init__(self, fitted: Fitted, noise: LocalNoise, label: str) -> None:
+    def __init__(self, fitted: Fitted, noise: LocalNoise, label: str, bonus: float) -> None:
         meat = gram(fitted.local.q, noise.variances)
         super().__init__(fitted.bread @ meat @ fitted.bread, fitted.bread, fitted.local, label)
-        self._noise = noise
+        self._noise, self._bonus = noise, bonus
 
     def _reference(self, influence: Floats) -> tuple[Floats, Any]:
-        bonus = _BONUS if self.label[0] == "matched" else _BONUS / 2
-        return np.array([self._noise.dof(rows**2) for rows in influence]) + bonus, 1.0
+        return np.array([self._noise.dof(rows**2) for rows in influence]) + self._bonus, 1.0
 
 
 class _DifferencedScores(Directional):
@@ -113,8 +112,8 @@ class ChosenInputs(Estimator):
         if misfit.any() and fitted.sample.design == "jittered":
             parts.append(_DifferencedScores(fitted, design_differences(fitted, slopes=False)))
         elif misfit.any():
-            parts.append(_DifferencedResiduals(fitted, noise, "matched"))
+            parts.append(_DifferencedResiduals(fitted, noise, "matched", _BONUS))
         if not misfit.all():
             plain = LocalNoise(local, NoDifferences(local.q.shape[-1]))
-            parts.append(_DifferencedResiduals(fitted, plain, "fixed-hc2"))
+            parts.append(_DifferencedResiduals(fitted, plain, "fixed-hc2", _BONUS / 2))
         return parts[0] if len(parts) == 1 else Either(misfit, *parts)
