@@ -2,12 +2,15 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from misspec.runtime.kernel_cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., object])
 
 # Reordering lets sums vectorise. NaN and infinity keep their meaning, since they carry failures.
 # Without inlining, the process that compiles a kernel calls other copies of its helpers than a
@@ -35,10 +38,10 @@ def routine(function: Function) -> Function:
 
 def _compile(function: Function, **options: Any) -> Function:
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # Neither the install nor the user's cache folder is writable.
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 class _CompileNotice(event.Listener):
@@ -46,13 +49,13 @@ class _CompileNotice(event.Listener):
 
     shown = False
 
-    def on_start(self, started: Any) -> None:
+    def on_start(self, started: event.Event) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""
         if not self.shown and module.startswith("misspec."):
             self.shown = True
             print("misspec: compiling for this machine; later runs skip this", file=sys.stderr)
 
-    def on_end(self, ended: Any) -> None:
+    def on_end(self, ended: event.Event) -> None:
         pass
 
 
