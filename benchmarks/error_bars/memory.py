@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 
 import misspec
-from misspec.fitting.options import COVARIANCES
+from misspec.fitting.arguments.methods import COVARIANCES
 
 SIZES = (100_000, 1_000_000)
 

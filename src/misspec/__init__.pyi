@@ -9,7 +9,7 @@ from .errors import MisspecError as MisspecError
 from .fitting.api import fit as fit
 from .fitting.api import fit_many as fit_many
 from .fitting.comparison import compare as compare
-from .fitting.result import Fit as Fit
+from .fitting.fit_result import Fit as Fit
 from .integrations.scipy import curve_fit as curve_fit
 from .periods.find import find_period as find_period
 from .periods.power import periodogram as periodogram

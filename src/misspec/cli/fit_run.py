@@ -13,7 +13,7 @@ from misspec.cli.options import note, printable
 from misspec.cli.pictures import save_pictures
 from misspec.errors import InputError
 from misspec.fitting.api import fit, fit_many
-from misspec.fitting.result import Fit
+from misspec.fitting.fit_result import Fit
 from misspec.io.output import json_text, write_csv, write_json_list
 
 _COLUMNS = ("parameter", "value", "stderr", "lower", "upper", "status")

@@ -5,28 +5,42 @@ from typing import Literal
 
 import numpy as np
 
-from misspec.covariance.base import Covariance, Estimator, Fitted, inverse
+from misspec.covariance.estimator import Covariance, Estimator, Fitted, Recipe, inverse, sandwich
 from misspec.solve.linearization import gram, linearize
+from misspec.weights.automatic import Automatic
 from misspec.weights.published import LongAdaptive, excess_variances
+from misspec.weights.weighting import Weighting
 
 
 class InverseSquaredJacobian(Estimator):
     """s^2 (J'WJ)^-1: equation 3 of Rivals and Personnaz, and what `curve_fit` returns."""
 
+    recipe = Recipe(
+        "isj", "from the residuals (classical, ISJ), valid only for a right model with even noise"
+    )
+
     def estimate(self, fitted: Fitted) -> Covariance:
         local = fitted.local
         variance = np.where(local.dof > 0, local.rss / local.dof, np.inf)
         matrix = np.nan_to_num(variance, posinf=0.0)[:, None, None] * np.eye(len(local.q))
-        return Covariance(matrix, np.maximum(local.dof, 1), "isj", from_residuals=local.dof == 0)
+        return Covariance(
+            matrix, np.maximum(local.dof, 1), self.recipe, from_residuals=local.dof == 0
+        )
 
 
 class KnownSigma(Estimator):
     """The spread that noise of the stated sigma alone causes, the inputs being held."""
 
+    recipe = Recipe("known-sigma", "from sigma alone, valid only if sigma is right")
+
+    def automatic_weights(self, *, has_sigma: bool) -> Weighting:
+        # These errors are valid only for weights that do not follow from the residuals.
+        return Automatic(adapt=False)
+
     def estimate(self, fitted: Fitted) -> Covariance:
         sigma = fitted.sample.required_sigma("the known-sigma covariance")
         meat = gram(fitted.local.q, (sigma * fitted.local.roots) ** 2)
-        return Covariance(fitted.bread @ meat @ fitted.bread, np.inf, "known-sigma")
+        return Covariance(sandwich(fitted.bread, meat), np.inf, self.recipe)
 
 
 @dataclass(frozen=True)
@@ -34,6 +48,14 @@ class LongCovariance(Estimator):
     """Long's nu1 (the plug-in of A-hat and B) or nu2 (his sandwich), divided by n."""
 
     form: Literal["nu1", "nu2"]
+
+    @property
+    def recipe(self) -> Recipe:
+        source = {
+            "nu1": "sigma and the residuals (Long's plug-in nu1)",
+            "nu2": "the residuals (Long's sandwich nu2)",
+        }
+        return Recipe(self.form, f"from {source[self.form]}, often too small")
 
     def estimate(self, fitted: Fitted) -> Covariance:
         local = fitted.local
@@ -52,5 +74,5 @@ class LongCovariance(Estimator):
             misfit = np.vecdot(weights, weights)[:, None] * excess
             noise = np.vecdot(weights**2, sigma**2) / local.count
             meat = gram(local.q, (misfit + noise[:, None]) * unweight)
-        matrix = b_over_n @ meat @ b_over_n / mean_weight[:, None, None] ** 2
-        return Covariance(matrix, np.inf, self.form, from_residuals=True)
+        matrix = sandwich(b_over_n, meat) / mean_weight[:, None, None] ** 2
+        return Covariance(matrix, np.inf, self.recipe, from_residuals=True)

@@ -6,14 +6,24 @@ from numbers import Integral
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.covariance.base import Covariance, Estimator, Fitted
+from misspec.covariance.estimator import Covariance, Estimator, Fitted, Recipe, sandwich
 from misspec.errors import InputError
 from misspec.solve.linearization import gram
-from misspec.weights.base import group_totals
+from misspec.weights.weighting import Equal, Weighting, group_totals
 
 
 class Cluster(Estimator):
     """Rows in the same group may be correlated in any way. Takes the clusters from `groups`."""
+
+    uses_groups = True
+    recipe = Recipe(
+        "cluster",
+        "from the residuals, robust to correlation within groups",
+        "The errors cannot be estimated: there is one cluster, or no clear minimum.",
+    )
+
+    def automatic_weights(self, *, has_sigma: bool) -> Weighting:
+        return super().automatic_weights(has_sigma=True) if has_sigma else Equal()
 
     def estimate(self, fitted: Fitted) -> Covariance:
         local, groups = fitted.local, fitted.sample.required_groups("the cluster covariance")
@@ -24,8 +34,8 @@ class Cluster(Estimator):
         clusters = np.rint(shares.sum(-1))
         correction = clusters / (clusters - 1) * (local.count - 1) / np.maximum(local.dof, 1)
         meat = gram(totals, shares) * correction[:, None, None]
-        matrix = fitted.bread @ meat @ fitted.bread
-        return Covariance(matrix, clusters - 1, "cluster", from_residuals=True)
+        matrix = sandwich(fitted.bread, meat)
+        return Covariance(matrix, clusters - 1, self.recipe, from_residuals=True)
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,10 @@ class HAC(Estimator):
     """
 
     lags: int | None = None
+
+    recipe = Recipe(
+        "hac", "from the residuals (Newey-West), robust to correlation between nearby rows"
+    )
 
     def __post_init__(self) -> None:
         if self.lags is not None and (not isinstance(self.lags, Integral) or self.lags < 0):
@@ -57,7 +71,7 @@ class HAC(Estimator):
         meat = gram(sums, np.ones(sums.shape[1:]) / (width * np.reshape(share, (-1, 1))))
         # A wide kernel averages over few independent stretches.
         dof = np.clip(1.5 * local.count / width[:, 0], 1, np.maximum(local.dof, 1))
-        return Covariance(fitted.bread @ meat @ fitted.bread, dof, "hac", from_residuals=True)
+        return Covariance(sandwich(fitted.bread, meat), dof, self.recipe, from_residuals=True)
 
 
 def _automatic(scores: Floats, count: Ints) -> tuple[Ints, Floats]:

@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.covariance.base import Covariance, Directional, Either, Estimator, Fitted
+from misspec.covariance.estimator import (
+    Covariance,
+    Directional,
+    Either,
+    Estimator,
+    Fitted,
+    Recipe,
+    sandwich,
+)
 from misspec.covariance.neighbours import Differences, NoDifferences, differences
 from misspec.solve.linearization import FULL_LEVERAGE, Linearization, gram
 from misspec.weights.automatic import LEVEL
@@ -60,9 +68,9 @@ def _projected_away(moved: Floats, q: Floats) -> Floats:
 
 
 class _DifferencedResiduals(Directional):
-    def __init__(self, fitted: Fitted, noise: LocalNoise, label: str, bonus: float) -> None:
+    def __init__(self, fitted: Fitted, noise: LocalNoise, recipe: Recipe, bonus: float) -> None:
         meat = gram(fitted.local.q, noise.variances)
-        super().__init__(fitted.bread @ meat @ fitted.bread, fitted.bread, fitted.local, label)
+        super().__init__(sandwich(fitted.bread, meat), fitted.bread, fitted.local, recipe)
         self._noise, self._bonus = noise, bonus
 
     def _reference(self, influence: Floats) -> tuple[Floats, Any]:
@@ -75,7 +83,7 @@ class _DifferencedScores(Directional):
     def __init__(self, fitted: Fitted, matrix: Differences) -> None:
         local = fitted.local
         meat = gram(matrix(local.q * local.residuals), np.ones(local.residuals.shape))
-        super().__init__(fitted.bread @ meat @ fitted.bread, fitted.bread, local, "jittered")
+        super().__init__(sandwich(fitted.bread, meat), fitted.bread, local, ChosenInputs.jittered)
         self._matrix = matrix
 
     def _reference(self, influence: Floats) -> tuple[Floats, Any]:
@@ -104,6 +112,16 @@ class ChosenInputs(Estimator):
 
     gated: bool = True
 
+    plain = Recipe(
+        "fixed-hc2", "from the residuals (HC2 sandwich, as no misfit shows), robust to uneven noise"
+    )
+    matched = Recipe(
+        "matched", "from neighbouring rows' differences, robust to uneven noise and a wrong model"
+    )
+    jittered = Recipe(
+        "jittered", "from differences between setpoints, robust to uneven noise and a wrong model"
+    )
+
     def estimate(self, fitted: Fitted) -> Covariance:
         local = fitted.local
         noise = LocalNoise(local, design_differences(fitted))
@@ -112,8 +130,8 @@ class ChosenInputs(Estimator):
         if misfit.any() and fitted.sample.design == "jittered":
             parts.append(_DifferencedScores(fitted, design_differences(fitted, slopes=False)))
         elif misfit.any():
-            parts.append(_DifferencedResiduals(fitted, noise, "matched", _BONUS))
+            parts.append(_DifferencedResiduals(fitted, noise, self.matched, _BONUS))
         if not misfit.all():
             plain = LocalNoise(local, NoDifferences(local.q.shape[-1]))
-            parts.append(_DifferencedResiduals(fitted, plain, "fixed-hc2", _BONUS / 2))
+            parts.append(_DifferencedResiduals(fitted, plain, self.plain, _BONUS / 2))
         return parts[0] if len(parts) == 1 else Either(misfit, *parts)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.covariance.base import Covariance, Estimator, Fitted
-from misspec.covariance.designed import ChosenInputs, LocalNoise, design_differences
+from misspec.covariance.designed import LocalNoise, design_differences
+from misspec.covariance.estimator import Covariance, Estimator, Fitted, Recipe
 from misspec.covariance.neighbours import Differences, NoDifferences
 from misspec.covariance.sandwich import RandomInputs
 from misspec.errors import checked_count
@@ -26,6 +26,8 @@ class Bootstrap(Estimator):
 
     replicates: int = 999
 
+    recipe = Recipe("bootstrap", "from refits of resampled data (bootstrap)")
+
     def __post_init__(self) -> None:
         checked_count(self.replicates, "replicates", MAX_REPLICATES, least=20)
 
@@ -38,9 +40,8 @@ class Bootstrap(Estimator):
             if len(shifts) > self.replicates / 2:
                 matrix[index] = np.cov(shifts, rowvar=False)
         # Resampling knows no more than the residuals do, so it has their degrees of freedom.
-        analytic = RandomInputs() if fitted.sample.design == "random" else ChosenInputs()
-        covariance = analytic.estimate(fitted)
-        covariance.matrix, covariance.label[:] = matrix, "bootstrap"
+        covariance = RandomInputs().for_design(fitted.sample.design).estimate(fitted)
+        covariance.matrix, covariance.recipe[:] = matrix, self.recipe
         return covariance
 
     def _shifts(self, fitted: Fitted, one: slice) -> Floats:

@@ -6,16 +6,20 @@ from typing import Any
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.covariance.base import (
+from misspec.covariance.designed import ChosenInputs
+from misspec.covariance.estimator import (
     Covariance,
     Directional,
     Estimator,
     Fitted,
+    Recipe,
     bread_from,
     hotelling,
     inverse,
+    sandwich,
 )
 from misspec.solve.linearization import Linearization, from_weighted, gram
+from misspec.weights.weighting import Design
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,20 @@ class Sandwich(Estimator):
             squares *= (local.count / dof)[:, None]
         elif self.kind > 1:
             squares /= local.slack ** (self.kind - 1)
-        matrix = bread @ gram(local.q, squares) @ bread
-        return Covariance(matrix, dof, f"hc{self.kind}", from_residuals=True)
+        matrix = sandwich(bread, gram(local.q, squares))
+        recipe = Recipe(f"hc{self.kind}", f"from the residuals (HC{self.kind} sandwich)")
+        return Covariance(matrix, dof, recipe, from_residuals=True)
 
 
 class RandomInputs(Estimator):
     """HC3, with degrees of freedom that fall where a few rows dominate the variance."""
+
+    recipe = Recipe(
+        "random", "from the residuals (HC3 sandwich), robust to uneven noise and a wrong model"
+    )
+
+    def for_design(self, design: Design) -> Estimator:
+        return self if design == "random" else ChosenInputs()
 
     def estimate(self, fitted: Fitted) -> Covariance:
         return _Jackknifed(fitted.local, fitted.bread, fitted.weighted.left_out)
@@ -47,7 +59,7 @@ class _Jackknifed(Directional):
     def __init__(self, local: Linearization, bread: Floats, left_out: Floats | None) -> None:
         self._left_out = left_out
         super().__init__(
-            bread @ gram(local.q, self._squares(local)) @ bread, bread, local, "random"
+            sandwich(bread, gram(local.q, self._squares(local))), bread, local, RandomInputs.recipe
         )
 
     def _squares(self, local: Linearization) -> Floats:

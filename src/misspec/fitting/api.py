@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from misspec.errors import FitError, FitWarning, InputError, checked_count, unknown_choice
-from misspec.fitting.block import Block
-from misspec.fitting.growth import grow_network
-from misspec.fitting.observations import (
+from misspec.fitting.arguments.measurements import (
     read_groups,
     read_new_inputs,
     read_response,
     read_sigma,
     without_missing_rows,
 )
-from misspec.fitting.options import choose_methods
-from misspec.fitting.parameters import read_parameters
-from misspec.fitting.result import Fit
-from misspec.fitting.shorthand import check_alignment, flatten_image, from_table
-from misspec.fitting.specification import specify
+from misspec.fitting.arguments.methods import choose_methods
+from misspec.fitting.arguments.parameters import read_parameters
+from misspec.fitting.arguments.shorthand import check_alignment, flatten_image, from_table
+from misspec.fitting.arguments.specification import specify
+from misspec.fitting.block import Block
+from misspec.fitting.fit_result import Fit
+from misspec.fitting.growth import grow_network
 from misspec.fitting.wording import trouble
 from misspec.models import Network, split_formula
 from misspec.models.inputs import Inputs
@@ -29,7 +29,7 @@ from misspec.runtime.threads import map_threads
 from misspec.solve.problems import BLOCK_POINTS, UNWEIGHTED, Problems, blocks
 from misspec.solve.solver import Search
 from misspec.solve.status import Status
-from misspec.weights.base import Design, Sample
+from misspec.weights.weighting import Design, FitSample
 
 MAX_RESTARTS = 10_000
 
@@ -169,7 +169,7 @@ def _fit(
     groups = None if groups is None else read_groups(groups, shape)
     problems = Problems(function, columns, values, UNWEIGHTED, parameters.lower, parameters.upper)
     search = _search(restarts, seed)
-    sample = Sample(problems, parameters.start, search, design, sigma, groups, setpoints)
+    sample = FitSample(problems, parameters.start, search, design, sigma, groups, setpoints)
     weighting, estimator = choose_methods(weights, covariance, sample)
 
     def solve_block(part: slice) -> Block:

@@ -5,17 +5,17 @@ from functools import cached_property
 import numpy as np
 
 from misspec.arrays import Bools, Floats
-from misspec.covariance.base import Estimator, Fitted
+from misspec.covariance.estimator import Estimator, Fitted
 from misspec.models.inputs import Inputs
 from misspec.solve.linearization import FULL_LEVERAGE, linearize
 from misspec.solve.status import Status
-from misspec.weights.base import Sample, Weighted, Weighting
+from misspec.weights.weighting import FitSample, Weighted, Weighting
 
 
 class Block:
     """Everything here is in terms of the free parameters. `rows` places it in its batch."""
 
-    def __init__(self, rows: slice, sample: Sample, weighted: Weighted, estimator: Estimator):
+    def __init__(self, rows: slice, sample: FitSample, weighted: Weighted, estimator: Estimator):
         problems, solution = weighted.problems, weighted.solution
         self.rows, self._estimator = rows, estimator
         self.sample, self.weighted, self.params = sample, weighted, solution.params
@@ -37,7 +37,7 @@ class Block:
 
     @classmethod
     def solved(
-        cls, rows: slice, sample: Sample, weighting: Weighting, estimator: Estimator
+        cls, rows: slice, sample: FitSample, weighting: Weighting, estimator: Estimator
     ) -> "Block":
         model = sample.problems.model
         already_known = model.mixed_up

@@ -8,8 +8,8 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.errors import InputError
 from misspec.fitting.block import Block
-from misspec.fitting.checks import score_test
-from misspec.fitting.result import Fit
+from misspec.fitting.diagnostics.checks import score_test
+from misspec.fitting.fit_result import Fit
 from misspec.solve.linearization import linearize
 from misspec.solve.solver import Search, solve
 from misspec.solve.status import Status

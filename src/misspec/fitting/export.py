@@ -7,7 +7,7 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
-    from misspec.fitting.result import Fit
+    from misspec.fitting.fit_result import Fit
 
 FORMAT_VERSION = 1
 _SCALARS = (

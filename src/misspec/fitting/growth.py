@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from misspec.fitting.result import Fit
+from misspec.fitting.fit_result import Fit
 from misspec.solve.status import Status
 from misspec.weights.automatic import LEVEL
 

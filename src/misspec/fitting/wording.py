@@ -1,44 +1,22 @@
 """What a fit means, in the plain words that every summary and report shares."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from misspec.fitting import checks
+from misspec.covariance.estimator import Recipe
+from misspec.fitting.diagnostics import checks
 from misspec.models.caller import CALLING_HINT
 from misspec.solve.linearization import FULL_LEVERAGE
 from misspec.solve.status import Status
 from misspec.weights.automatic import LEVEL
+from misspec.weights.weighting import WeightRule
 
 if TYPE_CHECKING:
-    from misspec.fitting.result import Fit
+    from misspec.fitting.fit_result import Fit
 
-_WEIGHTS = {
-    "equal": "equal",
-    "inverse-variance": "1/sigma^2",
-    "adaptive": "1/(sigma^2 + Delta), with Long's Delta",
-    "auto-adaptive": "1/(sigma^2 + Delta), where Delta allows for misfit",
-    "auto-equal": "equal, because the model misses by more than sigma and weights tied to the "
-    "inputs would change what it approximates (weights='inverse-variance' overrides this)",
-    "grouped": "one for each group, from its residuals",
-    "long-grouped": "one for each group, by Long's rule",
-}
-_FROM_RESIDUALS = "from the residuals"
-_ERRORS = {
-    "random": f"{_FROM_RESIDUALS} (HC3 sandwich), robust to uneven noise and a wrong model",
-    "fixed-hc2": f"{_FROM_RESIDUALS} (HC2 sandwich, as no misfit shows), robust to uneven noise",
-    "matched": "from neighbouring rows' differences, robust to uneven noise and a wrong model",
-    "jittered": "from differences between setpoints, robust to uneven noise and a wrong model",
-    "isj": f"{_FROM_RESIDUALS} (classical, ISJ), valid only for a right model with even noise",
-    "known-sigma": "from sigma alone, valid only if sigma is right",
-    **{f"hc{kind}": f"{_FROM_RESIDUALS} (HC{kind} sandwich)" for kind in range(4)},
-    "nu1": "from sigma and the residuals (Long's plug-in nu1), often too small",
-    "nu2": f"{_FROM_RESIDUALS} (Long's sandwich nu2), often too small",
-    "cluster": f"{_FROM_RESIDUALS}, robust to correlation within groups",
-    "hac": f"{_FROM_RESIDUALS} (Newey-West), robust to correlation between nearby rows",
-    "bootstrap": "from refits of resampled data (bootstrap)",
-}
+_Method = TypeVar("_Method", WeightRule, Recipe)
 _TARGETS = {
     "random": "over the population that the inputs were sampled from",
     "fixed": "at these chosen inputs",
@@ -48,11 +26,11 @@ _TARGETS = {
 
 def notes(fit: "Fit") -> list[str]:
     """Any trouble first, then the methods, what the intervals are about, and hints."""
-    weights, errors = Counter(np.atleast_1d(fit.weights)), Counter(np.atleast_1d(fit.covariance))
-    weighted = ", as weighted here," if set(weights) - {"equal", "auto-equal"} else ""
+    weights, errors = fit.weight_rules, fit.error_recipes
+    weighted = "" if all(rule.equal for rule in weights) else ", as weighted here,"
     meaning = [
-        f"Weights: {_listed(weights, _WEIGHTS)}.",
-        f"Errors: {_listed(errors, _ERRORS)}.",
+        f"Weights: {_listed(weights)}.",
+        f"Errors: {_listed(errors)}.",
         f"If the model is wrong, the intervals are about its best approximation{weighted} "
         f"{_TARGETS[fit.inputs]}, not about the truth.",
     ]
@@ -85,10 +63,8 @@ def trouble(fit: "Fit") -> str:
             hint = " If an input lies far from zero, centre it." * fit.model.is_linear
             hint += " For Euler's number, write exp(...)." * ("e" in unknown.split(", "))
             return f"Not identifiable: {unknown}. Other values fit these data just as well.{hint}"
-        case Status.SINGULAR_HESSIAN if fit.covariance == "cluster":
-            return "The errors cannot be estimated: there is one cluster, or no clear minimum."
         case Status.SINGULAR_HESSIAN:
-            return "The sum of squares has no clear minimum here, so the errors are unbounded."
+            return next(iter(fit.error_recipes)).failure
         case Status.NOT_CONVERGED:
             return "The fit did not converge: these are the last values tried. Try another start."
         case Status.NOT_FINITE:
@@ -103,10 +79,10 @@ def trouble(fit: "Fit") -> str:
     return "Some sigma is zero or negative."
 
 
-def _listed(counts: Counter[str], words: dict[str, str]) -> str:
+def _listed(counts: Counter[_Method]) -> str:
     if len(counts) == 1:
-        return words[next(iter(counts))]
-    return "; ".join(f"in {count} fits, {words[name]}" for name, count in counts.most_common())
+        return next(iter(counts)).description
+    return "; ".join(f"in {count} fits, {each.description}" for each, count in counts.most_common())
 
 
 def _hints(fit: "Fit") -> list[str]:

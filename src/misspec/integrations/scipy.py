@@ -10,7 +10,7 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.errors import FitError, InputError
 from misspec.fitting.api import fit_many
-from misspec.fitting.result import Fit
+from misspec.fitting.fit_result import Fit
 from misspec.fitting.wording import trouble
 from misspec.integrations.scipy_arguments import read_data, read_start
 from misspec.solve.linearization import linearize

@@ -10,7 +10,7 @@ from misspec.arrays import Bools, Floats
 from misspec.report.drawing import COLOURS
 
 if TYPE_CHECKING:
-    from misspec.fitting.result import Fit
+    from misspec.fitting.fit_result import Fit
 
 # Each point of a band costs a pass over the rows or, for an opaque function, two calls of it.
 _BAND_BUDGET = 50_000_000

@@ -12,7 +12,7 @@ from misspec.report.abscissa import Abscissa
 from misspec.report.drawing import COLOURS, FAINT, INK, MARKERS, NewFigure
 
 if TYPE_CHECKING:
-    from misspec.fitting.result import Fit
+    from misspec.fitting.fit_result import Fit
 
 _MOST_HISTOGRAMS, _HISTOGRAMS_IN_A_ROW = 12, 3
 

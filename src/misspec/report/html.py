@@ -13,7 +13,7 @@ from misspec.report import layout
 from misspec.report.layout import Section, Table, printable
 
 if TYPE_CHECKING:
-    from misspec.fitting.result import Fit
+    from misspec.fitting.fit_result import Fit
     from misspec.periods.result import PeriodResult
 
 # Colours are translucent or inherited, so that a fragment suits light and dark notebooks alike.

@@ -10,8 +10,8 @@ import numpy as np
 from misspec.report.digits import alike, chance, plain, rounded, with_error
 
 if TYPE_CHECKING:
-    from misspec.fitting.diagnostics import Diagnosis
-    from misspec.fitting.result import Fit
+    from misspec.fitting.diagnostics.diagnosis import Diagnosis
+    from misspec.fitting.fit_result import Fit
     from misspec.periods.result import PeriodResult
 
 _FITS_NAMED = 5

@@ -7,8 +7,8 @@ from misspec.report import layout
 from misspec.report.layout import Section, Table, printable
 
 if TYPE_CHECKING:
-    from misspec.fitting.diagnostics import Diagnosis
-    from misspec.fitting.result import Fit
+    from misspec.fitting.diagnostics.diagnosis import Diagnosis
+    from misspec.fitting.fit_result import Fit
     from misspec.periods.result import PeriodResult
 
 WIDTH = 96

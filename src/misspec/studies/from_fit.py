@@ -8,7 +8,7 @@ import numpy as np
 from misspec.arrays import Bools, Floats
 from misspec.errors import InputError
 from misspec.fitting.api import fit
-from misspec.fitting.result import Fit
+from misspec.fitting.fit_result import Fit
 from misspec.models.expression import expression_model
 from misspec.models.inputs import Inputs
 from misspec.studies.designs import Design, Fixed, Jittered, Points, Resampled
@@ -16,8 +16,8 @@ from misspec.studies.noise import Noise
 from misspec.studies.scenario import Scenario, as_noise, free_params
 from misspec.studies.smoothing import smooth
 from misspec.weights.automatic import LEVEL
-from misspec.weights.base import group_totals
 from misspec.weights.dependence import sigma_trend
+from misspec.weights.weighting import group_totals
 
 # Fewer residuals than this say too little about the shape of the noise, so it is taken as normal.
 _FEWEST_TO_RESAMPLE = 30

@@ -13,9 +13,9 @@ from misspec.covariance.classical import KnownSigma
 from misspec.covariance.dependent import Cluster
 from misspec.errors import InputError, checked_count
 from misspec.fitting.api import fit_many
-from misspec.fitting.intervals import check_level
-from misspec.fitting.options import COVARIANCES, WEIGHTINGS
-from misspec.fitting.result import Fit
+from misspec.fitting.arguments.methods import COVARIANCES, WEIGHTINGS
+from misspec.fitting.fit_result import Fit
+from misspec.fitting.intervals.estimates import check_level
 from misspec.models.inputs import Inputs
 from misspec.runtime.threads import map_threads, thread_count
 from misspec.studies.designs import Design

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.covariance.base import Covariance, Estimator, Fitted
-from misspec.weights.base import Equal, Sample, Weighted, Weighting
+from misspec.covariance.estimator import Covariance, Estimator, Fitted, Recipe
+from misspec.weights.weighting import Equal, FitSample, Weighted, Weighting, WeightRule
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,12 @@ class KnownDelta(Weighting):
 
     delta: float
 
-    def fit(self, sample: Sample) -> Weighted:
+    rule = WeightRule("known-delta", "1/(sigma^2 + Delta), with Delta given")
+
+    def fit(self, sample: FitSample) -> Weighted:
         variance = sample.required_sigma("a known Delta") ** 2 + self.delta
         deltas = np.full(len(variance), self.delta)
-        return Equal().fit(sample).refitted(1 / variance, "known-delta", delta=deltas)
+        return Equal().fit(sample).refitted(1 / variance, self.rule, delta=deltas)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +30,8 @@ class KnownMisfit(Estimator):
     a: Floats
     b: Floats
 
+    recipe = Recipe("known-misfit", "from sigma and the true misfit (Long's oracle)")
+
     def estimate(self, fitted: Fitted) -> Covariance:
         sigma = fitted.sample.required_sigma("the oracle covariance")
         weights = fitted.local.roots**2
@@ -35,7 +39,7 @@ class KnownMisfit(Estimator):
         cov = np.multiply.outer(squares.sum(-1), self.a)
         cov += np.multiply.outer(np.vecdot(squares, sigma**2), self.b)
         whiten = np.linalg.pinv(np.nan_to_num(fitted.local.basis))
-        return Covariance(whiten @ cov @ whiten.mT, np.inf, "known-misfit")
+        return Covariance(whiten @ cov @ whiten.mT, np.inf, self.recipe)
 
     def __repr__(self) -> str:
         return "KnownMisfit"

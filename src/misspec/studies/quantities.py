@@ -7,9 +7,9 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.errors import InputError, checked_count
-from misspec.fitting.observations import read_new_inputs
-from misspec.fitting.parameters import read_values
-from misspec.fitting.result import Fit
+from misspec.fitting.arguments.measurements import read_new_inputs
+from misspec.fitting.arguments.parameters import read_values
+from misspec.fitting.fit_result import Fit
 from misspec.models.inputs import Inputs
 from misspec.studies.designs import Points
 from misspec.studies.scenario import Scenario, free_params, own_inputs

@@ -9,7 +9,7 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.errors import FitWarning, InputError
 from misspec.fitting.api import fit
-from misspec.fitting.result import Fit
+from misspec.fitting.fit_result import Fit
 from misspec.models.inputs import Inputs
 from misspec.solve.status import Status
 from misspec.studies.designs import Design, Points, as_given, flattened

@@ -8,9 +8,17 @@ from misspec.arrays import Floats, Ints
 from misspec.runtime.kernels import kernel
 from misspec.solve.linearization import Linearization, linearize
 from misspec.solve.solver import descend
-from misspec.weights.base import Equal, Sample, Weighted, Weighting, solved
 from misspec.weights.dependence import sigma_trend
 from misspec.weights.grouped import Grouped
+from misspec.weights.weighting import (
+    Equal,
+    FitSample,
+    InverseVariance,
+    Weighted,
+    Weighting,
+    WeightRule,
+    solved,
+)
 
 LEVEL = 0.01  # Of every test that switches between recipes.
 _ROUNDS = 3
@@ -23,7 +31,18 @@ class Automatic(Weighting):
 
     adapt: bool = True
 
-    def fit(self, sample: Sample) -> Weighted:
+    adaptive = WeightRule("auto-adaptive", "1/(sigma^2 + Delta), where Delta allows for misfit")
+    fallback = WeightRule(
+        "auto-equal",
+        "equal, because the model misses by more than sigma and weights tied to the inputs would "
+        "change what it approximates (weights='inverse-variance' overrides this)",
+        equal=True,
+    )
+
+    def uses_groups(self, *, has_sigma: bool) -> bool:
+        return not has_sigma
+
+    def fit(self, sample: FitSample) -> Weighted:
         if sample.sigma is None:
             return (Equal() if sample.groups is None else Grouped()).fit(sample)
         problems, variance = sample.problems, sample.sigma**2
@@ -31,18 +50,18 @@ class Automatic(Weighting):
         median = np.take_along_axis(ordered, problems.count[:, None] // 2, -1)[:, 0]
         # Neither a tiny nor a huge sigma can mislead this first fit.
         rough = replace(sample, search=replace(sample.search, tolerance=_PILOT_TOLERANCE))
-        pilot = solved(rough, problems.weighted(1 / (variance + median[:, None])), "", np.nan)
+        rule = self.adaptive if self.adapt else InverseVariance.rule
+        pilot = solved(rough, problems.weighted(1 / (variance + median[:, None])), rule, np.nan)
         local = linearize(pilot.problems, pilot.solution.params)
         delta = _misfit_variance(local, variance, median) if self.adapt else np.zeros(len(median))
-        rule = "auto-adaptive" if self.adapt else "inverse-variance"
         weighted = pilot.refitted(1 / (variance + delta[:, None]), rule, delta=delta)
         if len(biased := _biased_by_weights(sample, local, weighted.solution.params)):
             some = sample.take(biased)
-            weighted.put(biased, solved(some, some.problems, "auto-equal", np.nan))
+            weighted.put(biased, solved(some, some.problems, self.fallback, np.nan))
         return weighted
 
 
-def _biased_by_weights(sample: Sample, pilot: Linearization, params: Floats) -> Ints:
+def _biased_by_weights(sample: FitSample, pilot: Linearization, params: Floats) -> Ints:
     """The problems whose weights are tied to the inputs, and whose 1/sigma^2 fit is rejected."""
     from scipy.special import chdtrc
 

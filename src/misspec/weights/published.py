@@ -8,7 +8,14 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.errors import InputError
 from misspec.solve.linearization import Linearization, from_weighted, linearize
-from misspec.weights.base import Equal, Sample, Weighted, Weighting, group_totals
+from misspec.weights.weighting import (
+    Equal,
+    FitSample,
+    Weighted,
+    Weighting,
+    WeightRule,
+    group_totals,
+)
 
 _UPDATES = 2
 
@@ -23,14 +30,16 @@ class LongAdaptive(Weighting):
     gamma: Any = "trace"
     updates: int = _UPDATES
 
-    def fit(self, sample: Sample) -> Weighted:
+    rule = WeightRule("adaptive", "1/(sigma^2 + Delta), with Long's Delta")
+
+    def fit(self, sample: FitSample) -> Weighted:
         sigma = sample.required_sigma("adaptive weighting")
         functional = gamma_matrix(self.gamma, sample.problems.model.names)
         weighted = Equal().fit(sample)
         for _ in range(self.updates):
             local = linearize(sample.problems, weighted.solution.params)
             delta = _delta(local, sigma, functional)
-            weighted = weighted.refitted(1 / (sigma**2 + delta[:, None]), "adaptive", delta=delta)
+            weighted = weighted.refitted(1 / (sigma**2 + delta[:, None]), self.rule, delta=delta)
         return weighted
 
 
@@ -40,7 +49,12 @@ class LongGrouped(Weighting):
 
     gamma: Any = "trace"
 
-    def fit(self, sample: Sample) -> Weighted:
+    rule = WeightRule("long-grouped", "one for each group, by Long's rule")
+
+    def uses_groups(self, *, has_sigma: bool) -> bool:
+        return True
+
+    def fit(self, sample: FitSample) -> Weighted:
         groups = sample.required_groups("grouped weighting")
         functional = gamma_matrix(self.gamma, sample.problems.model.names)
         sizes = group_totals(sample.problems.roots, groups)
@@ -48,7 +62,7 @@ class LongGrouped(Weighting):
         for _ in range(_UPDATES):
             local = linearize(sample.problems, weighted.solution.params)
             totals = group_totals(local.residuals**2 * _emphasis(local, functional), groups)
-            weighted = weighted.refitted(sizes / totals, "long-grouped")
+            weighted = weighted.refitted(sizes / totals, self.rule)
         return weighted
 
 

@@ -1,5 +1,6 @@
 """The result of `fit` and `fit_many`."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -7,14 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from misspec.arrays import Floats
+from misspec.covariance.estimator import Recipe
 from misspec.errors import InputError, unknown_choice
-from misspec.fitting import diagnostics, export, intervals, joint, wording
+from misspec.fitting import export, wording
+from misspec.fitting.arguments.measurements import read_new_inputs, read_sigma
+from misspec.fitting.arguments.methods import choose_estimator
+from misspec.fitting.arguments.parameters import Parameters, read_values
+from misspec.fitting.arguments.specification import derived_quantity
 from misspec.fitting.block import Block
-from misspec.fitting.observations import read_new_inputs, read_sigma
-from misspec.fitting.options import choose_estimator
-from misspec.fitting.parameters import Parameters, read_values
-from misspec.fitting.specification import derived_quantity
+from misspec.fitting.diagnostics import diagnosis
+from misspec.fitting.intervals import estimates, joint
 from misspec.solve.status import Status
+from misspec.weights.weighting import WeightRule, names_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,8 +73,8 @@ class Fit:
             parts = [function(block) for block in self.blocks]
         return np.concatenate(parts, axis) if self.is_batch else parts[0].take(0, axis)
 
-    weights = property(lambda self: self.gather(lambda block: block.weighted.rule))
-    covariance = property(lambda self: self.gather(lambda block: block.covariance.label))
+    weights = property(lambda self: self.gather(lambda block: names_of(block.weighted.rule)))
+    covariance = property(lambda self: self.gather(lambda block: names_of(block.covariance.recipe)))
     delta = property(lambda self: self.gather(lambda block: block.weighted.delta))
     n_points = property(lambda self: self.gather(lambda block: block.sample.problems.count))
     n_dropped = property(lambda self: self.blocks[0].local.q.shape[-1] - self.n_points)
@@ -79,6 +84,16 @@ class Fit:
     y = property(lambda self: self.gather(lambda block: block.sample.problems.y))
     residuals = property(lambda self: self.gather(lambda block: block.residuals))
     fitted = property(lambda self: self.y - self.residuals)
+
+    @property
+    def weight_rules(self) -> Counter[WeightRule]:
+        """How many fits each rule weighted."""
+        return Counter(rule for block in self.blocks for rule in block.weighted.rule)
+
+    @property
+    def error_recipes(self) -> Counter[Recipe]:
+        """How many fits took their errors from each recipe."""
+        return Counter(recipe for block in self.blocks for recipe in block.covariance.recipe)
 
     @property
     def x(self) -> dict[str, Floats]:
@@ -95,8 +110,8 @@ class Fit:
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """The lower and upper end (p, 2) of each parameter's interval."""
-        intervals.check_level(level)
-        margins = self.gather(lambda block: intervals.parameter_margins(block, level))
+        estimates.check_level(level)
+        margins = self.gather(lambda block: estimates.parameter_margins(block, level))
         lower, upper = self.parameters.lower, self.parameters.upper
         free = self.params[..., self.parameters.free]
         ends = (np.maximum(free - margins, lower), np.minimum(free + margins, upper))
@@ -117,7 +132,7 @@ class Fit:
         self, names: Sequence[str] | None = None, level: float = 0.95, points: int = 200
     ) -> Floats:
         """The outline (points, 2) of the joint region of two parameters, by default the first."""
-        intervals.check_level(level)
+        estimates.check_level(level)
         names = self.model.names[:2] if names is None else names
         if len(set(names)) != 2 or len(names) != 2 or not set(names) <= set(self.model.names):
             raise InputError(f"a region needs two of the free parameters {self.model.names}")
@@ -126,14 +141,14 @@ class Fit:
 
     def predict(
         self, x: Any = None, level: float | None = 0.95, interval: str = "curve", sigma: Any = None
-    ) -> intervals.Estimate:
+    ) -> estimates.Estimate:
         """The fitted curve at `x`, by default the data's own, with intervals.
 
         They are for the curve, or with ``interval="observation"`` for a new y, whose `sigma` you
         may give if the data had one. With ``level=None`` the ends are not computed.
         """
         if level is not None or interval == "observation":
-            intervals.check_level(level)
+            estimates.check_level(level)
         if interval not in ("curve", "observation"):
             raise unknown_choice("interval", interval, ("curve", "observation"))
         if sigma is not None and interval == "curve":
@@ -146,15 +161,15 @@ class Fit:
         def estimate(block: Block) -> Floats:
             rows = block.rows
             inputs = block.sample.problems.inputs if x is None else new.take(rows)
-            curve = intervals.function_intervals(block, self.model, inputs, level)
+            curve = estimates.function_intervals(block, self.model, inputs, level)
             if interval == "curve" or level is None:
                 return curve
             noise = None if sigma is None else sigma[rows]
-            return intervals.add_noise(block, curve, inputs, noise, level)
+            return estimates.add_noise(block, curve, inputs, noise, level)
 
         table = self.gather(estimate, axis=1)
         self._raise_if_undefined(table[0])
-        return intervals.Estimate(*table.reshape(*table.shape[:-1], *shape))
+        return estimates.Estimate(*table.reshape(*table.shape[:-1], *shape))
 
     def __call__(self, x: Any) -> Floats:
         """The fitted curve at `x`, without errors."""
@@ -167,12 +182,12 @@ class Fit:
         if not self.is_batch and self.model.last_error and np.isnan(values).all():
             raise self.model.last_error
 
-    def derive(self, quantity: Any, level: float = 0.95) -> intervals.Estimate:
+    def derive(self, quantity: Any, level: float = 0.95) -> estimates.Estimate:
         """An expression of the parameters, such as "log(2)*tau", or a function of them in order."""
-        intervals.check_level(level)
+        estimates.check_level(level)
         function, inputs = derived_quantity(quantity, self.parameters)
-        table = self.gather(lambda b: intervals.function_intervals(b, function, inputs, level), 1)
-        return intervals.Estimate(*table[..., 0])
+        table = self.gather(lambda b: estimates.function_intervals(b, function, inputs, level), 1)
+        return estimates.Estimate(*table[..., 0])
 
     def with_covariance(self, covariance: Any) -> "Fit":
         """The same estimates and weights, with errors by another method."""
@@ -181,9 +196,9 @@ class Fit:
         requested = self.requested | {"covariance": covariance}
         return Fit(blocks, self.parameters, requested, self.response, batch=self.is_batch)
 
-    def diagnose(self) -> diagnostics.Diagnosis:
+    def diagnose(self) -> diagnosis.Diagnosis:
         """Checks of the model, the noise, sigma, single rows and the parameters."""
-        return diagnostics.diagnose(self)
+        return diagnosis.diagnose(self)
 
     def notes(self) -> list[str]:
         """Sentences on the trouble, the weights, the error bars and what they are about."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.covariance.base import inverse
+from misspec.covariance.estimator import inverse
 from misspec.fitting.block import Block
 
 

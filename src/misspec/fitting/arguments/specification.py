@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from misspec.errors import InputError
-from misspec.fitting.callables import columns_used, positional
-from misspec.fitting.observations import foreign_inputs, read_inputs
-from misspec.fitting.parameters import Parameters
+from misspec.fitting.arguments.callables import columns_used, positional
+from misspec.fitting.arguments.measurements import foreign_inputs, read_inputs
+from misspec.fitting.arguments.parameters import Parameters
 from misspec.io.values import named_columns
 from misspec.models.base import Model
 from misspec.models.blackbox import BlackBox

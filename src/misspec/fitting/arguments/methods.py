@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from misspec.covariance.base import Estimator
 from misspec.covariance.classical import InverseSquaredJacobian, KnownSigma, LongCovariance
 from misspec.covariance.dependent import HAC, Cluster
 from misspec.covariance.designed import ChosenInputs
+from misspec.covariance.estimator import Estimator
 from misspec.covariance.resampling import Bootstrap
 from misspec.covariance.sandwich import RandomInputs, Sandwich
 from misspec.errors import InputError, unknown_choice
 from misspec.weights.automatic import Automatic
-from misspec.weights.base import Design, Equal, InverseVariance, Sample, Weighting
 from misspec.weights.grouped import Grouped
 from misspec.weights.published import LongAdaptive, LongGrouped
+from misspec.weights.weighting import Design, Equal, FitSample, InverseVariance, Weighting
 
 WEIGHTINGS: dict[str, Weighting] = {
     "auto": Automatic(),
@@ -39,17 +39,14 @@ COVARIANCES: dict[str, Estimator] = {
 }
 
 
-def choose_methods(weights: Any, covariance: Any, sample: Sample) -> tuple[Weighting, Estimator]:
+def choose_methods(weights: Any, covariance: Any, sample: FitSample) -> tuple[Weighting, Estimator]:
     weighting = _named("weights", weights, WEIGHTINGS, Weighting)
     estimator = choose_estimator(covariance, sample.design)
-    automatic, clustered = isinstance(weighting, Automatic), isinstance(estimator, Cluster)
-    if automatic and clustered and sample.sigma is None:
-        weighting = Equal()
-    # Errors from sigma alone are valid only for weights that do not follow from the residuals.
-    if automatic and isinstance(estimator, KnownSigma):
-        weighting = Automatic(adapt=False)
-    by_group = isinstance(weighting, Grouped | LongGrouped) or (automatic and sample.sigma is None)
-    if sample.groups is not None and not by_group and not clustered:
+    has_sigma = sample.sigma is not None
+    if weighting is WEIGHTINGS["auto"]:
+        weighting = estimator.automatic_weights(has_sigma=has_sigma)
+    grouped = weighting.uses_groups(has_sigma=has_sigma) or estimator.uses_groups
+    if sample.groups is not None and not grouped:
         raise InputError(
             "groups would go unused: ask for weights='grouped' (a variance for each group) "
             "or covariance='cluster' (correlation within groups)"
@@ -59,9 +56,7 @@ def choose_methods(weights: Any, covariance: Any, sample: Sample) -> tuple[Weigh
 
 def choose_estimator(covariance: Any, design: Design) -> Estimator:
     estimator: Estimator = _named("covariance", covariance, COVARIANCES, Estimator)
-    return (
-        ChosenInputs() if isinstance(estimator, RandomInputs) and design != "random" else estimator
-    )
+    return estimator.for_design(design)
 
 
 def _named(option: str, value: Any, table: dict[str, Any], kind: type) -> Any:

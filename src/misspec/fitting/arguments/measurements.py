@@ -11,7 +11,7 @@ from misspec.errors import InputError
 from misspec.io.values import as_floats, is_from, named_columns
 from misspec.models.inputs import Inputs, Layout
 from misspec.solve.problems import UNWEIGHTED
-from misspec.weights.base import Sample
+from misspec.weights.weighting import FitSample
 
 
 def read_response(y: Any, *, batch: bool) -> Floats:
@@ -121,7 +121,7 @@ def read_groups(groups: Any, shape: tuple[int, int]) -> Ints:
     return np.broadcast_to(codes, shape)
 
 
-def without_missing_rows(given: Sample) -> tuple[Sample, Bools]:
+def without_missing_rows(given: FitSample) -> tuple[FitSample, Bools]:
     """A copy in which missing rows weigh nothing, and the problems whose sigma is not positive."""
     problems, sigma, groups = given.problems, given.sigma, given.groups
     y, invalid = np.array(problems.y, order="C"), np.zeros(len(problems), bool)

@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.covariance.base import inverse
 from misspec.covariance.designed import LocalNoise
+from misspec.covariance.estimator import inverse
 from misspec.covariance.neighbours import Differences, differences
 from misspec.fitting.block import Block
 from misspec.solve.linearization import Linearization, from_weighted, gram

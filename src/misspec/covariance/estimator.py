@@ -11,18 +11,29 @@ from misspec.arrays import Bools, Floats, Ints
 from misspec.runtime.kernels import kernel
 from misspec.solve.linearization import Linearization
 from misspec.solve.triangular import back_substitute, cholesky, forward_substitute
-from misspec.weights.base import LABEL, Sample, Weighted
+from misspec.weights.automatic import Automatic
+from misspec.weights.weighting import Design, FitSample, Weighted, Weighting
 
 _CONTRAST_POINTS = 1 << 17  # Contrasts are taken a few at a time, as each costs an (m, n) array.
 _DIRECTIONS = 128
 _MOST_BEND = 0.7
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """How errors were found: its name in results, and the words that follow "Errors:"."""
+
+    name: str
+    description: str
+    # What to say where the estimate is not finite.
+    failure: str = "The sum of squares has no clear minimum here, so the errors are unbounded."
+
+
 @dataclass
 class Fitted:
     """A block of problems at its solution."""
 
-    sample: Sample
+    sample: FitSample
     weighted: Weighted
     local: Linearization
 
@@ -40,6 +51,10 @@ class Fitted:
             bends, axes = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
             curvature = axes * np.clip(bends, 0, _MOST_BEND)[:, None] @ axes.mT
         return bread_from(curvature)
+
+
+def sandwich(bread: Floats, meat: Floats) -> Floats:
+    return bread @ meat @ bread
 
 
 def bread_from(curvature: Floats) -> Floats:
@@ -76,9 +91,9 @@ class Covariance:
     Contrasts are (m, k, p). Subclasses refine the degrees of freedom for each of them.
     """
 
-    def __init__(self, matrix: Floats, dof: Any, label: Any, *, from_residuals: Any = False):
+    def __init__(self, matrix: Floats, dof: Any, recipe: Any, *, from_residuals: Any = False):
         self.matrix, self._dof = matrix, np.zeros(len(matrix)) + dof
-        self.label = np.full(len(matrix), label, LABEL)
+        self.recipe = np.full(len(matrix), recipe, object)
         # Whether a row's variance is read from its own residual, which full leverage erases.
         self.from_residuals = from_residuals
 
@@ -101,8 +116,8 @@ class Covariance:
 class Directional(Covariance, ABC):
     """An estimate that is more reliable in some directions than in others."""
 
-    def __init__(self, matrix: Floats, bread: Floats, local: Linearization, label: str) -> None:
-        super().__init__(matrix, np.maximum(local.dof, 1), label, from_residuals=True)
+    def __init__(self, matrix: Floats, bread: Floats, local: Linearization, recipe: Recipe) -> None:
+        super().__init__(matrix, np.maximum(local.dof, 1), recipe, from_residuals=True)
         self._bread, self._local = bread, local
 
     @abstractmethod
@@ -161,8 +176,8 @@ class Either(Covariance):
 
     def __init__(self, chosen: Bools, first: Covariance, second: Covariance) -> None:
         matrix = np.where(chosen[:, None, None], first.matrix, second.matrix)
-        label = np.where(chosen, first.label, second.label)
-        super().__init__(matrix, np.nan, label, from_residuals=True)
+        recipe = np.where(chosen, first.recipe, second.recipe)
+        super().__init__(matrix, np.nan, recipe, from_residuals=True)
         self._chosen, self._parts = chosen, (first, second)
 
     def reference(self, contrasts: Floats) -> tuple[Floats, Any]:
@@ -177,9 +192,21 @@ class Either(Covariance):
 
 
 class Estimator(ABC):
+    """A way to find error bars. Any instance may be passed to a fit as `covariance`."""
+
+    uses_groups = False
+
     @abstractmethod
     def estimate(self, fitted: Fitted) -> Covariance:
         """The covariance of each problem in the block."""
+
+    def for_design(self, design: Design) -> "Estimator":
+        """The estimator that does this one's job for such inputs."""
+        return self
+
+    def automatic_weights(self, *, has_sigma: bool) -> Weighting:
+        """What weights="auto" means with these errors."""
+        return Automatic()
 
 
 def inverse(matrices: Floats) -> Floats:

@@ -5,19 +5,32 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Floats, Ints, Objects
 from misspec.errors import InputError
 from misspec.models.inputs import Inputs
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.solver import Search, descend, solve
 
 Design = Literal["random", "fixed", "jittered"]
-LABEL = "U20"  # The array type of methods' names.
 
 
 @dataclass(frozen=True)
-class Sample:
+class WeightRule:
+    """How a problem was weighted: its name in results, and the words that follow "Weights:"."""
+
+    name: str
+    description: str
+    equal: bool = False
+
+
+def names_of(methods: Objects) -> NDArray[np.str_]:
+    return np.array([method.name for method in methods])
+
+
+@dataclass(frozen=True)
+class FitSample:
     """The data of a batch. `problems` has equal weights, and `sigma` is 1 in missing rows."""
 
     problems: Problems
@@ -28,8 +41,8 @@ class Sample:
     groups: Ints | None = None
     setpoints: Inputs | None = None
 
-    def take(self, which: Any) -> "Sample":
-        return Sample(
+    def take(self, which: Any) -> "FitSample":
+        return FitSample(
             self.problems.take(which),
             self.start[which],
             self.search,
@@ -56,7 +69,7 @@ class Weighted:
 
     problems: Problems
     solution: Solution
-    rule: np.ndarray
+    rule: Objects  # A WeightRule each.
     delta: Floats
     # Each row's weight had it been left out, relative to its own, where weights follow from y.
     left_out: Floats | None = None
@@ -75,39 +88,46 @@ class Weighted:
         self.solution.put(which, other.solution)
         self.rule[which], self.delta[which] = other.rule, other.delta
 
-    def refitted(self, weights: Floats, rule: str, **changes: Any) -> "Weighted":
+    def refitted(self, weights: Floats, rule: WeightRule, **changes: Any) -> "Weighted":
         problems = self.problems.weighted(weights)
         solution = descend(problems, self.solution.params)
-        rules = np.full(len(problems), rule, LABEL)
+        rules = np.full(len(problems), rule)
         return replace(self, problems=problems, solution=solution, rule=rules, **changes)
 
 
 class Weighting(ABC):
     @abstractmethod
-    def fit(self, sample: Sample) -> Weighted:
+    def fit(self, sample: FitSample) -> Weighted:
         """Choose the weights and solve under them."""
+
+    def uses_groups(self, *, has_sigma: bool) -> bool:
+        return False
 
 
 class Equal(Weighting):
-    def fit(self, sample: Sample) -> Weighted:
-        return solved(sample, sample.problems, "equal", np.nan)
+    rule = WeightRule("equal", "equal", equal=True)
+
+    def fit(self, sample: FitSample) -> Weighted:
+        return solved(sample, sample.problems, self.rule, np.nan)
 
 
 class InverseVariance(Weighting):
-    def fit(self, sample: Sample) -> Weighted:
+    rule = WeightRule("inverse-variance", "1/sigma^2")
+
+    def fit(self, sample: FitSample) -> Weighted:
         sigma = sample.required_sigma("inverse-variance weighting")
         return solved(
             sample,
             replace(sample.problems, root_weights=sample.problems.roots / sigma),
-            "inverse-variance",
+            self.rule,
             0.0,
         )
 
 
-def solved(sample: Sample, problems: Problems, rule: str, delta: float) -> Weighted:
+def solved(sample: FitSample, problems: Problems, rule: WeightRule, delta: float) -> Weighted:
     solution = solve(problems, sample.start, sample.search)
     size = len(problems)
-    return Weighted(problems, solution, np.full(size, rule, LABEL), np.full(size, delta))
+    return Weighted(problems, solution, np.full(size, rule), np.full(size, delta))
 
 
 def group_totals(values: Floats, groups: Ints) -> Floats:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.fitting import checks
 from misspec.fitting.block import Block
+from misspec.fitting.diagnostics import checks
 from misspec.solve.status import Status
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from misspec.fitting.result import Fit
+    from misspec.fitting.fit_result import Fit
 
 LEVEL = 0.05
 

@@ -1,0 +1,1 @@
+"""What the user passes to a fit, checked and turned into arrays and records."""

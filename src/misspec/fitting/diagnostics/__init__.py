@@ -1,0 +1,1 @@
+"""Checks of a finished fit: their statistics, and the advice that follows."""
