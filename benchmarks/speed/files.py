@@ -14,9 +14,9 @@ from scipy.optimize import curve_fit
 
 from benchmarks.speed.harness import Case
 from misspec.cli import main
-from misspec.io.files import Dialect, open_table
-from misspec.io.layout import Selection
-from misspec.io.variables import read_variables
+from misspec.io.curves.column_roles import Selection
+from misspec.io.tables.files import Dialect, open_table
+from misspec.io.tables.variables import read_variables
 from misspec.survey.job import open_catalogue
 from misspec.survey.pool import Pool
 

@@ -18,10 +18,10 @@ from .periods.prior import load_prior as load_prior
 from .periods.result import PeriodResult as PeriodResult
 from .report.html import write_report as write_report
 from .studies.monte_carlo import study as study
-from .survey.find import find_periods as find_periods
-from .survey.find import write_periods as write_periods
-from .survey.learn import learn_prior as learn_prior
+from .survey.many_periods import find_periods as find_periods
+from .survey.many_periods import write_periods as write_periods
 from .survey.partition import PeriodFinder as PeriodFinder
+from .survey.training import learn_prior as learn_prior
 from .weights.published import LongAdaptive as LongAdaptive
 from .weights.published import LongGrouped as LongGrouped
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from misspec.errors import InputError
-from misspec.io import text
-from misspec.io.files import Dialect, open_table
-from misspec.io.text import text_table
-from misspec.io.variables import match_names, read_variables
+from misspec.io.tables import delimited
+from misspec.io.tables.delimited import text_table
+from misspec.io.tables.files import Dialect, open_table
+from misspec.io.tables.variables import match_names, read_variables
 
 CLEAN = "t,y\n0.5,1234.5\n1.25,-2\n3,0.125\n"
 EXPECTED = {"t": [0.5, 1.25, 3], "y": [1234.5, -2, 0.125]}
@@ -49,7 +49,7 @@ SPELLINGS = {
     "closing rows": "well,t,y\nA,0.5,1234.5\nB,1.25,-2\nC,3,0.125\nMittelwert,1,4\nSEM,1,2\n",
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "fortran": CLEAN.replace("1234.5", "1.2345D+03"),
-    "title": "Run 7, 2024\n\n" + CLEAN,
+    "title": "SortedRun 7, 2024\n\n" + CLEAN,
     "export details": "Operator,Ann\nRate,100\n" + CLEAN,
     "excel separator": "sep=;\n" + EUROPEAN,
     "units in names": CLEAN.replace("t,y", "t (s),y [mV]"),
@@ -74,7 +74,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("block", [1 << 20, 64])
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_spellings_give_the_clean_numbers(spelling, block, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", block)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", block)
     assert read(SPELLINGS[spelling]) == EXPECTED
 
 
@@ -128,7 +128,7 @@ def test_the_fast_route_reads_as_the_careful_one(lines, end):
     content = end.join([*rows, *["x,1.5,2.5"] * 12]).encode()
     found = []
     for block in 100, 1 << 20:
-        with mock.patch.object(text, "BLOCK_BYTES", block):
+        with mock.patch.object(delimited, "BLOCK_BYTES", block):
             numbers, labels = read_variables(text_table(io.BytesIO(content)), ["t", "y"], ["g"])
         found.append([numbers, labels["g"].codes, labels["g"].names])
     np.testing.assert_equal(*found)
@@ -179,7 +179,7 @@ def test_any_text_is_read_or_refused(content):
 
 
 def test_labels_stay_text_across_blocks(monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 20)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 20)
     table = text_table(io.BytesIO(b"g,y\n007,1\n7,2\nNA,3\n,4\n007,5\nTotal,6\nTotal,7\n"))
     labels = read_variables(table, ["y"], ["g"])[1]["g"]
     assert labels.names == ["007", "7", "NA", "Total"]

@@ -13,7 +13,7 @@ from misspec import InputError, find_period, find_periods, learn_prior
 from misspec.errors import MisspecError
 from misspec.survey import partition
 from misspec.survey.checkpoint import Checkpoint
-from misspec.survey.find import write_periods
+from misspec.survey.many_periods import write_periods
 from misspec.survey.partition import PeriodFinder
 from misspec.survey.schema import NAMES
 

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from misspec.errors import InputError
-from misspec.io import parquet, text
-from misspec.io.observations import key_of
+from misspec.io.curves.measurements import key_of
+from misspec.io.tables import delimited, parquet
 from misspec.survey import job, pieces, runs
 from misspec.survey.job import open_catalogue
 from misspec.survey.partition import make_selection
@@ -281,7 +281,7 @@ def test_a_catalogue_larger_than_a_run_loses_nothing(
     monkeypatch.setattr(job, "MOST_BYTES_IN_MEMORY", 0)
     monkeypatch.setattr(runs, "RUN_ROWS", 1500)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 50_000)
-    monkeypatch.setattr(text, "BLOCK_BYTES", 30_000)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 30_000)
     monkeypatch.setattr(parquet, "CHUNK_ROWS", 500)
     frame = simulate([f"{k:0{k % 30}}" for k in range(400)])
     frame = frame.sample(frac=1, random_state=0) if shuffled else frame

@@ -61,7 +61,7 @@ def fit(
     from misspec.cli.fit_data import Roles, read_problem
     from misspec.cli.fit_run import run_by, run_fit
     from misspec.cli.pictures import check_pictures
-    from misspec.io.files import Dialect
+    from misspec.io.tables.files import Dialect
 
     style = shared.output_style(as_json, as_csv)
     if by and (plot or report):

@@ -10,10 +10,10 @@ import numpy as np
 from misspec.arrays import Bools, Floats
 from misspec.cli.options import listed, note
 from misspec.errors import InputError
-from misspec.io.files import Dialect, open_table
-from misspec.io.stacking import HEADING, stack_rows, stacked_columns, unnamed_neighbours
-from misspec.io.table import Table
-from misspec.io.variables import Labels, cross_labels, match_names, read_variables
+from misspec.io.tables.files import Dialect, open_table
+from misspec.io.tables.stacking import HEADING, stack_rows, stacked_columns, unnamed_neighbours
+from misspec.io.tables.table import Table
+from misspec.io.tables.variables import Labels, cross_labels, match_names, read_variables
 from misspec.models import evaluate_text, names_in, split_formula
 
 

@@ -39,7 +39,7 @@ def learn(
     confident detections are used.
     """
     from misspec.io.output import check_target, replacing
-    from misspec.survey.learn import learn_prior
+    from misspec.survey.training import learn_prior
 
     check_target(output, (), _is_prior)
     prior = learn_prior(

@@ -15,12 +15,12 @@ from misspec.cli.pictures import check_pictures, save_pictures
 from misspec.errors import InputError, import_extra
 from misspec.io.output import write_csv, write_json_list
 from misspec.survey.catalogue import Catalogue
-from misspec.survey.find import Rows, run_to_file
 from misspec.survey.job import open_catalogue, search_catalogue
+from misspec.survey.many_periods import Rows, run_to_file
 from misspec.survey.partition import PeriodFinder
 from misspec.survey.pool import Pool
-from misspec.survey.results import ResultsFile
-from misspec.survey.schema import NAMES, Tally, result_row, with_typed_ids
+from misspec.survey.results_file import ResultsFile
+from misspec.survey.schema import NAMES, RunSummary, result_row, with_typed_ids
 from misspec.survey.sources import Source
 
 _SECONDS_TO_CONNECT = 15
@@ -126,7 +126,7 @@ def _print_rows(batches: Iterable[Rows], style: str) -> None:
 def _print_table(rows: Iterator[dict[str, Any]]) -> None:
     headings = (name.rjust(len(format(0, spec))) for name, spec in _TEXT_COLUMNS.items())
     print(f"{'id':<20}", *headings, " status")
-    tally = Tally()
+    tally = RunSummary()
     for row in tally.count(rows):
         cells = (format(row[name], spec) for name, spec in _TEXT_COLUMNS.items())
         remark = row["flags"] or (row["message"] if row["status"] != "too-few-points" else "")

@@ -1,1 +1,1 @@
-"""Files, tables and array-likes to clean float64 arrays."""
+"""Arrays (`values`), tables from files (`tables`), light curves from tables (`curves`)."""

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from misspec.errors import InputError
-from misspec.io.files import find_files
-from misspec.io.layout import Selection
-from misspec.io.light_curves import read_observations
-from misspec.io.observations import Findings, key_of
-from misspec.io.surveys import SPLIT_ID_ARCSECONDS
-from misspec.io.table import table_of
+from misspec.io.curves.column_roles import Selection
+from misspec.io.curves.conventions import SPLIT_ID_ARCSECONDS
+from misspec.io.curves.extraction import read_observations
+from misspec.io.curves.measurements import ReadingLog, key_of
+from misspec.io.tables.files import find_files
+from misspec.io.tables.table import table_of
 from misspec.survey.checkpoint import Checkpoint
-from misspec.survey.pieces import SKIPPED, Harvest, plan_pieces, read_piece
+from misspec.survey.pieces import SKIPPED, SortedInput, plan_pieces, read_piece
 from misspec.survey.pool import Pool
 from misspec.survey.progress import progress_bar
 from misspec.survey.runs import Partition, plan_partitions, renamed_run
@@ -36,12 +36,12 @@ class Catalogue:
 
     partitions: list[Partition]
     n_rows: int
-    findings: Findings
+    log: ReadingLog
 
     @property
     def id_type(self) -> str:
         """The narrowest of int64, uint64 and string that holds every id exactly."""
-        kinds = self.findings.id_kinds
+        kinds = self.log.id_kinds
         return (
             "string"
             if "text" in kinds or len(kinds) > 1
@@ -52,18 +52,18 @@ class Catalogue:
 
     @property
     def notes(self) -> list[str]:
-        notes = self.findings.notes
+        notes = self.log.notes
         more = [f"and {len(notes) - _MOST_NOTES} more such notes"] * (len(notes) > _MOST_NOTES)
         return notes[:_MOST_NOTES] + more
 
     def warn_of_omissions(self) -> None:
-        if skipped := [n for n in self.findings.notes if n.startswith(_OMISSIONS)]:
+        if skipped := [n for n in self.log.notes if n.startswith(_OMISSIONS)]:
             others = f" (and {len(skipped) - 1} more)" if len(skipped) > 1 else ""
             warnings.warn(skipped[0] + others, stacklevel=3)
 
     def sources(self) -> Iterator[Source]:
         for partition in self.partitions:
-            yield from split_sources(partition.read(), self.findings.origins)
+            yield from split_sources(partition.read(), self.log.origins)
 
 
 def input_files(source: Any) -> list[Path] | None:
@@ -82,9 +82,9 @@ def input_files(source: Any) -> list[Path] | None:
 
 
 def gather_table(frame: Any, selection: Selection) -> Catalogue:
-    harvest = Harvest()
-    harvest.add_rows(read_observations(table_of(frame), selection, harvest.findings, "0"))
-    return _catalogue(harvest)
+    gathered = SortedInput()
+    gathered.add_rows(read_observations(table_of(frame), selection, gathered.log, "0"))
+    return _catalogue(gathered)
 
 
 def gather_files(
@@ -95,12 +95,12 @@ def gather_files(
     progress: bool,
 ) -> Catalogue:
     """Read the files, into memory or, given a checkpoint, into sorted runs in its folder."""
-    pieces, harvest = plan_pieces(files), Harvest()
+    pieces, gathered = plan_pieces(files), SortedInput()
     folder = saved.folder if saved else None
     earlier = _read_earlier(saved) if saved else []
     done = len(earlier)
     for read in earlier:
-        harvest.add(read)
+        gathered.add(read)
     tasks = [
         partial(read_piece, parts, selection, len(files) == 1, folder and folder / f"run-{k}")
         for k, parts in enumerate(pieces)
@@ -111,19 +111,19 @@ def gather_files(
         for read in pool.run(tasks[done:]):
             if saved:
                 saved.append("read", read.to_plain())
-            harvest.add(read)
+            gathered.add(read)
             advance(1)
-    findings = harvest.findings
-    if not (harvest.runs and any(origin.columns for origin in findings.origins.values())):
-        causes = [note.removeprefix(SKIPPED) for note in findings.notes]
+    log = gathered.log
+    if not (gathered.runs and any(origin.columns for origin in log.origins.values())):
+        causes = [note.removeprefix(SKIPPED) for note in log.notes]
         causes += [f"{_ABSENT_IDS}{source!r}" for source in selection.only]
         raise InputError(next(iter(causes), f"{files[0].name}: there are no rows"))
-    return _catalogue(harvest)
+    return _catalogue(gathered)
 
 
-def _read_earlier(saved: Checkpoint) -> list[Harvest]:
+def _read_earlier(saved: Checkpoint) -> list[SortedInput]:
     """The pieces that are read already; none, if somebody has deleted their rows to make room."""
-    earlier = [Harvest.from_plain(plain, saved.folder) for plain in saved.results("read")]
+    earlier = [SortedInput.from_plain(plain, saved.folder) for plain in saved.results("read")]
     if all(Path(str(run.rows)).exists() for read in earlier for run in read.runs):
         return earlier
     saved.clear("read")
@@ -133,23 +133,23 @@ def _read_earlier(saved: Checkpoint) -> list[Harvest]:
 def check_selection(catalogue: Catalogue, selection: Selection) -> None:
     """An id or a band that no row has is a slip, whereas one partition may well lack it."""
     if selection.only and (absent := set(selection.only) - {s.id for s in catalogue.sources()}):
-        catalogue.findings.notes.append(f"{_ABSENT_IDS}{', '.join(map(repr, sorted(absent)[:20]))}")
-    present = catalogue.findings.bands
+        catalogue.log.notes.append(f"{_ABSENT_IDS}{', '.join(map(repr, sorted(absent)[:20]))}")
+    present = catalogue.log.bands
     if present and (unknown := [band for band in selection.bands if band not in present]):
         named = ", ".join(sorted(present - {""})[:30])
         hint = f"the bands are {named}" if named else "name the column of bands with --band-column"
         raise InputError(f"no row is in the band {unknown[0]!r}; {hint}")
 
 
-def _catalogue(harvest: Harvest) -> Catalogue:
-    runs, findings = harvest.runs, harvest.findings
-    if joined := _same_stars(findings.positions):
+def _catalogue(gathered: SortedInput) -> Catalogue:
+    runs, log = gathered.runs, gathered.log
+    if joined := _same_stars(log.positions):
         runs = [renamed_run(run, joined) for run in runs]
-        findings.notes += [
+        log.notes += [
             f"{other} is at the position of {name}, and is taken as the same star"
             for other, name in joined.items()
         ]
-    return Catalogue(plan_partitions(runs) if runs else [], sum(r.count for r in runs), findings)
+    return Catalogue(plan_partitions(runs) if runs else [], sum(r.count for r in runs), log)
 
 
 def _same_stars(positions: Mapping[str, Sequence[float]]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from misspec.io.layout import Selection
+from misspec.io.curves.column_roles import Selection
 from misspec.survey.catalogue import (
     Catalogue,
     check_selection,
@@ -59,7 +59,7 @@ def search_catalogue(
         yield [dict(zip(names, row, strict=True)) for row in rows]
     partitions = catalogue.partitions[done:]
     threads = 1 if pool.shares(len(partitions)) else pool.workers
-    origins = catalogue.findings.origins
+    origins = catalogue.log.origins
     tasks = [partial(finder.search_partition, part, origins, threads) for part in partitions]
     shown = progress and len(catalogue.partitions) >= FEWEST_SHARED_TASKS
     with progress_bar("searching", "points", catalogue.n_rows, observations, shown) as advance:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from misspec.errors import InputError
-from misspec.io.columns import label_of
-from misspec.io.files import Dialect
-from misspec.io.layout import ROLES, NoLightCurveError, Selection
-from misspec.io.observations import Origin
+from misspec.io.curves.column_roles import ROLES, NoLightCurveError, Selection
+from misspec.io.curves.measurements import Origin
+from misspec.io.tables.columns import label_of
+from misspec.io.tables.files import Dialect
 from misspec.io.values import as_times
 from misspec.periods.find import find_period
 from misspec.periods.prior import load_prior

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from misspec.errors import InputError
-from misspec.io.files import format_of, open_table, uncompressed
-from misspec.io.layout import NoLightCurveError, Selection
-from misspec.io.light_curves import read_observations
-from misspec.io.observations import Findings, Origin, unreadable
+from misspec.io.curves.column_roles import NoLightCurveError, Selection
+from misspec.io.curves.extraction import read_observations
+from misspec.io.curves.measurements import Origin, ReadingLog, unreadable
+from misspec.io.tables.files import format_of, open_table, uncompressed
 from misspec.survey import runs
-from misspec.survey.runs import Run
+from misspec.survey.runs import SortedRun
 
 PIECE_BYTES, PIECE_FILES = 32 << 20, 200
 SKIPPED = "skipped "  # Begins the note about a file that gave no light curve.
@@ -32,11 +32,11 @@ class Part:
 
 
 @dataclass
-class Harvest:
+class SortedInput:
     """The runs read from some of the input, and what was learned on the way."""
 
-    runs: list[Run] = field(default_factory=list)
-    findings: Findings = field(default_factory=Findings)
+    runs: list[SortedRun] = field(default_factory=list)
+    log: ReadingLog = field(default_factory=ReadingLog)
 
     def add_rows(self, chunks: Iterable[np.ndarray], stem: Path | None = None) -> None:
         """Sort chunks into runs, which are saved beside `stem` if there is one."""
@@ -44,22 +44,22 @@ class Harvest:
             path = stem and stem.with_name(f"{stem.name}-{len(self.runs)}.rows")
             self.runs.append(runs.make_run(batch, path))
 
-    def add(self, other: "Harvest") -> None:
+    def add(self, other: "SortedInput") -> None:
         self.runs += other.runs
-        self.findings.add(other.findings)
+        self.log.add(other.log)
 
     def to_plain(self) -> dict[str, Any]:
         """For JSON. Runs are named without their folder, which may be reached by another path."""
         saved = [asdict(run) | {"rows": Path(str(run.rows)).name} for run in self.runs]
-        found = vars(self.findings)
+        found = vars(self.log)
         return {"runs": saved} | {k: sorted(v) if type(v) is set else v for k, v in found.items()}
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any], folder: Path) -> "Harvest":
-        saved = [Run(**run | {"rows": str(folder / run["rows"])}) for run in plain["runs"]]
+    def from_plain(cls, plain: dict[str, Any], folder: Path) -> "SortedInput":
+        saved = [SortedRun(**run | {"rows": str(folder / run["rows"])}) for run in plain["runs"]]
         origins = {int(code): Origin(*origin) for code, origin in plain["origins"].items()}
         kinds, bands = set(plain["id_kinds"]), set(plain["bands"])
-        return cls(saved, Findings(origins, kinds, bands, plain["positions"], plain["notes"]))
+        return cls(saved, ReadingLog(origins, kinds, bands, plain["positions"], plain["notes"]))
 
 
 def plan_pieces(files: Sequence[Path]) -> list[list[Part]]:
@@ -69,7 +69,7 @@ def plan_pieces(files: Sequence[Path]) -> list[list[Part]]:
     for path, name in zip(files, _source_names(files), strict=True):
         size = path.stat().st_size
         if size > PIECE_BYTES and format_of(path) == "parquet":
-            from misspec.io.parquet import split_row_groups
+            from misspec.io.tables.parquet import split_row_groups
 
             pieces += [[Part(path, name, rows)] for rows in split_row_groups(path, PIECE_BYTES)]
             held = PIECE_BYTES
@@ -82,17 +82,19 @@ def plan_pieces(files: Sequence[Path]) -> list[list[Part]]:
     return pieces
 
 
-def read_piece(parts: list[Part], selection: Selection, alone: bool, stem: Path | None) -> Harvest:
+def read_piece(
+    parts: list[Part], selection: Selection, alone: bool, stem: Path | None
+) -> SortedInput:
     """A bad file raises where it is `alone` in the input, and otherwise becomes a bad source."""
-    harvest = Harvest()
-    chunks = (rows for p in parts for rows in _read_part(p, selection, alone, harvest.findings))
-    harvest.add_rows(chunks, stem)
+    gathered = SortedInput()
+    chunks = (rows for p in parts for rows in _read_part(p, selection, alone, gathered.log))
+    gathered.add_rows(chunks, stem)
     pa.default_memory_pool().release_unused()  # The search has no use for what Arrow kept.
-    return harvest
+    return gathered
 
 
 def _read_part(
-    part: Part, selection: Selection, alone: bool, findings: Findings
+    part: Part, selection: Selection, alone: bool, log: ReadingLog
 ) -> Iterator[np.ndarray]:
     source, band = part.name, ""
     if selection.combine and not alone:
@@ -101,18 +103,18 @@ def _read_part(
     try:
         with open_table(part.path, selection.dialect, part.row_groups) as table:
             count = 0
-            for rows in read_observations(table, selection, findings, source, band):
+            for rows in read_observations(table, selection, log, source, band):
                 count += len(rows)
                 yield rows
             if not (count or selection.only or part.row_groups):
-                findings.notes.append(f"{SKIPPED}{part.path.name}: there are no rows")
-            findings.notes += [f"{part.path.name}: {note}" for note in table.notes]
+                log.notes.append(f"{SKIPPED}{part.path.name}: there are no rows")
+            log.notes += [f"{part.path.name}: {note}" for note in table.notes]
     except InputError as error:
         if alone:
             raise
-        findings.notes.append(f"{SKIPPED}{error}")
+        log.notes.append(f"{SKIPPED}{error}")
         if not isinstance(error, NoLightCurveError):
-            yield unreadable(source, str(error), findings)
+            yield unreadable(source, str(error), log)
 
 
 def _source_names(files: Sequence[Path]) -> list[str]:

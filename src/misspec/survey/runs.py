@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from misspec.io.observations import id_of, key_of, row_type
+from misspec.io.curves.measurements import id_of, key_of, row_type
 from misspec.io.output import replacing
 from misspec.io.values import arrow_to_numpy
 
@@ -29,7 +29,7 @@ _WIDTHS = struct.Struct("<II")
 
 
 @dataclass(frozen=True)
-class Run:
+class SortedRun:
     """Sorted rows, or the path of their file. `samples` are ids at even steps through them."""
 
     rows: np.ndarray | str
@@ -52,7 +52,7 @@ class Partition:
         return slices[0] if len(slices) == 1 else _sorted(slices)
 
 
-def make_run(chunks: list[np.ndarray], path: Path | None) -> Run:
+def make_run(chunks: list[np.ndarray], path: Path | None) -> SortedRun:
     rows = _sorted(chunks)
     ids = rows["id"]
     step = max(len(rows) // _MOST_SAMPLES, FEWEST_PARTITION_ROWS // 4)
@@ -63,10 +63,10 @@ def make_run(chunks: list[np.ndarray], path: Path | None) -> Run:
             file.write(_WIDTHS.pack(ids.itemsize, rows["band"].itemsize))
             file.write(rows.view(np.uint8).data)
     samples = [id_of(key) for key in ids[start::step]]
-    return Run(str(path) if path else rows, len(rows), samples, id_of(ids[0]), id_of(ids[-1]))
+    return SortedRun(str(path) if path else rows, len(rows), samples, id_of(ids[0]), id_of(ids[-1]))
 
 
-def renamed_run(run: Run, names: Mapping[str, str]) -> Run:
+def renamed_run(run: SortedRun, names: Mapping[str, str]) -> SortedRun:
     """The run with some ids replaced by others. A saved run gets a new file."""
     rows = _map(run.rows)
     keys, codes = np.unique(rows["id"], return_inverse=True)
@@ -77,7 +77,7 @@ def renamed_run(run: Run, names: Mapping[str, str]) -> Run:
     return make_run([rows], path)
 
 
-def plan_partitions(runs: Sequence[Run]) -> list[Partition]:
+def plan_partitions(runs: Sequence[SortedRun]) -> list[Partition]:
     """Ranges of ids with about equal numbers of rows, in order. No range splits a source."""
     keys = np.array([key_of(sample) for run in runs for sample in run.samples], "S")
     weights = np.repeat([r.count / len(r.samples) for r in runs], [len(r.samples) for r in runs])

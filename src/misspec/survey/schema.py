@@ -52,7 +52,7 @@ def with_typed_ids(rows: Iterable[dict[str, Any]], id_type: str) -> list[dict[st
     return [row if id_type == "string" else row | {"id": int(row["id"])} for row in rows]
 
 
-class Tally:
+class RunSummary:
     """Totals over the rows that pass through `count`; as text, one line about the whole run."""
 
     def __init__(self) -> None:

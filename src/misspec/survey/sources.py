@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.io.observations import ABSENT, BAD_ERROR, FATES, MISSING, USED, Origin, id_of
+from misspec.io.curves.measurements import ABSENT, BAD_ERROR, FATES, MISSING, USED, Origin, id_of
 
 
 class Source(NamedTuple):

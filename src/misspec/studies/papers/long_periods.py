@@ -15,7 +15,7 @@ from misspec.periods.least_squares import search_least_squares
 from misspec.report.layout import Section
 from misspec.runtime.threads import map_threads
 from misspec.studies.papers.base import Findings, Picture, Run, concise, tabulate
-from misspec.survey.find import find_periods
+from misspec.survey.many_periods import find_periods
 from misspec.survey.progress import progress_bar
 
 PERIOD_RANGE = (0.2, 1.0)

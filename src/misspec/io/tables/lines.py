@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from misspec.errors import InputError
-from misspec.io.header import SPACES, Header
-from misspec.io.numbers import SPREADSHEET_ERROR
+from misspec.io.tables.header import SPACES, Header
+from misspec.io.tables.numbers import SPREADSHEET_ERROR
 
 _SPACE = ord(" ")
 _SUMMARY = (

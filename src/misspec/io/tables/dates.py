@@ -8,7 +8,7 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
-from misspec.io.numbers import MISSING
+from misspec.io.tables.numbers import MISSING
 from misspec.io.values import as_floats
 
 DATE = re.compile(

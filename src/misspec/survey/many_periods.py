@@ -14,7 +14,7 @@ from misspec.survey.checkpoint import Checkpoint
 from misspec.survey.job import open_catalogue, search_catalogue
 from misspec.survey.partition import PeriodFinder
 from misspec.survey.pool import Pool
-from misspec.survey.results import Record, ResultsFile, check_same, make_record
+from misspec.survey.results_file import Record, ResultsFile, check_same, make_record
 from misspec.survey.schema import SCHEMA_VERSION, to_frame
 
 Rows = list[dict[str, Any]]

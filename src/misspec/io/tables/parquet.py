@@ -8,8 +8,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from misspec.io.columns import unnest, unnest_all
-from misspec.io.table import CHUNK_ROWS, Table
+from misspec.io.tables.columns import unnest, unnest_all
+from misspec.io.tables.table import CHUNK_ROWS, Table
 
 RowGroups = tuple[int, int]
 

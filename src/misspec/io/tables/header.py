@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from misspec.errors import InputError
-from misspec.io.dates import DATE
-from misspec.io.numbers import EITHER, MISSING, decimal_mark
+from misspec.io.tables.dates import DATE
+from misspec.io.tables.numbers import EITHER, MISSING, decimal_mark
 
 SPACES = " "
 SEPARATORS = ("\t", ";", ",", "|", SPACES)

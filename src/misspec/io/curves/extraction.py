@@ -8,10 +8,9 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats
 from misspec.errors import InputError
-from misspec.io import surveys
-from misspec.io.columns import Ragged, as_labels, rounded_labels, to_arrow, with_written_lists
-from misspec.io.layout import Layout, Selection, find_layouts
-from misspec.io.observations import (
+from misspec.io.curves import conventions
+from misspec.io.curves.column_roles import ColumnRoles, Selection, find_layouts
+from misspec.io.curves.measurements import (
     ABSENT,
     FLAGGED,
     MISSING,
@@ -19,36 +18,43 @@ from misspec.io.observations import (
     OTHER_BAND,
     UNREADABLE,
     USED,
-    Findings,
     Origin,
+    ReadingLog,
     key_of,
     observations,
 )
-from misspec.io.table import Table, simplified
+from misspec.io.tables.columns import (
+    Ragged,
+    as_labels,
+    rounded_labels,
+    to_arrow,
+    with_written_lists,
+)
+from misspec.io.tables.table import Table, simplified
 from misspec.io.values import as_times, is_from
 
 LONGEST_LABEL = 250
 _ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d+")
 _MAGNITUDE = re.compile(r"mag|^m$")
-_MARKS, _FAINTEST = np.array(surveys.NON_DETECTIONS, np.float32), 50
+_MARKS, _FAINTEST = np.array(conventions.NON_DETECTIONS, np.float32), 50
 
 
 def read_observations(
-    table: Table, selection: Selection, findings: Findings, source: str, band: str = ""
+    table: Table, selection: Selection, log: ReadingLog, source: str, band: str = ""
 ) -> Iterator[np.ndarray]:
     """The table's rows, in chunks. `source` and `band` serve where the table names neither."""
     layouts = find_layouts(table, selection)
     stated = {simplified(key): value for key, value in table.constants.items() if value}
-    ids = [stated[key] for key in map(simplified, surveys.STATED_IDS) if key in stated]
-    bands = [stated[key] for key in surveys.STATED_BANDS if key in stated]
-    bands += [f"{key} {stated[key]}" for key in surveys.STATED_SEASONS if key in stated]
+    ids = [stated[key] for key in map(simplified, conventions.STATED_IDS) if key in stated]
+    bands = [stated[key] for key in conventions.STATED_BANDS if key in stated]
+    bands += [f"{key} {stated[key]}" for key in conventions.STATED_SEASONS if key in stated]
     source = ids[0] if ids and not selection.combine else source
     band = bands[0] if bands else band
     numeric = [name for layout in layouts for name in layout.numeric]
     labelled = [name for layout in layouts for name in layout.labelled]
     for chunk in table.chunks(numeric, labelled):
         for layout in layouts:
-            rows = _Chunk(table, chunk, layout, findings)
+            rows = _Chunk(table, chunk, layout, log)
             yield rows.read(selection, source, layout.whole_band or band)
 
 
@@ -56,9 +62,9 @@ class _Chunk:
     """Turns some rows of a table, each an observation or lists of them, into observations."""
 
     def __init__(
-        self, table: Table, columns: dict[str, Any], layout: Layout, findings: Findings
+        self, table: Table, columns: dict[str, Any], layout: ColumnRoles, log: ReadingLog
     ) -> None:
-        self.table, self.layout, self.findings = table, layout, findings
+        self.table, self.layout, self.log = table, layout, log
         listed = {n: with_written_lists(n, columns[n]) for n in [*layout.numeric, *layout.quality]}
         self.columns = columns | listed
         times = self.columns[layout.time]
@@ -81,9 +87,9 @@ class _Chunk:
         codes, keys = self._keys(source, selection.combine)
         if self.slots is not None:
             self.fate[np.repeat(self.lengths == 0, self.slots) & (self.fate != UNREADABLE)] = ABSENT
-        origin = np.full(self.count, self.findings.code(self._origin()), np.uint32)
+        origin = np.full(self.count, self.log.code(self._origin()), np.uint32)
         if self.problem:
-            origin[self.fate == UNREADABLE] = self.findings.code(self._origin(self.problem))
+            origin[self.fate == UNREADABLE] = self.log.code(self._origin(self.problem))
         rows = observations(
             id=keys.take(codes),
             band=bands,
@@ -97,7 +103,7 @@ class _Chunk:
             return rows[np.isin(keys, [key_of(source) for source in selection.only])[codes]]
         nameless = (keys == key_of(""))[codes]
         if nameless.any():
-            self.findings.notes.append(f"left out {nameless.sum()} rows that have no {layout.id}")
+            self.log.notes.append(f"left out {nameless.sum()} rows that have no {layout.id}")
         return rows[~nameless] if nameless.any() else rows
 
     def _undetected(self, value: Floats, error: Floats) -> Bools:
@@ -109,7 +115,7 @@ class _Chunk:
             marked = np.logical_or(*np.isin(np.array([value, error], np.float32), _MARKS))
         return marked & bool(named or not (abs(value[~marked]) > _FAINTEST).any())
 
-    def _flagged(self, name: str, rule: surveys.Quality) -> Bools:
+    def _flagged(self, name: str, rule: conventions.Quality) -> Bools:
         if rule.word:
             codes, words = self._labels(name)
             return np.isin(words, rule.word)[codes]
@@ -172,10 +178,10 @@ class _Chunk:
     def _bands(self, band: str, wanted: tuple[str, ...]) -> np.ndarray:
         name = self.layout.band
         codes, labels = self._labels(name) if name else (np.zeros(self.count, int), [band])
-        usual = surveys.BAND_NAMES.get(simplified((name or "").rpartition(".")[2]), {})
+        usual = conventions.BAND_NAMES.get(simplified((name or "").rpartition(".")[2]), {})
         spelled, labels = labels, [usual.get(label.lower(), label) for label in labels]
         if wanted:
-            self.findings.bands.update(spelled, labels)
+            self.log.bands.update(spelled, labels)
             chosen = np.isin(labels, [usual.get(label, label) for label in wanted])
             self.fate[~chosen[codes]] = OTHER_BAND
         return np.array([label.encode() for label in labels], "S").take(codes)
@@ -195,7 +201,7 @@ class _Chunk:
                     "each row holds a light curve: name the column of their ids with --id, "
                     "or treat all rows as one source with --combine"
                 )
-            return np.zeros(self.count, int), self.findings.keys([source])
+            return np.zeros(self.count, int), self.log.keys([source])
         codes, ids = self._labels(layout.id)
         if "+" in "".join(ids) and (rounded := next(filter(_ROUNDED.fullmatch, ids), None)):
             raise rounded_labels(layout.id, rounded)
@@ -203,15 +209,15 @@ class _Chunk:
             column = self.columns[layout.id]
             kind = str(to_arrow(column.items if isinstance(column, Ragged) else column).type)
             numeric = kind.startswith(("int", "uint", "float", "double"))
-            self.findings.id_kinds.update(["huge"] * (kind == "uint64") + ["text"] * (not numeric))
+            self.log.id_kinds.update(["huge"] * (kind == "uint64") + ["text"] * (not numeric))
         if layout.position:
             sky = np.column_stack([self._numbers(name) for name in layout.position])
             known = np.isfinite(sky).all(axis=1)
             counts = np.bincount(codes[known], minlength=len(ids))
             sums = np.column_stack([np.bincount(codes[known], s, len(ids)) for s in sky[known].T])
             for k in np.flatnonzero(counts[:-1]):
-                self.findings.positions.setdefault(ids[k], tuple((sums[k] / counts[k]).tolist()))
-        return codes, self.findings.keys(ids)
+                self.log.positions.setdefault(ids[k], tuple((sums[k] / counts[k]).tolist()))
+        return codes, self.log.keys(ids)
 
 
 def _fate_of_text(cell: str) -> int:

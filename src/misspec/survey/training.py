@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from misspec.errors import InputError
-from misspec.io.columns import as_labels
-from misspec.io.files import Dialect, open_table
-from misspec.io.surveys import IDS
-from misspec.io.table import Table, table_of
+from misspec.io.curves.conventions import IDS
+from misspec.io.tables.columns import as_labels
+from misspec.io.tables.files import Dialect, open_table
+from misspec.io.tables.table import Table, table_of
 from misspec.io.values import is_from
 from misspec.periods.learn import learn_from_curves
 from misspec.periods.prior import Prior

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
-from misspec.io.columns import Ragged, is_text, to_arrow, unnest_all
-from misspec.io.dates import DATE, read_dates
-from misspec.io.numbers import read_numbers
+from misspec.io.tables.columns import Ragged, is_text, to_arrow, unnest_all
+from misspec.io.tables.dates import DATE, read_dates
+from misspec.io.tables.numbers import read_numbers
 from misspec.io.values import as_floats, is_from, named_columns
 
 CHUNK_ROWS = 250_000

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
-from misspec.io.columns import as_labels
+from misspec.io.tables.columns import as_labels
 from misspec.io.values import arrow_flags, as_floats
 
 # Such as #DIV/0! and #N/A, in any language. The mark is a number's place, and not a comment.

@@ -10,8 +10,8 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
 from misspec.errors import InputError, unknown_choice
-from misspec.io.table import Table
-from misspec.io.text import text_table
+from misspec.io.tables.delimited import text_table
+from misspec.io.tables.table import Table
 
 
 def workbook_table(path: Path, sheet: str | None, decimal: str | None) -> Table:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from misspec import __version__
 from misspec.errors import InputError
 from misspec.io.output import check_target, replacing, write_csv, write_json_list
-from misspec.survey.schema import NAMES, SCHEMA_VERSION, Tally, arrow_schema
+from misspec.survey.schema import NAMES, SCHEMA_VERSION, RunSummary, arrow_schema
 
 Record = dict[str, Any]
 _KEY = b"misspec"
@@ -80,7 +80,7 @@ class ResultsFile:
 
     def write(self, rows: Iterable[dict[str, Any]], id_type: str, record: Record) -> Record:
         """Returns the record as it was stored, with a summary of the rows."""
-        tally = Tally()
+        tally = RunSummary()
         rows = tally.count(rows)
 
         def finished() -> str:

@@ -8,8 +8,8 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.errors import InputError
-from misspec.io.table import Table
-from misspec.io.variables import Labels
+from misspec.io.tables.table import Table
+from misspec.io.tables.variables import Labels
 
 # The name of the column of labels that gives the heading each stacked value stood under.
 HEADING = "column"

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 from misspec.errors import InputError, import_extra
-from misspec.io.table import Table, table_of
+from misspec.io.tables.table import Table, table_of
 
 
 def astropy_table(path: Path, kind: str) -> Table:

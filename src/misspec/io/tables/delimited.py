@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 from misspec.errors import InputError
-from misspec.io.header import SEPARATORS, SPACES, Header, find_header
-from misspec.io.lines import check_quotes, data_lines, single_spaced, without_summary
-from misspec.io.table import Table
+from misspec.io.tables.header import SEPARATORS, SPACES, Header, find_header
+from misspec.io.tables.lines import check_quotes, data_lines, single_spaced, without_summary
+from misspec.io.tables.table import Table
 
 BLOCK_BYTES = 1 << 20
 _HEAD_LINES = 500

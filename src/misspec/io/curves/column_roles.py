@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from misspec.errors import InputError, unknown_choice
-from misspec.io import surveys
-from misspec.io.files import Dialect
-from misspec.io.table import Table, simplified, without_unit
+from misspec.io.curves import conventions
+from misspec.io.tables.files import Dialect
+from misspec.io.tables.table import Table, simplified, without_unit
 
 ROLES = ("id", "time", "mag", "flux", "error", "band")
 
@@ -37,7 +37,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnRoles:
     """Column names. `suspects` may be ids in disguise, and `position` joins ids that ZTF split.
 
     `whole_band` is the band of all the rows, where other bands have columns of their own.
@@ -49,7 +49,7 @@ class Layout:
     error: str | None = None
     id: str | None = None
     band: str | None = None
-    quality: Mapping[str, surveys.Quality] = field(default_factory=dict)
+    quality: Mapping[str, conventions.Quality] = field(default_factory=dict)
     position: tuple[str, ...] = ()
     suspects: tuple[str, ...] = ()
     whole_band: str = ""
@@ -69,11 +69,13 @@ class Layout:
         return ", ".join(f"{role}={name}" for role, name in roles.items() if name)
 
 
-def find_layouts(table: Table, selection: Selection) -> list[Layout]:
+def find_layouts(table: Table, selection: Selection) -> list[ColumnRoles]:
     """One layout; or one for each band, where bands stand side by side."""
     columns = _Finder(table, {})
     layouts = []
-    for band, names in surveys.SIDE_BY_SIDE.items() if selection.columns.keys() <= {"id"} else ():
+    for band, names in (
+        conventions.SIDE_BY_SIDE.items() if selection.columns.keys() <= {"id"} else ()
+    ):
         found = [name for name in (columns.first([name]) for name in names) if name]
         if len(found) == len(names):
             roles = dict(zip(("time", "flux", "error"), found, strict=True))
@@ -82,7 +84,7 @@ def find_layouts(table: Table, selection: Selection) -> list[Layout]:
     return layouts or [_find_layout(table, selection)]
 
 
-def _find_layout(table: Table, selection: Selection) -> Layout:
+def _find_layout(table: Table, selection: Selection) -> ColumnRoles:
     """The columns that the user named, and for the other roles those that surveys use."""
     try:
         named = {role: name and table.column(name) for role, name in selection.columns.items()}
@@ -93,7 +95,7 @@ def _find_layout(table: Table, selection: Selection) -> Layout:
         named = {role: name for role, name in usual if name not in named.values()} | named
     columns = _Finder(table, named)
     # The AAVSO's files have a column for HJD, which few observers fill.
-    times = sorted(surveys.TIMES, key=lambda name: columns.first([name]) in table.blank)
+    times = sorted(conventions.TIMES, key=lambda name: columns.first([name]) in table.blank)
     time = columns.find("time", times)
     if not time:
         raise NoLightCurveError(f"name the column of times with --time; {table.listing()}")
@@ -101,20 +103,20 @@ def _find_layout(table: Table, selection: Selection) -> Layout:
     value, error, flux = _measure(columns)
     if "mag" not in named and "flux" not in named:
         table.column(without_unit(value))  # Refuses to choose between "mag (g)" and "mag (r)".
-    source = None if selection.combine else columns.find("id", surveys.IDS)
+    source = None if selection.combine else columns.find("id", conventions.IDS)
     position = _position(columns, source)
     quality = {
         name: rule
-        for rule in surveys.QUALITY
+        for rule in conventions.QUALITY
         if (name := columns.first([rule.column], free=False))
         and (not rule.beside or columns.first([rule.beside], free=False))
         and simplified(value.rpartition(".")[2]).startswith(rule.prefix)
         and not selection.keep_flagged
     }
-    band = columns.find("band", surveys.BANDS)
+    band = columns.find("band", conventions.BANDS)
     settled = source or selection.combine or "id" in named
     suspects = () if settled else tuple(n for n in table.names if n != band and _like_an_id(n))
-    return Layout(time, value, flux, error, source, band, quality, position, suspects)
+    return ColumnRoles(time, value, flux, error, source, band, quality, position, suspects)
 
 
 class _Finder:
@@ -130,7 +132,7 @@ class _Finder:
         if nest:
             beside = {key: name for key, name in self.by_key.items() if key == simplified(name)}
             inside = _by_field([n for n in self.table.names if n.rpartition(".")[0] == nest])
-            ids = set(map(simplified, surveys.IDS))
+            ids = set(map(simplified, conventions.IDS))
             left_out = ids if ids & beside.keys() else set()
             self.by_key = beside | {key: inside[key] for key in inside.keys() - left_out}
 
@@ -150,11 +152,11 @@ def _measure(columns: _Finder) -> tuple[str, str | None, bool]:
     """The columns of the brightness and of its error, and whether it is a flux."""
     if given := columns.named.get("flux") or columns.named.get("mag"):
         key = simplified(given.rpartition(".")[2])
-        known = [m for m in surveys.MEASURES if key in map(simplified, m.values.split())]
+        known = [m for m in conventions.MEASURES if key in map(simplified, m.values.split())]
         errors = [f"{key}err", f"{key}error", f"{key}unc", f"e{key}", f"d{key}"]
         options = [(given, known[0].errors.split() if known else errors, "flux" in columns.named)]
     else:
-        present = ((columns.first(m.values.split()), m) for m in surveys.MEASURES)
+        present = ((columns.first(m.values.split()), m) for m in conventions.MEASURES)
         options = [(value, m.errors.split(), m.flux) for value, m in present if value]
     if not options:
         raise NoLightCurveError(
@@ -163,21 +165,21 @@ def _measure(columns: _Finder) -> tuple[str, str | None, bool]:
     for value, errors, flux in options:
         if error := columns.find("error", errors):
             return value, error, flux
-    return options[0][0], columns.find("error", surveys.ERRORS), options[0][2]
+    return options[0][0], columns.find("error", conventions.ERRORS), options[0][2]
 
 
 def _position(columns: _Finder, source: str | None) -> tuple[str, ...]:
     """The columns of sky position, where the ids are of the kind that splits stars."""
-    names = tuple(filter(None, (columns.first([name]) for name in surveys.SPLIT_ID_POSITION)))
-    split = source is not None and source == columns.first([surveys.SPLIT_ID])
+    names = tuple(filter(None, (columns.first([name]) for name in conventions.SPLIT_ID_POSITION)))
+    split = source is not None and source == columns.first([conventions.SPLIT_ID])
     return names if split and len(names) == 2 else ()
 
 
 def _like_an_id(name: str) -> bool:
     key = simplified(name)
-    stem = next((key.removesuffix(end) for end in surveys.ID_ENDINGS if key.endswith(end)), key)
+    stem = next((key.removesuffix(end) for end in conventions.ID_ENDINGS if key.endswith(end)), key)
     return (
         stem != key
-        and not stem.startswith(tuple(w for w in surveys.NOT_SOURCES if len(w) > 2))
-        and stem not in surveys.NOT_SOURCES
+        and not stem.startswith(tuple(w for w in conventions.NOT_SOURCES if len(w) > 2))
+        and stem not in conventions.NOT_SOURCES
     )

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
-from misspec.io.columns import Ragged, as_labels, to_arrow
-from misspec.io.table import Numbers, Table
+from misspec.io.tables.columns import Ragged, as_labels, to_arrow
+from misspec.io.tables.table import Numbers, Table
 
 _WITH_UNIT = re.compile(
     r"[-+\N{MINUS SIGN}]?[\d.,]*\d(?:[eE][-+]\d+)?(?:\s*(?=%)|\s+)([^\d\s]{1,8})"

@@ -28,7 +28,7 @@ class Origin(NamedTuple):
 
 
 @dataclass
-class Findings:
+class ReadingLog:
     """What reading has learned besides the rows.
 
     `id_kinds` holds any of "text", "negative" and "huge" (past 63 bits). `positions` has the sky
@@ -41,7 +41,7 @@ class Findings:
     positions: dict[str, tuple[float, ...]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, other: "Findings") -> None:
+    def add(self, other: "ReadingLog") -> None:
         self.origins |= other.origins
         self.id_kinds |= other.id_kinds
         self.bands |= other.bands
@@ -88,7 +88,7 @@ def observations(**fields: Any) -> np.ndarray:
     return rows
 
 
-def unreadable(source: str, problem: str, findings: Findings) -> np.ndarray:
+def unreadable(source: str, problem: str, log: ReadingLog) -> np.ndarray:
     """The row that stands for a file that could not be read."""
-    origin = findings.code(Origin(problem=problem))
-    return observations(id=findings.keys([source]), fate=ABSENT, origin=origin)
+    origin = log.code(Origin(problem=problem))
+    return observations(id=log.keys([source]), fate=ABSENT, origin=origin)

@@ -16,9 +16,9 @@ from typing import Any
 import pyarrow as pa
 
 from misspec.errors import InputError, unknown_choice
-from misspec.io.astro import astropy_table
-from misspec.io.table import Table
-from misspec.io.text import text_table
+from misspec.io.tables.astro import astropy_table
+from misspec.io.tables.delimited import text_table
+from misspec.io.tables.table import Table
 
 _FORMATS = {
     "text": ".csv .tsv .tab .txt .dat .lc",
@@ -81,12 +81,12 @@ def _open(path: Path, dialect: Dialect, row_groups: tuple[int, int] | None) -> I
         with opener(path, "rb") as stream:
             yield text_table(stream, dialect.decimal)
     elif kind == "parquet":
-        from misspec.io.parquet import open_parquet, parquet_table
+        from misspec.io.tables.parquet import open_parquet, parquet_table
 
         with open_parquet(path) as file:
             yield parquet_table(file, path, row_groups)
     elif kind == "workbook":
-        from misspec.io.workbook import workbook_table
+        from misspec.io.tables.workbook import workbook_table
 
         yield workbook_table(path, dialect.sheet, dialect.decimal)
     else:

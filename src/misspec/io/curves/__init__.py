@@ -1,0 +1,1 @@
+"""Light curves from tables, by the names and flags that surveys use."""

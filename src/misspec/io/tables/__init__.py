@@ -1,0 +1,1 @@
+"""Tables from files, whatever their format and dialect."""
