@@ -7,3 +7,5 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Objects = NDArray[np.object_]
+# Some of a batch's problems, as an index along its leading axis.
+Subset = slice | Ints | Bools | list[int]

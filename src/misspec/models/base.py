@@ -1,12 +1,16 @@
 """What the solver needs from a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats
 from misspec.models.inputs import Inputs
+
+# A user's model, f(x, *params).
+Function = Callable[..., ArrayLike]
 
 
 class Model(ABC):

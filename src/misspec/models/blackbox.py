@@ -1,24 +1,31 @@
 """A callable that can only be called: its derivatives are finite differences."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from misspec.arrays import Floats
-from misspec.models.base import Model
+from misspec.arrays import Floats, Ints
+from misspec.models.base import Function, Model
 from misspec.models.caller import Caller
 from misspec.models.inputs import Inputs
 
 _MOST_VALUES = 1 << 18  # Held at a time for second differences.
+# The share of their variation by which a step should move the values: about the cube root of the
+# rounding, which balances it against the error of a central difference.
+_STEP_SHARE, _SINGLE_PRECISION_SHARE = 1e-5, 3e-3
+_TOO_SHORT, _TOO_LONG = 1e-3, 30  # Multiples of that aim at which a step is tried again.
+_STEP_TRIES = 5
+# Two steps for second differences, in standard errors, and how far their whitened results may part.
+_SHORT_BEND, _SHORTER_BEND, _BENDS_AGREE = 0.01, 0.002, 0.02
 
 
 class BlackBox(Model):
     precision = 1e-7
     pointwise = False
 
-    def __init__(self, function: Callable[..., Any], names: tuple[str, ...], text: str) -> None:
+    def __init__(self, function: Function, names: tuple[str, ...], text: str) -> None:
         self.names, self.text, self._caller = names, text, Caller(function)
         self._lower, self._upper = np.full(len(names), -np.inf), np.full(len(names), np.inf)
 
@@ -35,15 +42,15 @@ class BlackBox(Model):
         out[-1] = centre = self._caller(params[None], inputs)[0]
         if not by:
             return
-        share = 3e-3 if self._caller.single_precision else 1e-5
+        share = _SINGLE_PRECISION_SHARE if self._caller.single_precision else _STEP_SHARE
         top, bottom = np.fmax.reduce(centre, -1), np.fmin.reduce(centre, -1)
         target = share * np.maximum(top - bottom, 0.01 * np.abs(top))
         rows, chosen = np.arange(len(by)), np.array(by)
         steps = share * (np.abs(params) + (params == 0)).T[chosen]
-        for _ in range(5):
+        for _ in range(_STEP_TRIES):
             out[rows] = slopes = self._differences(params, inputs, chosen, steps, centre)
             change = np.fmax.reduce(np.abs(slopes), -1) * steps
-            poor = ((change < target * 1e-3) | (change > target * 30)) & (target > 0)
+            poor = ((change < target * _TOO_SHORT) | (change > target * _TOO_LONG)) & (target > 0)
             if not poor.any():
                 break
             scaled = steps * np.where(poor, np.clip(target / change, 1e-4, 1e3), 1.0)
@@ -83,14 +90,14 @@ class BlackBox(Model):
             own = sums.diagonal(axis1=1, axis2=2)
             return 2 * sums - (own[:, :, None] + own[:, None, :]) / 2
 
-        short = bends(0.01)
-        smooth = (np.abs(bends(0.002) - short) < 0.02).all((1, 2), keepdims=True)
+        short = bends(_SHORT_BEND)
+        smooth = (np.abs(bends(_SHORTER_BEND) - short) < _BENDS_AGREE).all((1, 2), keepdims=True)
         return short if smooth.all() else np.where(smooth, short, np.nan_to_num(bends(1.0)))
 
     def holding(self, fixed: Mapping[str, float]) -> "BlackBox":
         free = tuple(name for name in self.names if name not in fixed)
 
-        def function(x: Any, *values: Any) -> Any:
+        def function(x: object, *values: float) -> ArrayLike:
             known = {**fixed, **dict(zip(free, values, strict=True))}
             return self._caller.function(x, *(known[name] for name in self.names))
 
@@ -105,7 +112,7 @@ class BlackBox(Model):
         self._caller.confirm(params, inputs)
 
     def _differences(
-        self, params: Floats, inputs: Inputs, chosen: Any, steps: Floats, centre: Floats
+        self, params: Floats, inputs: Inputs, chosen: Ints, steps: Floats, centre: Floats
     ) -> Floats:
         """Central differences (k, m, n) by the chosen parameters, with `steps` (k, m)."""
         shifts = steps[..., None] * (chosen[:, None, None] == np.arange(params.shape[1]))

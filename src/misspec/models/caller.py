@@ -1,16 +1,15 @@
 """Calling a user's function for many parameter vectors: as a batch where that is right."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from misspec.arrays import Floats
 from misspec.errors import InputError
+from misspec.models.base import Function
 from misspec.models.inputs import Inputs
 
 # How a model says that a trial lies outside its domain: math.log(-1), an assert, a failed ODE.
 _OUTSIDE = (ArithmeticError, AssertionError, RuntimeError, ValueError)
+_ROUNDING = 1e-12  # By this share, vector and scalar arithmetic may differ.
 CALLING_HINT = (
     "The model is called as f(x, a, b, ...) with x an array: use np.exp and np.where rather than "
     "math.exp and if, or wrap it in np.vectorize."
@@ -20,7 +19,7 @@ CALLING_HINT = (
 class Caller:
     """Maps `trials` (k, m, p) to values (k, m, n), which are NaN where the function fails."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Function) -> None:
         self.function = function
         self.last_error: Exception | None = None
         self.mixed_up = self.single_precision = False
@@ -34,6 +33,8 @@ class Caller:
         try:
             for out, params in zip(values, trials, strict=True):
                 batch = self.function(inputs.arranged(columns.copy()), *params.T.copy()[..., None])
+                if not isinstance(batch, np.ndarray):
+                    raise TypeError
                 if batch.shape != out.shape or batch.dtype != np.float64:
                     raise TypeError
                 out[...] = batch
@@ -50,14 +51,14 @@ class Caller:
             return
         together, apart = self(params[None], inputs), self._one_by_one(params[None], inputs)
         scale = np.abs(np.nan_to_num(apart)).max(-1, keepdims=True)
-        if not np.isclose(together, apart, rtol=0, atol=1e-12 * scale, equal_nan=True).all():
+        if not np.isclose(together, apart, rtol=0, atol=_ROUNDING * scale, equal_nan=True).all():
             self._broadcasts, self.mixed_up = False, True
 
     def _one_by_one(self, trials: Floats, inputs: Inputs) -> Floats:
         values = np.empty((*trials.shape[:2], inputs.columns.shape[-1]))
         values.fill(np.nan)
-        present: Any = np.isfinite(inputs.columns).all(0)
-        usable: Any = np.isfinite(trials).all(-1)
+        present = np.asarray(np.isfinite(inputs.columns).all(0))
+        usable = np.asarray(np.isfinite(trials).all(-1))
         complete = present.all()
         for problem in range(trials.shape[1]):
             own = 0 if inputs.shared else problem
@@ -68,7 +69,7 @@ class Caller:
                 values[k, problem, rows] = self._call(x, trials[k, problem], columns.shape[1])
         return values
 
-    def _call(self, x: Any, params: Floats, rows: int) -> Any:
+    def _call(self, x: object, params: Floats, rows: int) -> Floats | float:
         try:
             value = np.asarray(self.function(x, *params))
         except _OUTSIDE as error:

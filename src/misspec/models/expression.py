@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ def expression_model(text: str, inputs: tuple[str, ...], names: tuple[str, ...])
     return Formula(parse(text, graph, terms.__getitem__).nodes, names, text)
 
 
-def evaluate_text(text: str, columns: Mapping[str, Any]) -> Floats:
+def evaluate_text(text: str, columns: Mapping[str, object]) -> Floats:
     """An expression of columns alone, such as the response `log(y)`, or one column's name."""
     if text in columns:
         return as_floats(columns[text], text)

@@ -3,14 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from misspec.errors import InputError, checked_count
 from misspec.models.base import Model
 from misspec.models.formula import cached_formula
-from misspec.models.graph import Graph
+from misspec.models.graph import Graph, Operand, Term
 
 MAX_PARAMETERS = 500
 
@@ -21,17 +18,17 @@ class Family(ABC):
         """The model for inputs of these names."""
 
 
-def check_size(count: Any, what: str, least: int = 1) -> None:
+def check_size(count: object, what: str, least: int = 1) -> None:
     checked_count(count, what, MAX_PARAMETERS, least)
 
 
-def _combination(graph: Graph, basis: dict[str, Any], text: str, *others: str) -> Model:
+def _combination(graph: Graph, basis: dict[str, Operand], text: str, *others: str) -> Model:
     check_size(len(basis), "the number of parameters")
     total = sum(graph.parameter(j) * term for j, term in enumerate(basis.values()))
     return cached_formula(graph.term(total).nodes, (*basis, *others), text)
 
 
-def _only_input(family: Family, graph: Graph, inputs: tuple[str, ...]) -> Any:
+def _only_input(family: Family, graph: Graph, inputs: tuple[str, ...]) -> Term:
     if len(inputs) != 1:
         raise InputError(f"{family} takes one input, not {len(inputs)}")
     return graph.input(0)
@@ -47,7 +44,7 @@ class Linear(Family):
         if self.intercept and "intercept" in inputs:
             raise InputError("an input is named 'intercept'; use Linear(intercept=False)")
         graph = Graph()
-        basis: dict[str, Any] = {"intercept": 1.0} if self.intercept else {}
+        basis: dict[str, Operand] = {"intercept": 1.0} if self.intercept else {}
         basis |= {name: graph.input(k) for k, name in enumerate(inputs)}
         return _combination(graph, basis, repr(self))
 
@@ -82,7 +79,7 @@ class Harmonic(Family):
         graph = Graph()
         period = self.period or graph.parameter(2 * self.harmonics + 1)
         phase = _only_input(self, graph, inputs) * (2 * math.pi / period)
-        basis: dict[str, Any] = {"mean": 1.0}
+        basis: dict[str, Operand] = {"mean": 1.0}
         for k in range(1, self.harmonics + 1):
-            basis |= {f"cos{k}": np.cos(k * phase), f"sin{k}": np.sin(k * phase)}
+            basis |= {f"cos{k}": (k * phase).call("cos"), f"sin{k}": (k * phase).call("sin")}
         return _combination(graph, basis, repr(self), *([] if self.period else ["period"]))

@@ -3,18 +3,26 @@
 import threading
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.models.base import Model
-from misspec.models.graph import ON_INPUTS, Graph, Node
+from misspec.models.graph import ON_INPUTS, Graph, Node, parameter_bit
 from misspec.models.inputs import Inputs
 from misspec.models.tape import Tape
 
 _CHUNK = 16_384  # Points at a time: a few such arrays fit the second-level cache.
 _GROWING_A_GRAPH = threading.Lock()
+
+
+class _SecondDerivatives(NamedTuple):
+    """The entries of the lower triangle that are not zero, and a tape for them if there are any."""
+
+    rows: Ints
+    columns: Ints
+    tape: Tape | None
 
 
 class Formula(Model):
@@ -23,13 +31,13 @@ class Formula(Model):
         self._graph = graph = Graph()
         self._value = graph.replay(nodes, [graph.parameter(j) for j in range(len(names))])
         self.oscillates = any(
-            node[0] in ("sin", "cos", "tan") and depends & ON_INPUTS and depends > ON_INPUTS
+            node.kind in ("sin", "cos", "tan") and depends & ON_INPUTS and depends > ON_INPUTS
             for node, depends in zip(graph.nodes, graph.depends, strict=True)
         )
         self._gradient = graph.gradient(self._value, len(names))
         self.linear = self._linear_parameters()
         self._tapes: dict[tuple[int, ...], Tape] = {}
-        self._second: tuple[Any, Any, Tape | None] | None = None
+        self._second: _SecondDerivatives | None = None
 
     def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
         if by not in self._tapes:
@@ -71,16 +79,17 @@ class Formula(Model):
         # A parameter that is compared or rounded moves the value without showing in a derivative.
         steps = 0
         for node, depends in zip(self._graph.nodes, self._graph.depends, strict=True):
-            if node[0] in ("less", "less_equal", "equal", "sign", "floor"):
+            if node.kind in ("less", "less_equal", "equal", "sign", "floor"):
                 steps |= depends
         linear, chosen = [], 0
         for j, derivative in enumerate(self._gradient):
-            if not derivative.depends & (chosen | 2 << j) and not steps & 2 << j:
+            bit = parameter_bit(j)
+            if not derivative.depends & (chosen | bit) and not steps & bit:
                 linear.append(j)
-                chosen |= 2 << j
+                chosen |= bit
         return tuple(linear)
 
-    def _differentiate_again(self) -> tuple[Any, Any, Tape | None]:
+    def _differentiate_again(self) -> _SecondDerivatives:
         with _GROWING_A_GRAPH:
             entries = [
                 (j, k, term)
@@ -90,7 +99,7 @@ class Formula(Model):
             ]
             rows, columns = (np.array([entry[axis] for entry in entries]) for axis in (0, 1))
             tape = Tape(self._graph, [entry[2] for entry in entries]) if entries else None
-            self._second = rows, columns, tape
+            self._second = _SecondDerivatives(rows, columns, tape)
             return self._second
 
 

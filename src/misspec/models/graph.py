@@ -1,19 +1,32 @@
 """Formulas as graphs of shared operations, and their exact derivatives."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
 from misspec.models.operations import INTERNAL, OPERATIONS
 
-# ("constant", value), ("parameter", index), ("input", index) or (operation, *earlier nodes).
-Node = tuple[Any, ...]
+Operand: TypeAlias = "Term | float"
 
 ON_INPUTS = 1
 _LARGEST_EXPANDED_POWER = 16
+
+
+class Node(NamedTuple):
+    """A "constant", a "parameter", an "input", or an operation on earlier nodes."""
+
+    kind: str
+    operands: tuple[int, ...] = ()
+    position: int = 0  # Of a parameter or an input, among its kind.
+    value: float = 0.0  # Of a constant.
+
+
+def parameter_bit(position: int) -> int:
+    """The bit that marks a node as depending on this parameter."""
+    return 2 << position
 
 
 class UntraceableError(TypeError):
@@ -30,19 +43,19 @@ class Graph:
         self._known: dict[Node, int] = {}
 
     def parameter(self, index: int) -> "Term":
-        return self._store(("parameter", index), 2 << index)
+        return self._store(Node("parameter", position=index), parameter_bit(index))
 
     def input(self, index: int) -> "Term":
-        return self._store(("input", index), ON_INPUTS)
+        return self._store(Node("input", position=index), ON_INPUTS)
 
-    def term(self, value: Any) -> "Term":
+    def term(self, value: object) -> "Term":
         if isinstance(value, Term):
             return value
         if isinstance(value, Real) or (isinstance(value, np.ndarray) and value.shape == ()):
-            return self._store(("constant", float(value)), 0)
+            return self._store(Node("constant", value=float(value)), 0)
         raise UntraceableError
 
-    def apply(self, operation: str, *arguments: Any) -> "Term":
+    def apply(self, operation: str, *arguments: object) -> "Term":
         terms = [self.term(argument) for argument in arguments]
         depends = 0
         for term in terms:
@@ -56,7 +69,7 @@ class Graph:
             return self.term(simpler)
         if operation in ("add", "multiply"):
             terms.sort(key=lambda term: term.index)
-        return self._store((operation, *(term.index for term in terms)), depends)
+        return self._store(Node(operation, tuple(term.index for term in terms)), depends)
 
     def gradient(self, of: "Term", count: int) -> list["Term"]:
         """The derivatives by the first `count` parameters, by reverse accumulation."""
@@ -65,29 +78,29 @@ class Graph:
         for index in range(of.index, -1, -1):
             if index not in adjoints or self.depends[index] <= ON_INPUTS:
                 continue
-            kind, *operands = self.nodes[index]
-            if kind == "parameter":
-                gradient[operands[0]] = adjoints[index]
+            node = self.nodes[index]
+            if node.kind == "parameter":
+                gradient[node.position] = adjoints[index]
                 continue
-            arguments = [Term(self, operand) for operand in operands]
-            for argument, partial in zip(arguments, OPERATIONS[kind].partials, strict=True):
+            arguments = [Term(self, operand) for operand in node.operands]
+            for argument, partial in zip(arguments, OPERATIONS[node.kind].partials, strict=True):
                 if argument.depends > ON_INPUTS:
                     share = adjoints[index] * partial(Term(self, index), *arguments)
                     adjoints[argument.index] = adjoints.get(argument.index, 0.0) + share
         return gradient
 
-    def replay(self, nodes: Sequence[Node], parameters: Sequence[Any]) -> "Term":
+    def replay(self, nodes: Sequence[Node], parameters: Sequence[Operand]) -> "Term":
         """The last of another graph's nodes, with terms or numbers in place of its parameters."""
         terms: list[Term] = []
-        for kind, *operands in nodes:
-            if kind == "constant":
-                terms.append(self.term(operands[0]))
-            elif kind == "parameter":
-                terms.append(self.term(parameters[operands[0]]))
-            elif kind == "input":
-                terms.append(self.input(operands[0]))
+        for node in nodes:
+            if node.kind == "constant":
+                terms.append(self.term(node.value))
+            elif node.kind == "parameter":
+                terms.append(self.term(parameters[node.position]))
+            elif node.kind == "input":
+                terms.append(self.input(node.position))
             else:
-                terms.append(self.apply(kind, *(terms[operand] for operand in operands)))
+                terms.append(self.apply(node.kind, *(terms[k] for k in node.operands)))
         return terms[-1]
 
     def _store(self, node: Node, depends: int) -> "Term":
@@ -98,7 +111,7 @@ class Graph:
         return Term(self, self._known[node])
 
 
-def _simplified(operation: str, left: "Term", right: "Term") -> Any:
+def _simplified(operation: str, left: "Term", right: "Term") -> "Operand | None":
     """A cheaper form of the operation, or None."""
     if operation in ("add", "multiply") and left.constant is not None:
         left, right = right, left
@@ -119,7 +132,7 @@ def _simplified(operation: str, left: "Term", right: "Term") -> Any:
     return None
 
 
-def _gathered(left: "Term", right: "Term") -> Any:
+def _gathered(left: "Term", right: "Term") -> "Operand | None":
     """A product with all its factors that are the same in every row joined into one, or None.
 
     The chain rule makes long runs of them, and each would cost a pass over the data.
@@ -133,13 +146,13 @@ def _gathered(left: "Term", right: "Term") -> Any:
 
 def _factors(term: "Term") -> list["Term"]:
     """The two factors of a product in which only one varies by row; else the term itself."""
-    kind, *operands = term.graph.nodes[term.index]
-    if kind != "multiply" or sum(term.graph.depends[k] & ON_INPUTS for k in operands) != 1:
+    factors = term.operands
+    if term.node.kind != "multiply" or sum(each.depends & ON_INPUTS for each in factors) != 1:
         return [term]
-    return [Term(term.graph, operand) for operand in operands]
+    return factors
 
 
-def _expanded_power(base: "Term", exponent: float) -> Any:
+def _expanded_power(base: "Term", exponent: float) -> "Operand | None":
     if exponent == 0.5:
         return base.call("sqrt")
     if not exponent.is_integer() or abs(exponent) > _LARGEST_EXPANDED_POWER:
@@ -150,8 +163,8 @@ def _expanded_power(base: "Term", exponent: float) -> Any:
     return half * base if exponent % 2 else half
 
 
-def _binary(operation: str, *, swapped: bool = False) -> Any:
-    def method(self: "Term", other: Any) -> "Term":
+def _binary(operation: str, *, swapped: bool = False) -> Callable[["Term", Operand], "Term"]:
+    def method(self: "Term", other: Operand) -> "Term":
         return self.graph.apply(operation, *((other, self) if swapped else (self, other)))
 
     return method
@@ -170,15 +183,23 @@ class Term:
         return self.graph.depends[self.index]
 
     @property
+    def node(self) -> Node:
+        return self.graph.nodes[self.index]
+
+    @property
+    def operands(self) -> list["Term"]:
+        return [Term(self.graph, index) for index in self.node.operands]
+
+    @property
     def constant(self) -> float | None:
-        return None if self.depends else self.graph.nodes[self.index][1]
+        return None if self.depends else self.node.value
 
     @property
     def nodes(self) -> tuple[Node, ...]:
         """Everything up to this term, which identifies the formula."""
         return tuple(self.graph.nodes[: self.index + 1])
 
-    def call(self, operation: str, *others: Any) -> "Term":
+    def call(self, operation: str, *others: Operand) -> "Term":
         return self.graph.apply(operation, self, *others)
 
     __add__, __radd__ = _binary("add"), _binary("add", swapped=True)
@@ -198,18 +219,22 @@ class Term:
     def __abs__(self) -> "Term":
         return self.call("absolute")
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *arguments: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *arguments: object, **options: object
+    ) -> Any:
         name = ufunc.__name__
         if method != "__call__" or options or name not in OPERATIONS or name in INTERNAL:
             raise UntraceableError
         return self.graph.apply(name, *arguments)
 
-    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+    def __array_function__(
+        self, function: object, types: object, arguments: Sequence[object], options: object
+    ) -> "Term":
         if function is not np.where or len(arguments) != 3:
             raise UntraceableError
         return self.graph.apply("where", *arguments)
 
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise UntraceableError
 
     # Anything that would let a callable branch on a value ends the trace.

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Bools, Floats, Subset
 
 Layout = Literal["vector", "rows", "columns", "mapping", "frame", "foreign"]
 
@@ -27,10 +27,10 @@ class Inputs:
     def shared(self) -> bool:
         return self.columns.shape[1] == 1
 
-    def take(self, problems: Any) -> "Inputs":
+    def take(self, problems: Subset) -> "Inputs":
         return self if self.shared else replace(self, columns=self.columns[:, problems])
 
-    def arranged(self, columns: Floats) -> Any:
+    def arranged(self, columns: Floats) -> object:
         """Some of these columns, in the form in which the user's callable expects its x."""
         if self.layout == "foreign":
             return self.original
@@ -42,7 +42,7 @@ class Inputs:
         return named if self.layout == "mapping" else self.original(named)
 
 
-def standardized(columns: Floats, present: Any) -> Floats:
+def standardized(columns: Floats, present: Bools | bool) -> Floats:
     """Each input with mean 0 and spread 1 over the present rows, and 0 in the others."""
     present = np.broadcast_to(present, np.broadcast_shapes(columns.shape[1:], np.shape(present)))
     count = np.maximum(present.sum(-1, keepdims=True), 1)

@@ -8,38 +8,44 @@ from typing import Any
 
 import numpy as np
 
+from misspec.arrays import Floats
+
+Values = Floats | float
+
 
 @dataclass(frozen=True)
 class Operation:
     """`evaluate` works like a ufunc. A partial maps the terms (result, *arguments) to a term."""
 
-    evaluate: Callable[..., Any]
+    evaluate: Callable[..., Values]
     partials: tuple[Callable[..., Any], ...]
 
 
-def _special(name: str, *leading: int) -> Callable[..., Any]:
-    def evaluate(value: Any, out: Any = None) -> Any:
+def _special(name: str, *leading: int) -> Callable[..., Values]:
+    def evaluate(value: Values, out: Floats | None = None) -> Values:
         return np.positive(getattr(import_module("scipy.special"), name)(*leading, value), out=out)
 
     return evaluate
 
 
 def _test(comparison: np.ufunc) -> Operation:
-    def evaluate(left: Any, right: Any, out: Any = None) -> Any:
+    def evaluate(left: Values, right: Values, out: Floats | None = None) -> Values:
         return np.multiply(comparison(left, right), 1.0, out=out)
 
     return Operation(evaluate, (_flat, _flat))
 
 
-def _where(condition: Any, chosen: Any, otherwise: Any, out: Any = None) -> Any:
+def _where(
+    condition: Values, chosen: Values, otherwise: Values, out: Floats | None = None
+) -> Values:
     return np.positive(np.where(condition, chosen, otherwise), out=out)
 
 
-def _flat(*_: Any) -> float:
+def _flat(*_: object) -> float:
     return 0.0
 
 
-def _op(evaluate: Callable[..., Any], *partials: Callable[..., Any]) -> Operation:
+def _op(evaluate: Callable[..., Values], *partials: Callable[..., Any]) -> Operation:
     return Operation(evaluate, partials)
 
 

@@ -1,7 +1,7 @@
 """Evaluating chosen terms of a graph over a block of problems."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,14 @@ from misspec.arrays import Floats
 from misspec.models.graph import ON_INPUTS, Graph, Term
 from misspec.models.operations import OPERATIONS
 
-_LEAVES = ("constant", "parameter", "input")
+
+class Instruction(NamedTuple):
+    """One operation. `result` and `arguments` are places in the tape's list of values."""
+
+    operation: str
+    result: int
+    arguments: list[int]
+    buffer: int | None  # Where a result of full size is written. The outputs come first.
 
 
 class Tape:
@@ -20,19 +27,18 @@ class Tape:
         last_use = _last_uses(graph, wanted)
         order = sorted(last_use)
         place = {index: position for position, index in enumerate(order)}
-        self._initial = [graph.nodes[index][1] for index in order]
+        self._initial = [graph.nodes[index].value for index in order]
         self._parameters, self._inputs = (
-            [(place[i], graph.nodes[i][1]) for i in order if graph.nodes[i][0] == kind]
+            [(place[i], graph.nodes[i].position) for i in order if graph.nodes[i].kind == kind]
             for kind in ("parameter", "input")
         )
-        # A step is (operation, result, arguments, buffer). Buffers 0..outputs-1 are the outputs.
-        self._steps: list[tuple[str, int, list[int], int | None]] = []
+        self._steps: list[Instruction] = []
         self._scratch = 0
         buffers: dict[int, int] = {}
         idle: list[int] = []
         for index in order:
-            kind, *operands = graph.nodes[index]
-            if kind in _LEAVES:
+            kind, operands = graph.nodes[index].kind, graph.nodes[index].operands
+            if not operands:
                 continue
             idle += [buffers[i] for i in set(operands) if i in buffers and last_use[i] == index]
             if graph.depends[index] & ON_INPUTS and graph.depends[index] > ON_INPUTS:
@@ -44,13 +50,13 @@ class Tape:
                     buffers[index] = len(wanted) + self._scratch
                     self._scratch += 1
             self._steps.append(
-                (kind, place[index], [place[i] for i in operands], buffers.get(index))
+                Instruction(kind, place[index], [place[i] for i in operands], buffers.get(index))
             )
         self._copies = [(row, place[i]) for row, i in enumerate(wanted) if buffers.get(i) != row]
 
     def run(self, params: Floats, columns: Floats, out: Floats) -> None:
         """Fill `out` (outputs, m, n) from `params` (m, p) and `columns` (inputs, m or 1, n)."""
-        values: list[Any] = self._initial.copy()
+        values: list[Floats | float] = [*self._initial]
         single = len(params) == 1  # NumPy starts up faster on scalars than on broadcast arrays.
         for position, index in self._parameters:
             values[position] = params[0, index] if single else params[:, index, None]
@@ -70,8 +76,7 @@ def _last_uses(graph: Graph, wanted: list[int]) -> dict[int, int]:
     """Every node that the wanted ones need, with the last node that reads it."""
     last_use = dict.fromkeys(wanted, len(graph.nodes))
     for index in range(max(wanted), -1, -1):
-        kind, *operands = graph.nodes[index]
-        if index in last_use and kind not in _LEAVES:
-            for operand in operands:
+        if index in last_use:
+            for operand in graph.nodes[index].operands:
                 last_use.setdefault(operand, index)
     return last_use

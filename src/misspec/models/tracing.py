@@ -1,11 +1,11 @@
 """Recording a NumPy callable as a formula, which gives it exact derivatives and safe batches."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from misspec.models.base import Function
 from misspec.models.formula import Formula, cached_formula
 from misspec.models.graph import Graph, Term, UntraceableError
 from misspec.models.inputs import Inputs
@@ -13,15 +13,13 @@ from misspec.models.inputs import Inputs
 _MAX_NODES = 2_000  # A longer record is an unrolled loop, and faster to call than to differentiate.
 
 
-def trace(
-    function: Callable[..., Any], names: tuple[str, ...], inputs: Inputs, text: str
-) -> Formula | None:
+def trace(function: Function, names: tuple[str, ...], inputs: Inputs, text: str) -> Formula | None:
     """The callable as a formula, or None where it does more than element-wise arithmetic."""
     if inputs.layout == "foreign":
         return None
     graph = Graph()
     terms = [graph.input(k) for k in range(len(inputs.names))]
-    x: Any = terms[0]
+    x: object = terms[0]
     if inputs.layout in ("mapping", "frame"):
         x = Columns(dict(zip(inputs.names, terms, strict=True)))
     elif inputs.layout != "vector":
@@ -36,7 +34,7 @@ def trace(
     return formula if _agree(formula, function, inputs) else None
 
 
-def _agree(formula: Formula, function: Callable[..., Any], inputs: Inputs) -> bool:
+def _agree(formula: Formula, function: Function, inputs: Inputs) -> bool:
     """A callable that asks for the type of x may have taken another path than it does on arrays."""
     params = np.linspace(0.9, 0.6, len(formula.names))[None]
     columns = np.linspace(0.4, 1.7, 3 * len(inputs.names)).reshape(-1, 1, 3)
@@ -52,11 +50,11 @@ def _agree(formula: Formula, function: Callable[..., Any], inputs: Inputs) -> bo
 class Columns:
     """Columns by key or attribute, as from a data frame, noting which are asked for."""
 
-    def __init__(self, table: dict[str, Any]) -> None:
+    def __init__(self, table: Mapping[str, object]) -> None:
         self._table = table
         self.used: set[str] = set()
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> object:
         self.used.add(name)
         return self._table[name]
 
@@ -76,7 +74,7 @@ class _Matrix:
     def __iter__(self) -> Iterator[Term]:
         return (self[k] for k in range(len(self._terms)))
 
-    def __getitem__(self, key: Any) -> Term:
+    def __getitem__(self, key: object) -> Term:
         pair = key if isinstance(key, tuple) else (key, slice(None))
         if pair[1 - self._axis] != slice(None) or not isinstance(pair[self._axis], int):
             raise UntraceableError

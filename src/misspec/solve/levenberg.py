@@ -19,6 +19,14 @@ from misspec.solve.triangular import CHUNK, back_substitute, promised_gain, tria
 TOLERANCE = 1e-7  # The distance left to the minimum, in standard errors.
 MAX_STEPS = 2_000
 _FIRST_RADIUS = 1.0  # Relative to the start: a longer first step may land where the model is flat.
+# Of the promised fall in rss: above the first share the radius grows, below the second it shrinks,
+# and below the third the trial is refused (More 1978).
+_GOOD_RATIO, _POOR_RATIO, _LEAST_RATIO = 0.75, 0.25, 1e-4
+_NEAR_GAIN = 0.2  # With less than this share of rss left to gain, convergence is close to linear.
+_UNTRIED_GAIN = 1e-6  # In variances: a last step that gains less is taken without a trial.
+_BEST_RATE = 0.03  # No faster convergence is counted on.
+_LONGEST_EXTRAPOLATION = 10.0  # In Gauss-Newton steps.
+_MOST_STALLS = 4
 _EPSILON = float(np.finfo(np.float64).eps)
 _OK, _NOT_CONVERGED = int(Status.OK), int(Status.NOT_CONVERGED)
 _NOT_FINITE, _UNIDENTIFIABLE = int(Status.NOT_FINITE), int(Status.UNIDENTIFIABLE)
@@ -35,9 +43,12 @@ _STATE = np.dtype(
         ("rounding", float),  # The length of the rounding error in the residuals.
         ("stalls", np.int64),
         ("extrapolated", np.int64),
+        ("full_rank", np.int64),
         ("status", np.int64),
     ]
 )
+# Numba's view of one such record, or of an array of them, has no Python type.
+_Progress = Any
 # Rows of each problem's vectors.
 _PARAMS, _SCALES, _LAST_STEP, _LAST_MOVE = range(4)
 
@@ -51,9 +62,7 @@ def minimize(
     state = np.zeros(size, _STATE)
     state["rss"], state["points"], state["status"] = np.inf, problems.count, _NOT_CONVERGED
     vectors, factors = np.zeros((size, 4, count)), np.empty((size + 1, count + 1, count + 1))
-    scratch = np.empty(
-        (count + 3, CHUNK)
-    )  # This and the last factor are the kernel's to overwrite.
+    scratch = np.empty((count + 3, CHUNK))  # The kernel overwrites this and the last factor.
     running, every = np.arange(size), model.every
     space = np.empty((count + 1) * problems.y.size)
     work = space.reshape(count + 1, size, -1)
@@ -79,7 +88,7 @@ def _advance(
     work: Floats,
     running: Ints,
     trials: Floats,
-    states: Any,
+    states: _Progress,
     vectors: Floats,
     factors: Floats,
     scratch: Floats,
@@ -115,7 +124,7 @@ def _advance(
                 bounded |= params[j] <= lower[j] or params[j] >= upper[j]
                 full_rank &= factor[j, j] > 0
             state.rounding *= _EPSILON
-            factor[count, count] = 1.0 if full_rank else 0.0
+            state.full_rank = full_rank
             if bounded:
                 hold_at_bounds(factor, params, lower, upper, step, rows)
         gain = back_substitute(factor, step)
@@ -124,13 +133,13 @@ def _advance(
             state.radius = _FIRST_RADIUS * max(scaled_length(params, scales), math.sqrt(rss))
         status = _verdict(state, accepted, gain, length, tolerance, count)
         if status != _RUNNING:
-            if status == _OK and gain <= 1e-6 * state.rss / state.points:
+            if status == _OK and gain <= _UNTRIED_GAIN * state.rss / state.points:
                 for j in range(count):  # The last step is too short to need a trial.
                     params[j] = min(max(params[j] + step[j], lower[j]), upper[j])
-            deficient = status == _OK and factor[count, count] == 0
+            deficient = status == _OK and not state.full_rank
             state.status = _UNIDENTIFIABLE if deficient else status
             continue
-        near = accepted and not first and gain < 0.2 * rss and length < 2 * state.radius
+        near = accepted and not first and gain < _NEAR_GAIN * rss and length < 2 * state.radius
         _propose(state, factor, own, step, accepted, near)
         if scaled_length(step, scales) > state.radius:
             state.extrapolated = 0
@@ -146,28 +155,28 @@ def _advance(
 
 
 @routine
-def _noise(state: Any) -> float:
+def _noise(state: _Progress) -> float:
     """The change in the sum of squares that rounding alone can cause."""
     return 4 * state.rounding * (math.sqrt(state.rss) + state.rounding) + 16 * _EPSILON * state.rss
 
 
 @routine
-def _judge(state: Any, rss: float) -> bool:
+def _judge(state: _Progress, rss: float) -> bool:
     """Whether to accept the trial. Adjusts the trust radius."""
     fall, noise = state.rss - rss, _noise(state)
     if abs(state.promised) <= noise and fall >= -noise:
         return True  # Too small to check, but the gradient still knows the way.
     ratio = fall / state.promised if state.promised > 0 else -1.0
-    if ratio > 0.75:
+    if ratio > _GOOD_RATIO:
         state.radius = max(state.radius, 2 * state.length)
-    elif not ratio > 0.25 and not state.extrapolated:
+    elif not ratio > _POOR_RATIO and not state.extrapolated:
         state.radius = min(state.radius, state.length) * (0.5 if ratio > -1 else 0.25)
-    return ratio > 1e-4
+    return ratio > _LEAST_RATIO
 
 
 @routine
 def _verdict(
-    state: Any, accepted: bool, gain: float, length: float, tolerance: float, count: int
+    state: _Progress, accepted: bool, gain: float, length: float, tolerance: float, count: int
 ) -> int:
     variance = state.rss / max(state.points - count, 1.0)
     if not math.isfinite(length):
@@ -177,25 +186,25 @@ def _verdict(
     if accepted:
         # What the coming step leaves is its length times the rate. Noise alone bends the
         # problem by about 1/sqrt(n), so a better rate than that is luck.
-        best = min(0.03, 3 / math.sqrt(state.points))
+        best = min(_BEST_RATE, 3 / math.sqrt(state.points))
         rate = max(math.sqrt(gain / state.gain), best) if state.gain > 0 else 1.0
         if gain * min(rate, 1.0) ** 2 <= tolerance**2 * variance * max(1 - rate, 0.1) ** 2:
             return _OK
     # Progress that rounding hides, or a kink where no step helps.
     if state.gain > 0 and abs(state.promised) <= _noise(state) and not gain < 0.9 * state.gain:
         state.stalls += 1
-    if state.stalls < 4:
+    if state.stalls < _MOST_STALLS:
         return _RUNNING
     return _OK if gain <= variance + _noise(state) else _NOT_CONVERGED
 
 
 @routine
 def _propose(
-    state: Any, factor: Floats, own: Floats, step: Floats, accepted: bool, near: bool
+    state: _Progress, factor: Floats, own: Floats, step: Floats, accepted: bool, near: bool
 ) -> None:
     """Remember the Gauss-Newton step and, near the minimum, correct it by the last one."""
     weight = extrapolate(factor, step, own[_LAST_STEP]) if near else 0.0
-    state.extrapolated = 1 if weight != 0 and -10 < weight < 1 else 0
+    state.extrapolated = 1 if weight != 0 and -_LONGEST_EXTRAPOLATION < weight < 1 else 0
     if accepted:
         for j in range(len(step)):
             change = own[_LAST_MOVE, j] + step[j] - own[_LAST_STEP, j]

@@ -14,6 +14,11 @@ from misspec.solve.triangular import (
     weigh,
 )
 
+# Of a column's length, the share that the earlier ones leave. Below the first, a digit is lost and
+# one refinement wins it back; below the second it takes two.
+_REFINE_BELOW, _REFINE_TWICE_BELOW = 0.1, 1e-4
+_SPLITTER = 2.0**27 + 1  # Splits a double into halves whose products are exact.
+
 
 def solve_linear(
     problems: Problems, params: Floats, by: tuple[int, ...], *, refine: bool
@@ -53,9 +58,9 @@ def _solve_each(
         pivot = 1.0
         for j in range(count):
             pivot = min(pivot, factor[j, j] / norms[j])
-        if refine and pivot < 0.1:
+        if refine and pivot < _REFINE_BELOW:
             refinement = factor.copy()
-            for _ in range(1 if pivot > 1e-4 else 2):
+            for _ in range(1 if pivot > _REFINE_TWICE_BELOW else 2):
                 _exact_gradient(work, problem, params, step)
                 forward_substitute(factor, step)
                 for j in range(count):
@@ -90,7 +95,7 @@ def _exact_gradient(work: Floats, problem: int, params: Floats, gradient: Floats
 def _add_product(total: float, left: float, right: float) -> tuple[float, float]:
     """total + left * right as rounded, and the rounding error (Dekker's and Knuth's identities)."""
     product = left * right
-    left_high, right_high = left * 134217729.0, right * 134217729.0  # 2**27 + 1 splits a double.
+    left_high, right_high = left * _SPLITTER, right * _SPLITTER
     left_high, right_high = left_high - (left_high - left), right_high - (right_high - right)
     left_low, right_low = left - left_high, right - right_high
     error = left_high * right_high - product + left_high * right_low + left_low * right_high

@@ -14,6 +14,7 @@ from misspec.solve.problems import UNWEIGHTED, Problems
 from misspec.solve.triangular import CHUNK, add_multiple, dot, triangulate, weigh
 
 FULL_LEVERAGE = 1e-9  # A row with 1 - leverage below this has a parameter to itself.
+_DERIVED_PRECISION = 1e-10  # Of columns that earlier arithmetic has already rounded.
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def from_weighted(
 ) -> Linearization:
     """From a Jacobian (p, m, n) and residuals that, times any `scale`, carry the root weights."""
     work = np.concatenate([columns, np.zeros((1, *residuals.shape))])
-    return _whitened(work, np.ascontiguousarray(residuals), scale, 1e-10, roots, count)
+    return _whitened(work, np.ascontiguousarray(residuals), scale, _DERIVED_PRECISION, roots, count)
 
 
 def regression(

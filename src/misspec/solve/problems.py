@@ -1,11 +1,10 @@
 """A block of weighted least-squares problems, and their solutions."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from misspec.arrays import Bools, Floats, Ints
+from misspec.arrays import Bools, Floats, Ints, Subset
 from misspec.models.base import Model
 from misspec.models.inputs import Inputs
 
@@ -44,7 +43,7 @@ class Problems:
             return np.count_nonzero(self.root_weights, axis=-1)
         return np.full(len(self), self.y.shape[1])
 
-    def take(self, problems: Any) -> "Problems":
+    def take(self, problems: Subset) -> "Problems":
         roots = self.root_weights[problems] if self.root_weights.size else UNWEIGHTED
         inputs = self.inputs.take(problems)
         return Problems(self.model, inputs, self.y[problems], roots, self.lower, self.upper)
@@ -73,10 +72,10 @@ class Solution:
     rss: Floats
     status: Ints
 
-    def take(self, problems: Any) -> "Solution":
+    def take(self, problems: Subset) -> "Solution":
         return Solution(self.params[problems], self.rss[problems], self.status[problems])
 
-    def put(self, problems: Any, other: "Solution") -> None:
+    def put(self, problems: Subset, other: "Solution") -> None:
         self.params[problems], self.rss[problems] = other.params, other.rss
         self.status[problems] = other.status
 

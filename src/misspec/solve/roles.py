@@ -16,7 +16,7 @@ _STEP = 1e-6
 
 
 @dataclass(frozen=True)
-class Roles:
+class ParameterRoles:
     linear: tuple[int, ...]
     known: Bools  # Whether the next three say anything about this parameter.
     input: Ints
@@ -24,20 +24,22 @@ class Roles:
     is_place: Bools
 
 
-def probe(problems: Problems) -> Roles:
+def probe(problems: Problems) -> ParameterRoles:
     """The roles; none is known if the model works only on the data's own inputs."""
     model = problems.model
     try:
         return _probed(problems)
     except (LookupError, np.linalg.LinAlgError):
         nothing = np.zeros(len(model.names), np.int64)
-        return Roles(model.linear, nothing > 0, nothing, nothing.astype(float), nothing > 0)
+        return ParameterRoles(
+            model.linear, nothing > 0, nothing, nothing.astype(float), nothing > 0
+        )
 
 
-def _probed(problems: Problems) -> Roles:
+def _probed(problems: Problems) -> ParameterRoles:
     model, count = problems.model, len(problems.model.names)
     rng = np.random.default_rng(0)
-    columns = problems.inputs.take([problems.count.argmax()]).columns
+    columns = problems.inputs.take([int(problems.count.argmax())]).columns
     if model.pointwise:
         columns = rng.uniform(size=(len(columns), 1, 8 * count))
     low, high = (f.reduce(columns, -1, keepdims=True) for f in (np.fmin, np.fmax))
@@ -71,7 +73,7 @@ def _probed(problems: Problems) -> Roles:
         steady = np.abs(column - jacobian[j]).max() < 1e-6 * np.abs(jacobian[j]).max()
         if steady and problems.lower[j] <= 0 <= problems.upper[j]:
             linear.append(j)
-    return Roles(tuple(linear), known | is_place, source, power, is_place)
+    return ParameterRoles(tuple(linear), known | is_place, source, power, is_place)
 
 
 def _whole_coefficients(columns: Floats, target: Floats) -> Floats:

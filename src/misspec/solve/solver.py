@@ -18,6 +18,8 @@ _HEAT_TOLERANCE, _HEAT_STEPS = 1e-2, 60
 # A network's surplus weights drift without end while its outputs stand still.
 _NETWORK_TOLERANCE, _NETWORK_STEPS = 1e-4, 300
 _SAMPLE_POINTS = 16_384
+_SUPPORTED_LEVERAGE = 0.02  # With more, a few rows of a sample decide some parameter.
+_SAME_RSS, _LOWER_RSS = 1e-9, 1e-6  # Relative differences that are rounding, and that are real.
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def _head_start(problems: Problems, start: Floats) -> Floats:
         return start
     sample = problems.thinned(_SAMPLE_POINTS, np.random.default_rng(0))
     rough = minimize(sample, start, _HEAT_TOLERANCE, _HEAT_STEPS)
-    supported = linearize(sample, rough.params).leverage.max(-1) < 0.02
+    supported = linearize(sample, rough.params).leverage.max(-1) < _SUPPORTED_LEVERAGE
     return np.where(((rough.status == Status.OK) & supported)[:, None], rough.params, start)
 
 
@@ -97,8 +99,8 @@ def _retry(
         return
     some, old = problems.take(which), solution.take(which)
     new = _race(some, find_starts(some, start[which], count, seed, roam=True), start[which])
-    sounder = (new.status < old.status) & (new.rss <= old.rss * (1 + 1e-9))
-    better = (new.rss < old.rss * (1 - 1e-6)) | sounder
+    sounder = (new.status < old.status) & (new.rss <= old.rss * (1 + _SAME_RSS))
+    better = (new.rss < old.rss * (1 - _LOWER_RSS)) | sounder
     solution.put(which[better], new.take(better))
 
 

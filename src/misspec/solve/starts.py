@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.solve.candidates import draw, mutate, within_bounds
 from misspec.solve.linear import solve_linear
 from misspec.solve.problems import Problems, blocks
+from misspec.solve.proposals import draw, mutate, within_bounds
 from misspec.solve.roles import probe
 
 _SEARCH_POINTS = 200  # Longer data are thinned: a start need not be precise.

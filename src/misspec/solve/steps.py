@@ -6,6 +6,11 @@ from misspec.arrays import Floats
 from misspec.runtime.kernels import routine
 from misspec.solve.triangular import absorb, back_substitute, deflate, dot, forward_substitute
 
+# More's (1978) choices: how near the radius a damped step must come, and the first damping to try
+# as a share of its upper limit.
+_RADIUS_SLACK, _FIRST_DAMPING = 0.1, 1e-3
+_DAMPING_TRIES = 30
+
 
 @routine
 def scaled_length(step: Floats, scales: Floats) -> float:
@@ -53,8 +58,8 @@ def damp(
             gradient += factor[i, j] * factor[i, count]
         slope += (gradient / scales[j]) ** 2 if scales[j] > 0 else 0.0
     low, high = 0.0, math.sqrt(slope) / radius
-    damping = 1e-3 * high
-    for _ in range(30):
+    damping = _FIRST_DAMPING * high
+    for _ in range(_DAMPING_TRIES):
         rows[:, :count] = 0.0
         for j in range(count):
             rows[j, j] = math.sqrt(damping) * scales[j]
@@ -63,7 +68,7 @@ def damp(
         absorb(damped, rows, count)
         back_substitute(damped, step)
         length = scaled_length(step, scales)
-        if abs(length - radius) < 0.1 * radius or not length > 0:
+        if abs(length - radius) < _RADIUS_SLACK * radius or not length > 0:
             return
         low, high = (damping, high) if length > radius else (low, damping)
         direction = rows[0, :count]
@@ -72,7 +77,7 @@ def damp(
         forward_substitute(damped, direction)
         damping += (length - radius) / (radius * dot(direction, direction))
         if not low < damping < high:
-            damping = max(1e-3 * high, math.sqrt(low * high))
+            damping = max(_FIRST_DAMPING * high, math.sqrt(low * high))
 
 
 @routine

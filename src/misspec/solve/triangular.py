@@ -13,6 +13,7 @@ from misspec.runtime.kernels import routine
 CHUNK = 512  # Rows at a time, to keep every column's share in the first-level cache.
 # Below this share of a column's square left by the earlier ones, Cholesky loses too many digits.
 _CHOLESKY_PIVOT = 1e-4
+_LARGEST_SLOPE = 1e150  # Its square is still finite.
 
 
 @routine
@@ -77,7 +78,7 @@ def triangulate(
         # A finite value with an undefined slope is 0 * inf, as for x**b at x = 0: it is flat.
         for j in range(size - 1):
             for i in range(points):
-                if not abs(work[j, slot, i]) < 1e150:
+                if not abs(work[j, slot, i]) < _LARGEST_SLOPE:
                     work[j, slot, i] = 0.0
     if cholesky(factor, size - 1, _CHOLESKY_PIVOT):
         return

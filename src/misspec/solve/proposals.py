@@ -4,13 +4,13 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
 from misspec.solve.problems import Problems
-from misspec.solve.roles import Roles
+from misspec.solve.roles import ParameterRoles
 
 _TRUST = 0.85  # The share of draws that follow a parameter's role, where one was found.
 
 
 def draw(
-    problems: Problems, roles: Roles, guess: Floats, count: int, rng: np.random.Generator
+    problems: Problems, roles: ParameterRoles, guess: Floats, count: int, rng: np.random.Generator
 ) -> Floats:
     """Candidates (m, count, p): pure numbers, places, widths, rates, heights and slopes."""
     shape = (count, guess.shape[1])
@@ -58,7 +58,7 @@ def draw(
 
 
 def mutate(
-    parents: Floats, fresh: Floats, searched: Bools, roles: Roles, rng: np.random.Generator
+    parents: Floats, fresh: Floats, searched: Bools, roles: ParameterRoles, rng: np.random.Generator
 ) -> Floats:
     """Each parent with a few parameters drawn afresh, or rescaled a little."""
     shape = parents.shape[1:]
