@@ -4,7 +4,6 @@ Repeating such an experiment repeats the misfit, so only the noise in the residu
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -73,7 +72,7 @@ class _DifferencedResiduals(Directional):
         super().__init__(sandwich(fitted.bread, meat), fitted.bread, fitted.local, recipe)
         self._noise, self._bonus = noise, bonus
 
-    def _reference(self, influence: Floats) -> tuple[Floats, Any]:
+    def _reference(self, influence: Floats) -> tuple[Floats, Floats | float]:
         return np.array([self._noise.dof(rows**2) for rows in influence]) + self._bonus, 1.0
 
 
@@ -86,7 +85,7 @@ class _DifferencedScores(Directional):
         super().__init__(sandwich(fitted.bread, meat), fitted.bread, local, ChosenInputs.jittered)
         self._matrix = matrix
 
-    def _reference(self, influence: Floats) -> tuple[Floats, Any]:
+    def _reference(self, influence: Floats) -> tuple[Floats, Floats | float]:
         matrix, q = self._matrix, self._local.q
         own = np.broadcast_to(
             matrix.matrix.power(2).sum(0).reshape(-1, q.shape[-1]), influence.shape[1:]

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from misspec.arrays import Bools, Floats, Ints
+from misspec.arrays import Bools, Floats, Ints, Objects
 from misspec.runtime.kernels import kernel
 from misspec.solve.linearization import Linearization
 from misspec.solve.triangular import back_substitute, cholesky, forward_substitute
@@ -91,8 +91,15 @@ class Covariance:
     Contrasts are (m, k, p). Subclasses refine the degrees of freedom for each of them.
     """
 
-    def __init__(self, matrix: Floats, dof: Any, recipe: Any, *, from_residuals: Any = False):
-        self.matrix, self._dof = matrix, np.zeros(len(matrix)) + dof
+    def __init__(
+        self,
+        matrix: Floats,
+        dof: ArrayLike,
+        recipe: Recipe | Objects,
+        *,
+        from_residuals: bool | Bools = False,
+    ):
+        self.matrix, self._dof = matrix, np.full(len(matrix), dof, float)
         self.recipe = np.full(len(matrix), recipe, object)
         # Whether a row's variance is read from its own residual, which full leverage erases.
         self.from_residuals = from_residuals
@@ -104,7 +111,7 @@ class Covariance:
         dof, inflation = self.reference(contrasts)
         return stdtrit(dof, (1 + level) / 2) * inflation
 
-    def reference(self, contrasts: Floats) -> tuple[Floats, Any]:
+    def reference(self, contrasts: Floats) -> tuple[Floats, Floats | float]:
         """The degrees of freedom of each contrast's t distribution, and a factor on it."""
         return np.broadcast_to(self._dof[:, None], contrasts.shape[:2]), 1.0
 
@@ -121,13 +128,13 @@ class Directional(Covariance, ABC):
         self._bread, self._local = bread, local
 
     @abstractmethod
-    def _reference(self, influence: Floats) -> tuple[Floats, Any]:
+    def _reference(self, influence: Floats) -> tuple[Floats, Floats | float]:
         """As `reference` but (k, m), from each row's influence (k, m, n) on the contrasts."""
 
     def _influence(self, contrasts: Floats) -> Floats:
         return ((contrasts @ self._bread) @ self._local.q.swapaxes(0, 1)).swapaxes(0, 1)
 
-    def reference(self, contrasts: Floats) -> tuple[Floats, Any]:
+    def reference(self, contrasts: Floats) -> tuple[Floats, Floats]:
         if contrasts.shape[1] > _DIRECTIONS and self._local.q.shape[-1] > 16 * _DIRECTIONS:
             directions, nearest = _representatives(contrasts)
             dof, inflation = (
@@ -180,7 +187,7 @@ class Either(Covariance):
         super().__init__(matrix, np.nan, recipe, from_residuals=True)
         self._chosen, self._parts = chosen, (first, second)
 
-    def reference(self, contrasts: Floats) -> tuple[Floats, Any]:
+    def reference(self, contrasts: Floats) -> tuple[Floats, Floats | float]:
         first, second = (np.broadcast_arrays(*part.reference(contrasts)) for part in self._parts)
         dof, inflation = np.where(self._chosen[:, None], first, second)
         return dof, inflation

@@ -1,12 +1,17 @@
 """Differences between neighbouring rows, which keep the noise and cancel any smooth misfit."""
 
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Bools, Floats, Ints
 from misspec.models.inputs import standardized
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
+    from scipy.spatial import KDTree
 
 _REPLICATES = 8  # Larger sets of replicates are split, which keeps the matrix sparse.
 _LEAST_OWN_SHARE = 0.1  # A difference must keep this much of its own row's noise.
@@ -18,7 +23,7 @@ _CELLS = 1 << 20
 class Differences:
     """A sparse matrix D with unit rows: one n x n for all problems, or a block for each."""
 
-    def __init__(self, matrix: Any) -> None:
+    def __init__(self, matrix: "sparray") -> None:
         self.matrix = matrix.tocsr()
 
     def __call__(self, vectors: Floats) -> Floats:
@@ -100,7 +105,7 @@ class Places:
         self._first = np.flatnonzero(moved)
         self._sizes = np.diff(self._first, append=len(self._order))
 
-    def replicates(self) -> tuple[Ints, Ints, Any]:
+    def replicates(self) -> tuple[Ints, Ints, Bools]:
         """Rows that have replicates, and (rows, k) members of their set with themselves first."""
         sizes, first = np.repeat(self._sizes, self._sizes), np.repeat(self._first, self._sizes)
         position = np.flatnonzero(sizes > 1)
@@ -116,7 +121,7 @@ class Places:
         rows = self._order[self._first[self._sizes == 1]]
         return [rows[first : first + at_a_time] for first in range(0, len(rows), at_a_time)]
 
-    def nearest(self, rows: Ints, count: int) -> tuple[Ints, Any]:
+    def nearest(self, rows: Ints, count: int) -> tuple[Ints, Bools]:
         """Each lone row, then one row from each of the `count` nearest places, where they exist."""
         distance, found = self._tree.query(
             self._points[:, rows].T, count + 1, eps=self._slack, distance_upper_bound=self._reach
@@ -126,13 +131,13 @@ class Places:
         return members, valid
 
     @cached_property
-    def _tree(self) -> Any:
+    def _tree(self) -> "KDTree":
         from scipy.spatial import KDTree
 
         return KDTree(self._points[:, self._order[self._first]].T, balanced_tree=False)
 
 
-def _own_residual(roots: Floats, offsets: Any) -> Floats:
+def _own_residual(roots: Floats, offsets: Iterable[Floats]) -> Floats:
     """What a weighted fit on (1, offsets) leaves of the first member's indicator, for each row."""
     residual = np.zeros(roots.shape)
     residual[:, 0] = 1.0

@@ -1,7 +1,6 @@
 """Sandwich estimators for independent rows with sampled inputs."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -69,7 +68,7 @@ class _Jackknifed(Directional):
             errors *= self._left_out
         return np.square(errors, out=errors)
 
-    def _reference(self, influence: Floats) -> tuple[Floats, Any]:
+    def _reference(self, influence: Floats) -> tuple[Floats, Floats | float]:
         shares = influence**2 * self._squares(self._local)
         shares /= shares.sum(-1, keepdims=True)
         count = self._local.count

@@ -1,52 +1,50 @@
 """`fit` and `fit_many`."""
 
 import warnings
-from numbers import Integral
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
-from misspec.errors import FitError, FitWarning, InputError, checked_count, unknown_choice
-from misspec.fitting.arguments.measurements import (
-    read_groups,
-    read_new_inputs,
-    read_response,
-    read_sigma,
-    without_missing_rows,
+from misspec.covariance.estimator import Estimator
+from misspec.errors import FitError, FitWarning, InputError
+from misspec.fitting.arguments.fit_options import (
+    BoundsLike,
+    ColumnLike,
+    FitOptions,
+    InputsLike,
+    ModelLike,
+    ValuesLike,
 )
 from misspec.fitting.arguments.methods import choose_methods
-from misspec.fitting.arguments.parameters import read_parameters
-from misspec.fitting.arguments.shorthand import check_alignment, flatten_image, from_table
-from misspec.fitting.arguments.specification import specify
+from misspec.fitting.arguments.observations import (
+    without_missing_rows,
+)
+from misspec.fitting.arguments.request import FitRequest, read_request
 from misspec.fitting.block import Block
 from misspec.fitting.fit_result import Fit
 from misspec.fitting.growth import grow_network
 from misspec.fitting.wording import trouble
-from misspec.models import Network, split_formula
-from misspec.models.inputs import Inputs
+from misspec.models import Network
 from misspec.runtime.memory import keep_freed_memory
 from misspec.runtime.threads import map_threads
-from misspec.solve.problems import BLOCK_POINTS, UNWEIGHTED, Problems, blocks
-from misspec.solve.solver import Search
+from misspec.solve.problems import BLOCK_POINTS, blocks
 from misspec.solve.status import Status
-from misspec.weights.weighting import Design, FitSample
-
-MAX_RESTARTS = 10_000
+from misspec.weights.weighting import Weighting
 
 
 def fit(
-    model: Any,
-    x: Any,
-    y: Any = None,
-    sigma: Any = None,
+    model: ModelLike,
+    x: InputsLike,
+    y: ColumnLike | None = None,
+    sigma: ColumnLike | None = None,
     *,
-    start: Any = None,
-    bounds: Any = None,
-    fixed: Any = None,
-    inputs: Any = "random",
-    weights: Any = "auto",
-    covariance: Any = "auto",
-    groups: Any = None,
+    start: ValuesLike | None = None,
+    bounds: BoundsLike | None = None,
+    fixed: Mapping[str, float] | None = None,
+    inputs: InputsLike = "random",
+    weights: str | Weighting = "auto",
+    covariance: str | Estimator = "auto",
+    groups: ColumnLike | None = None,
     restarts: int | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -93,11 +91,26 @@ def fit(
     Raises `InputError` for unusable arguments and `FitError` where there is no estimate at all.
     Any other trouble is named by the result's ``status``, with a `FitWarning`.
     """
-    options = (start, bounds, fixed, inputs, weights, covariance, groups, restarts, seed, threads)
+    options = FitOptions(
+        start=start,
+        bounds=bounds,
+        fixed=fixed,
+        inputs=inputs,
+        weights=weights,
+        covariance=covariance,
+        groups=groups,
+        restarts=restarts,
+        seed=seed,
+        threads=threads,
+    )
+
+    def fit_of(model: ModelLike) -> Fit:
+        return _solved(read_request(model, x, y, sigma, options, batch=False))
+
     if isinstance(model, Network) and model.hidden is None:
-        result = grow_network(lambda size: _fit(Network(size), x, y, sigma, False, *options))
+        result = grow_network(lambda size: fit_of(Network(size)))
     else:
-        result = _fit(model, x, y, sigma, False, *options)
+        result = fit_of(model)
     if result.status == Status.TOO_FEW_POINTS.label:
         raise InputError(trouble(result))
     if result.status == Status.NOT_FINITE.label:
@@ -108,18 +121,18 @@ def fit(
 
 
 def fit_many(
-    model: Any,
-    x: Any,
-    y: Any,
-    sigma: Any = None,
+    model: ModelLike,
+    x: InputsLike,
+    y: ColumnLike,
+    sigma: ColumnLike | None = None,
     *,
-    start: Any = None,
-    bounds: Any = None,
-    fixed: Any = None,
-    inputs: Any = "random",
-    weights: Any = "auto",
-    covariance: Any = "auto",
-    groups: Any = None,
+    start: ValuesLike | None = None,
+    bounds: BoundsLike | None = None,
+    fixed: Mapping[str, float] | None = None,
+    inputs: InputsLike = "random",
+    weights: str | Weighting = "auto",
+    covariance: str | Estimator = "auto",
+    groups: ColumnLike | None = None,
     restarts: int | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -129,48 +142,24 @@ def fit_many(
     Inputs, sigma and groups are (n,) or (m, n), and starts (p,) or (m, p). Pad shorter data with
     NaN. Results gain a leading axis of m, and a fit that fails gets a status instead of raising.
     """
-    options = (start, bounds, fixed, inputs, weights, covariance, groups, restarts, seed, threads)
-    return _fit(model, x, y, sigma, True, *options)
+    options = FitOptions(
+        start=start,
+        bounds=bounds,
+        fixed=fixed,
+        inputs=inputs,
+        weights=weights,
+        covariance=covariance,
+        groups=groups,
+        restarts=restarts,
+        seed=seed,
+        threads=threads,
+    )
+    return _solved(read_request(model, x, y, sigma, options, batch=True))
 
 
-def _fit(
-    model: Any,
-    x: Any,
-    y: Any,
-    sigma: Any,
-    batch: bool,
-    start: Any,
-    bounds: Any,
-    fixed: Any,
-    inputs: Any,
-    weights: Any,
-    covariance: Any,
-    groups: Any,
-    restarts: int | None,
-    seed: int,
-    threads: int | None,
-) -> Fit:
-    response = split_formula(model)[0] if isinstance(model, str) else ""
-    response = y if isinstance(y, str) else response
-    y, sigma, groups = from_table(x, response if y is None else y, sigma, groups)
-    check_alignment(x, y, sigma, groups)
-    if not batch:
-        x, y, sigma = flatten_image(x, y, sigma)
-    values = read_response(y, batch=batch)
-    shape = (len(values), values.shape[1])
-    function, columns = specify(model, x, shape, start)
-    parameters = read_parameters(function.names, len(values), start, bounds, fixed)
-    if parameters.fixed:
-        function = function.holding(parameters.fixed)
-    function = function.within(parameters.lower, parameters.upper)
-    design, setpoints = _design(inputs, columns, shape)
-
-    sigma = None if sigma is None else read_sigma(sigma, y, shape)
-    groups = None if groups is None else read_groups(groups, shape)
-    problems = Problems(function, columns, values, UNWEIGHTED, parameters.lower, parameters.upper)
-    search = _search(restarts, seed)
-    sample = FitSample(problems, parameters.start, search, design, sigma, groups, setpoints)
-    weighting, estimator = choose_methods(weights, covariance, sample)
+def _solved(request: FitRequest) -> Fit:
+    sample, options = request.sample, request.options
+    weighting, estimator = choose_methods(options.weights, options.covariance, sample)
 
     def solve_block(part: slice) -> Block:
         with np.errstate(all="ignore"):
@@ -179,31 +168,10 @@ def _fit(
         block.status[invalid_sigma] = Status.INVALID_SIGMA
         return block
 
+    problems = sample.problems
     # The user's own code may not be safe to run on several threads, unless they say so.
-    threads = threads if function.pointwise or threads is not None else 1
-    if values.size > BLOCK_POINTS:
+    threads = options.threads if problems.model.pointwise or options.threads is not None else 1
+    if problems.y.size > BLOCK_POINTS:
         keep_freed_memory()
-    solved = map_threads(solve_block, blocks(*shape), threads)
-    requested = {"weights": weights, "covariance": covariance}
-    return Fit(solved, parameters, requested, response or "y", batch=batch)
-
-
-def _design(inputs: Any, like: Inputs, shape: tuple[int, int]) -> tuple[Design, Inputs | None]:
-    if isinstance(inputs, str):
-        if inputs not in ("random", "fixed"):
-            raise unknown_choice("inputs, unless it is an array,", inputs, ("random", "fixed"))
-        return ("random" if inputs == "random" else "fixed"), None
-    setpoints, _ = read_new_inputs(inputs, like, shape[0], "inputs")
-    if setpoints.columns.shape[-1] != shape[1]:
-        raise InputError(
-            f"inputs must be 'random', 'fixed' or a setpoint for each of {shape[1]} rows"
-        )
-    return "jittered", setpoints
-
-
-def _search(restarts: Any, seed: Any) -> Search:
-    if restarts is not None:
-        restarts = checked_count(restarts, "restarts", MAX_RESTARTS, least=0)
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise InputError(f"seed must be a whole number, at least 0, not {seed!r}")
-    return Search(restarts, int(seed))
+    solved = map_threads(solve_block, blocks(*problems.y.shape), threads)
+    return Fit(solved, request.parameters, options, request.response, batch=request.is_batch)

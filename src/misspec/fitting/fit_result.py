@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from misspec.arrays import Floats
-from misspec.covariance.estimator import Recipe
+from misspec.arrays import Floats, Ints, Strings, Subset
+from misspec.covariance.estimator import Estimator, Recipe
 from misspec.errors import InputError, unknown_choice
 from misspec.fitting import export, wording
-from misspec.fitting.arguments.measurements import read_new_inputs, read_sigma
+from misspec.fitting.arguments.fit_options import FitOptions, Function, InputsLike, ValuesLike
 from misspec.fitting.arguments.methods import choose_estimator
+from misspec.fitting.arguments.observations import read_new_inputs, read_sigma
 from misspec.fitting.arguments.parameters import Parameters, read_values
 from misspec.fitting.arguments.specification import derived_quantity
 from misspec.fitting.block import Block
@@ -24,11 +26,14 @@ from misspec.weights.weighting import WeightRule, names_of
 if TYPE_CHECKING:
     import pandas as pd
 
+Scalar = TypeVar("Scalar", bound=np.generic)
 _LABELS = np.array([status.label for status in Status], object)
 
 
 class Fit:
     """One fit or, with a leading axis on everything, a batch; `fits[i]` picks one of a batch.
+
+    What is an array over a batch is a NumPy scalar for one fit.
 
     Attributes
     ----------
@@ -51,12 +56,12 @@ class Fit:
         self,
         blocks: list[Block],
         parameters: Parameters,
-        requested: dict[str, Any],
+        options: FitOptions,
         response: str,
         *,
         batch: bool,
     ) -> None:
-        self.blocks, self.parameters, self.requested = blocks, parameters, requested
+        self.blocks, self.parameters, self.options = blocks, parameters, options
         self.response, self.is_batch = response, batch
         self.model, self.inputs = blocks[0].sample.problems.model, blocks[0].sample.design
         self.names = np.array(parameters.names, object)
@@ -67,23 +72,57 @@ class Fit:
         with np.errstate(invalid="ignore"):
             self.stderr = np.sqrt(np.diagonal(self.cov, axis1=-2, axis2=-1))
 
-    def gather(self, function: Callable[[Block], Any], axis: int = 0) -> Any:
+    def gather(
+        self, function: Callable[[Block], NDArray[Scalar]], axis: int = 0
+    ) -> NDArray[Scalar]:
         """`function` of each block, joined along its axis of problems; a single fit loses it."""
         with np.errstate(all="ignore"):
             parts = [function(block) for block in self.blocks]
         return np.concatenate(parts, axis) if self.is_batch else parts[0].take(0, axis)
 
-    weights = property(lambda self: self.gather(lambda block: names_of(block.weighted.rule)))
-    covariance = property(lambda self: self.gather(lambda block: names_of(block.covariance.recipe)))
-    delta = property(lambda self: self.gather(lambda block: block.weighted.delta))
-    n_points = property(lambda self: self.gather(lambda block: block.sample.problems.count))
-    n_dropped = property(lambda self: self.blocks[0].local.q.shape[-1] - self.n_points)
-    dof = property(lambda self: self.gather(lambda block: block.local.dof))
-    rss = property(lambda self: self.gather(lambda block: block.sum_of_squares(1.0)))
-    chi2 = property(lambda self: self.gather(lambda b: b.sum_of_squares(b.sample.sigma)))
-    y = property(lambda self: self.gather(lambda block: block.sample.problems.y))
-    residuals = property(lambda self: self.gather(lambda block: block.residuals))
-    fitted = property(lambda self: self.y - self.residuals)
+    @property
+    def weights(self) -> Strings:
+        return self.gather(lambda block: names_of(block.weighted.rule))
+
+    @property
+    def covariance(self) -> Strings:
+        return self.gather(lambda block: names_of(block.covariance.recipe))
+
+    @property
+    def delta(self) -> Floats:
+        return self.gather(lambda block: block.weighted.delta)
+
+    @property
+    def n_points(self) -> Ints:
+        return self.gather(lambda block: block.sample.problems.count)
+
+    @property
+    def n_dropped(self) -> Ints:
+        return self.blocks[0].sample.problems.y.shape[-1] - self.n_points
+
+    @property
+    def dof(self) -> Ints:
+        return self.gather(lambda block: block.local.dof)
+
+    @property
+    def rss(self) -> Floats:
+        return self.gather(lambda block: block.sum_of_squares(1.0))
+
+    @property
+    def chi2(self) -> Floats:
+        return self.gather(lambda block: block.sum_of_squares(block.sample.sigma))
+
+    @property
+    def y(self) -> Floats:
+        return self.gather(lambda block: block.sample.problems.y)
+
+    @property
+    def residuals(self) -> Floats:
+        return self.gather(lambda block: block.residuals)
+
+    @property
+    def fitted(self) -> Floats:
+        return self.y - self.residuals
 
     @property
     def weight_rules(self) -> Counter[WeightRule]:
@@ -117,7 +156,7 @@ class Fit:
         ends = (np.maximum(free - margins, lower), np.minimum(free + margins, upper))
         return np.stack([self.parameters.expand(end) for end in ends], axis=-1)
 
-    def wald_test(self, values: Any) -> joint.Test:
+    def wald_test(self, values: ValuesLike) -> joint.Test:
         """Test that the parameters, or those named in a mapping, have these values.
 
         The joint region at level 0.95 is all the values with a p-value above 0.05.
@@ -140,7 +179,11 @@ class Fit:
         return self.gather(lambda block: joint.ellipse(block, chosen, level, points))
 
     def predict(
-        self, x: Any = None, level: float | None = 0.95, interval: str = "curve", sigma: Any = None
+        self,
+        x: "InputsLike | None" = None,
+        level: float | None = 0.95,
+        interval: str = "curve",
+        sigma: ArrayLike | None = None,
     ) -> estimates.Estimate:
         """The fitted curve at `x`, by default the data's own, with intervals.
 
@@ -171,7 +214,7 @@ class Fit:
         self._raise_if_undefined(table[0])
         return estimates.Estimate(*table.reshape(*table.shape[:-1], *shape))
 
-    def __call__(self, x: Any) -> Floats:
+    def __call__(self, x: InputsLike) -> Floats:
         """The fitted curve at `x`, without errors."""
         new, shape = read_new_inputs(x, self.blocks[0].sample.problems.inputs, self._size)
         values = self.gather(lambda block: block.curve(new.take(block.rows)))
@@ -182,19 +225,19 @@ class Fit:
         if not self.is_batch and self.model.last_error and np.isnan(values).all():
             raise self.model.last_error
 
-    def derive(self, quantity: Any, level: float = 0.95) -> estimates.Estimate:
+    def derive(self, quantity: str | Function, level: float = 0.95) -> estimates.Estimate:
         """An expression of the parameters, such as "log(2)*tau", or a function of them in order."""
         estimates.check_level(level)
         function, inputs = derived_quantity(quantity, self.parameters)
         table = self.gather(lambda b: estimates.function_intervals(b, function, inputs, level), 1)
         return estimates.Estimate(*table[..., 0])
 
-    def with_covariance(self, covariance: Any) -> "Fit":
+    def with_covariance(self, covariance: str | Estimator) -> "Fit":
         """The same estimates and weights, with errors by another method."""
         estimator = choose_estimator(covariance, self.inputs)
         blocks = [block.with_estimator(estimator) for block in self.blocks]
-        requested = self.requested | {"covariance": covariance}
-        return Fit(blocks, self.parameters, requested, self.response, batch=self.is_batch)
+        options = replace(self.options, covariance=covariance)
+        return Fit(blocks, self.parameters, options, self.response, batch=self.is_batch)
 
     def diagnose(self) -> diagnosis.Diagnosis:
         """Checks of the model, the noise, sigma, single rows and the parameters."""
@@ -234,18 +277,24 @@ class Fit:
     def __iter__(self) -> Iterator["Fit"]:
         return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: str) -> Floats: ...
+    @overload
+    def __getitem__(self, index: int) -> "Fit": ...
+    @overload
+    def __getitem__(self, index: Subset) -> list["Fit"]: ...
+    def __getitem__(self, index: str | int | Subset) -> "Floats | Fit | list[Fit]":
         """A parameter's value by name, one fit of a batch by position, or a list of them."""
         if isinstance(index, str):
             if index not in self.parameters.names:
                 raise unknown_choice("a parameter's name", index, self.names)
             return self.params.T[self.parameters.names.index(index)]
-        if not isinstance(index, Integral):
+        if not isinstance(index, int | np.integer):
             return [self[k] for k in np.arange(len(self))[index]]
         index = range(len(self))[int(index)]
         block = next(block for block in self.blocks if index < block.rows.stop)
         one = block.single(index - block.rows.start)
-        return Fit([one], self.parameters, self.requested, self.response, batch=False)
+        return Fit([one], self.parameters, self.options, self.response, batch=False)
 
     def __repr__(self) -> str:
         return self.summary()

@@ -8,9 +8,9 @@ for one term. Both take any grid, and `method_kwds={"threads": 1}`.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats
 from misspec.errors import import_extra, unknown_choice
@@ -21,11 +21,11 @@ NORMALIZATIONS = ("standard", "model", "log", "psd")
 
 
 def lombscargle(
-    t: Any,
-    y: Any,
-    dy: Any = None,
+    t: ArrayLike,
+    y: ArrayLike,
+    dy: ArrayLike | None = None,
     *,
-    frequency: Any,
+    frequency: ArrayLike,
     nterms: int = 1,
     normalization: str = "standard",
     fit_mean: bool = True,

@@ -6,10 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats
 from misspec.errors import FitError, InputError
 from misspec.fitting.api import fit_many
+from misspec.fitting.arguments.fit_options import (
+    BoundsLike,
+    Function,
+)
 from misspec.fitting.fit_result import Fit
 from misspec.fitting.wording import trouble
 from misspec.integrations.scipy_arguments import read_data, read_start
@@ -26,16 +31,16 @@ _LOSSES: dict[str, Callable[[Floats], Floats]] = {
 
 
 def curve_fit(
-    f: Callable[..., Any],
+    f: Function,
     xdata: Any,
-    ydata: Any,
-    p0: Any = None,
-    sigma: Any = None,
+    ydata: ArrayLike,
+    p0: ArrayLike | None = None,
+    sigma: ArrayLike | None = None,
     absolute_sigma: bool = False,
     check_finite: bool | None = None,
-    bounds: Any = (-np.inf, np.inf),
+    bounds: BoundsLike = (-np.inf, np.inf),
     method: str | None = None,
-    jac: Any = None,
+    jac: Function | str | None = None,
     *,
     full_output: bool = False,
     nan_policy: str | None = None,
@@ -83,7 +88,7 @@ def curve_fit(
 
 @dataclass(frozen=True)
 class _Problem:
-    f: Callable[..., Any]
+    f: Function
     x: Any
     y: Floats
     sigma: Floats | None
@@ -123,10 +128,10 @@ class _Problem:
         with warnings.catch_warnings(action="ignore", category=OptimizeWarning):
             return curve_fit(*arguments, full_output=True, **options)
 
-    def _flat(self, x: Any, *params: Any) -> Any:
+    def _flat(self, x: Any, *params: ArrayLike) -> ArrayLike:
         return np.ravel(self.f(x, *params))
 
-    def _model(self, x: Any, *params: Any) -> Any:
+    def _model(self, x: Any, *params: ArrayLike) -> ArrayLike:
         """On the data's own rows, f gets x just as SciPy would pass it."""
         own = x is None or (isinstance(x, np.ndarray) and x.shape == self.x.shape)
         return self.f(self.x if own else x, *params)
@@ -136,7 +141,7 @@ class _Problem:
         whiten, loss = _whitener(self.sigma), self.loss
         y, scale = whiten(self.y), self.options.get("f_scale", 1.0)
 
-        def model(_: None, *params: Any) -> Floats:
+        def model(_: None, *params: ArrayLike) -> Floats:
             values = whiten(np.broadcast_to(self._flat(self.x, *params), y.shape))
             if loss is None:
                 return values

@@ -1,22 +1,27 @@
 """The arguments of SciPy's `curve_fit`, read by its rules and refused with its exceptions."""
 
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats
 from misspec.errors import InputError
+from misspec.fitting.arguments.fit_options import (
+    BoundsLike,
+    Function,
+    SciPyBounds,
+)
 from misspec.io.values import is_from
 
 
-def read_start(f: Callable[..., Any], p0: Any, bounds: Any) -> tuple[Floats, Floats]:
+def read_start(f: Function, p0: ArrayLike | None, bounds: BoundsLike) -> tuple[Floats, Floats]:
     """The start, and the bounds (2, p). Without `p0` it is 1, or a point inside the bounds."""
     count = _count_parameters(f) if p0 is None else np.size(p0)
     limits = np.empty((2, count))
     try:
-        limits[0], limits[1] = (bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds
+        limits[0], limits[1] = (bounds.lb, bounds.ub) if isinstance(bounds, SciPyBounds) else bounds
     except ValueError as error:
         raise InputError(f"bounds must be (lower, upper) for {count} parameters") from error
     if not (limits[0] < limits[1]).all():
@@ -30,7 +35,11 @@ def read_start(f: Callable[..., Any], p0: Any, bounds: Any) -> tuple[Floats, Flo
 
 
 def read_data(
-    xdata: Any, ydata: Any, sigma: Any, check_finite: bool | None, nan_policy: str | None
+    xdata: Any,
+    ydata: ArrayLike,
+    sigma: ArrayLike | None,
+    check_finite: bool | None,
+    nan_policy: str | None,
 ) -> tuple[Any, Floats, Floats | None]:
     """x as the function is to receive it, y as a vector, and sigma as a vector or a matrix."""
     check_finite = nan_policy is None if check_finite is None else check_finite
@@ -51,7 +60,7 @@ def read_data(
     return x, y, sigma
 
 
-def _count_parameters(f: Callable[..., Any]) -> int:
+def _count_parameters(f: Function) -> int:
     arguments = inspect.signature(f).parameters.values()
     count = sum(a.kind in (a.POSITIONAL_ONLY, a.POSITIONAL_OR_KEYWORD) for a in arguments) - 1
     if count < 1:
@@ -74,7 +83,7 @@ def _widened(x: Any) -> Any:
     return x.astype(float) if x.dtype.kind in "iuf" else x
 
 
-def _read_sigma(sigma: Any, size: int) -> Floats:
+def _read_sigma(sigma: ArrayLike, size: int) -> Floats:
     values = np.asarray(sigma, float)
     if values.size == 1 or values.shape == (size,):
         return np.broadcast_to(np.abs(values).ravel(), size)

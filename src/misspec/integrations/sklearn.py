@@ -1,15 +1,25 @@
 """A scikit-learn regressor."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import update_wrapper
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats
+from misspec.covariance.estimator import Estimator
 from misspec.errors import import_extra
 from misspec.fitting.api import fit
+from misspec.fitting.arguments.fit_options import (
+    BoundsLike,
+    Function,
+    InputsLike,
+    ModelLike,
+    ValuesLike,
+)
 from misspec.models import Linear
+from misspec.weights.weighting import Weighting
 
 import_extra("sklearn", "sklearn", "the scikit-learn regressor")
 
@@ -39,14 +49,14 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def __init__(
         self,
-        model: Any = None,
+        model: ModelLike | None = None,
         *,
-        start: Any = None,
-        bounds: Any = None,
-        fixed: Any = None,
+        start: ValuesLike | None = None,
+        bounds: BoundsLike | None = None,
+        fixed: Mapping[str, float] | None = None,
         inputs: str = "random",
-        weights: Any = "auto",
-        covariance: Any = "auto",
+        weights: str | Weighting = "auto",
+        covariance: str | Estimator = "auto",
         restarts: int | None = None,
         seed: int = 0,
     ) -> None:
@@ -54,26 +64,33 @@ class Regressor(RegressorMixin, BaseEstimator):
         self.inputs, self.weights, self.covariance = inputs, weights, covariance
         self.restarts, self.seed = restarts, seed
 
-    def fit(self, X: Any, y: Any, sigma: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sigma: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """`sigma` is each y's standard deviation. No `sample_weight`: precision is not a count."""
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        rows, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         options = self.get_params(deep=False)
-        model = Linear() if options.pop("model") is None else self.model
+        model = options.pop("model")
+        model = Linear() if model is None else model
         model = _ByColumns(model) if callable(model) and not isinstance(model, type) else model
-        self.result_ = fit(model, self._inputs(X), y, sigma, groups=groups, **options)
+        self.result_ = fit(model, self._inputs(rows), y, sigma, groups=groups, **options)
         self.params_, self.stderr_ = self.result_.params, self.result_.stderr
         return self
 
-    def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """The fitted values and, on request, their standard errors, which leave out the noise."""
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
+        inputs = self._inputs(validate_data(self, X, dtype=np.float64, reset=False))
         if not return_std:
-            return self.result_(self._inputs(X))
-        curve = self.result_.predict(self._inputs(X), level=None)
+            return self.result_(inputs)
+        curve = self.result_.predict(inputs, level=None)
         return curve.value, curve.stderr
 
-    def _inputs(self, X: Floats) -> Any:
+    def _inputs(self, X: Floats) -> InputsLike:
         """Column by column, since a square array could be read either way."""
         if hasattr(self, "feature_names_in_") and not callable(self.model):
             return dict(zip(self.feature_names_in_, X.T, strict=True))
@@ -83,10 +100,10 @@ class Regressor(RegressorMixin, BaseEstimator):
 class _ByColumns:
     """A function of features in columns, to be called with features in rows."""
 
-    __wrapped__: Callable[..., Any]
+    __wrapped__: Function
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Function) -> None:
         update_wrapper(self, function, updated=())
 
-    def __call__(self, rows: Any, *params: Any) -> Any:
+    def __call__(self, rows: Floats, *params: ArrayLike) -> ArrayLike:
         return self.__wrapped__(rows.T, *params)

@@ -77,7 +77,7 @@ def plot_curve(fit: "Fit", axes: Axes | None = None, level: float = 0.95) -> Axe
             band = axes.fill_between(places, *ends, color=colour, alpha=0.22, linewidth=0)
             entries |= {} if name else {f"{100 * level:g}% band": band}
     drawing.add_legend(axes, entries, loc=_emptier_corner(along, y))
-    drawing.warn(axes, [] if fit.status == "ok" else [fit.status])
+    drawing.warn(axes, [] if fit.status == "ok" else [str(fit.status)])
     return axes
 
 

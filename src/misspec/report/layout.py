@@ -45,8 +45,9 @@ def fit_section(fit: "Fit") -> Section:
     if fit.is_batch:
         return _batch_section(fit)
     notes = fit.notes()
-    alerts = [] if fit.status == "ok" else [(fit.status, notes.pop(0))]
-    facts = [f"{_counted(fit.n_points, 'point')}, {_counted(fit.dof, 'degree')} of freedom"]
+    alerts = [] if fit.status == "ok" else [(str(fit.status), notes.pop(0))]
+    points, dof = int(fit.n_points), int(fit.dof)
+    facts = [f"{_counted(points, 'point')}, {_counted(dof, 'degree')} of freedom"]
     if fit.dof > 0 and np.isfinite(fit.rss):
         facts[0] += f", residual standard deviation {np.sqrt(fit.rss / fit.dof):.3g}"
         if np.isfinite(fit.chi2):
@@ -107,7 +108,7 @@ def diagnosis_section(diagnosis: "Diagnosis") -> Section:
         note = "A test at the 5% level also flags about 5% of sound fits."
         return Section(f"Checks of {_counted(shape[0], 'fit')}", table=table, notes=[note])
     rows = [
-        (name, plain(check.statistic, 3), chance(check.pvalue), check.advice)
+        (name, plain(float(check.statistic), 3), chance(float(check.pvalue)), str(check.advice))
         for name, check in checks.items()
     ]
     table = Table(("check", "statistic", "p-value", "reading"), "<>><", rows, marked)

@@ -9,7 +9,7 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError, checked_count
-from misspec.fitting.arguments.measurements import read_inputs
+from misspec.fitting.arguments.observations import read_inputs
 from misspec.io.values import as_floats, named_columns
 from misspec.models import evaluate_text
 from misspec.models.inputs import Inputs

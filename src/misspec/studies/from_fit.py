@@ -49,7 +49,7 @@ def scenario_of(
     reported = None if fitted.sigma is None else fitted.sigma[kept]
     # A few very precise rows would otherwise decide everything.
     scale = np.ones(kept.sum()) if reported is None else reported + np.quantile(reported, 0.2)
-    notes, dof = [], fitted.dof
+    notes, dof = [], float(fitted.dof)
     if truth is fitted and fitted.diagnose()["lack_of_fit"].flagged:
         misfit = smooth(inputs.columns[:, 0], fitted.residuals[kept], 1 / scale)
         scenario, dof = replace(scenario, misfit=misfit), max(dof - len(misfit.heights), dof / 2)
@@ -65,8 +65,11 @@ def scenario_of(
             # By chance the two are related in any one sample, which would read as bias.
             scenario = replace(scenario, design=Resampled(inputs, linked=False))
         notes.append("The noise is modelled on the residuals, and independent from row to row.")
-    weights, covariance = fitted.requested["weights"], fitted.requested["covariance"]
-    methods = {"weights": [weights], "covariance": [covariance, "auto", "isj"]}
+    weights, covariance = fitted.options.weights, fitted.options.covariance
+    methods: dict[str, list[Any]] = {
+        "weights": [weights],
+        "covariance": [covariance, "auto", "isj"],
+    }
     return replace(scenario, noise=as_noise(noise)), methods, notes
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.errors import InputError, checked_count
-from misspec.fitting.arguments.measurements import read_new_inputs
+from misspec.fitting.arguments.observations import read_new_inputs
 from misspec.fitting.arguments.parameters import read_values
 from misspec.fitting.fit_result import Fit
 from misspec.models.inputs import Inputs

@@ -10,16 +10,9 @@ from misspec.solve.problems import Problems
 
 def ranks(values: Floats) -> Floats:
     """Ranks along the last axis from 0, with ties averaged and NaN last."""
-    order = values.argsort(-1)
-    ordered = np.take_along_axis(values, order, -1)
-    position = np.arange(values.shape[-1])
-    opens = np.diff(ordered, prepend=np.nan) != 0
-    first = np.maximum.accumulate(np.where(opens, position, 0), -1)
-    closing = np.where(np.roll(opens, -1, -1), position, position[-1])
-    last = np.minimum.accumulate(closing[..., ::-1], -1)[..., ::-1]
-    result = np.empty(values.shape)
-    np.put_along_axis(result, order, (first + last) / 2, -1)
-    return result
+    from scipy.stats import rankdata
+
+    return rankdata(np.where(np.isnan(values), np.inf, values), axis=-1) - 1
 
 
 def trend_test(values: Floats, problems: Problems) -> tuple[Floats, Ints, Floats]:

@@ -1,11 +1,11 @@
 """The weights of Long (2017), exactly as published. The Jacobian's rows stand for his x."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from misspec.arrays import Floats
+from misspec.arrays import Bools, Floats
 from misspec.errors import InputError
 from misspec.solve.linearization import Linearization, from_weighted, linearize
 from misspec.weights.weighting import (
@@ -17,6 +17,7 @@ from misspec.weights.weighting import (
     group_totals,
 )
 
+Gamma = str | int | ArrayLike
 _UPDATES = 2
 
 
@@ -27,7 +28,7 @@ class LongAdaptive(Weighting):
     `gamma` is "trace", the name or position of one parameter, or a matrix G for trace(G C).
     """
 
-    gamma: Any = "trace"
+    gamma: Gamma = "trace"
     updates: int = _UPDATES
 
     rule = WeightRule("adaptive", "1/(sigma^2 + Delta), with Long's Delta")
@@ -47,7 +48,7 @@ class LongAdaptive(Weighting):
 class LongGrouped(Weighting):
     """One weight for each group of unknown variance. `gamma` is as for `LongAdaptive`."""
 
-    gamma: Any = "trace"
+    gamma: Gamma = "trace"
 
     rule = WeightRule("long-grouped", "one for each group, by Long's rule")
 
@@ -73,7 +74,7 @@ def long_delta(jacobian: Floats, residuals: Floats, sigma: Floats) -> Floats:
     return _delta(local, sigma, np.eye(len(jacobian)))
 
 
-def gamma_matrix(gamma: Any, names: tuple[str, ...]) -> Floats:
+def gamma_matrix(gamma: Gamma, names: tuple[str, ...]) -> Floats:
     """The matrix G for which Gamma(C) = trace(G C)."""
     unit = np.eye(len(names))
     if isinstance(gamma, str) and gamma == "trace":
@@ -92,7 +93,7 @@ def gamma_matrix(gamma: Any, names: tuple[str, ...]) -> Floats:
     )
 
 
-def excess_variances(residuals: Floats, sigma: Floats, present: Any) -> Floats:
+def excess_variances(residuals: Floats, sigma: Floats, present: Bools) -> Floats:
     """Each row's share of A-hat: (r^2 - sigma^2), weighted by sigma^-4."""
     precision = present * (sigma / sigma.min(-1, keepdims=True)) ** -4
     return (residuals**2 - sigma**2) * precision / precision.sum(-1, keepdims=True)

@@ -2,12 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from misspec.arrays import Floats, Ints, Objects
+from misspec.arrays import Floats, Ints, Objects, Strings, Subset
 from misspec.errors import InputError
 from misspec.models.inputs import Inputs
 from misspec.solve.problems import Problems, Solution
@@ -25,7 +24,7 @@ class WeightRule:
     equal: bool = False
 
 
-def names_of(methods: Objects) -> NDArray[np.str_]:
+def names_of(methods: Objects) -> Strings:
     return np.array([method.name for method in methods])
 
 
@@ -41,7 +40,7 @@ class FitSample:
     groups: Ints | None = None
     setpoints: Inputs | None = None
 
-    def take(self, which: Any) -> "FitSample":
+    def take(self, which: Subset) -> "FitSample":
         return FitSample(
             self.problems.take(which),
             self.start[which],
@@ -74,7 +73,7 @@ class Weighted:
     # Each row's weight had it been left out, relative to its own, where weights follow from y.
     left_out: Floats | None = None
 
-    def take(self, which: Any) -> "Weighted":
+    def take(self, which: Subset) -> "Weighted":
         return Weighted(
             self.problems.take(which),
             self.solution.take(which),
@@ -83,16 +82,22 @@ class Weighted:
             None if self.left_out is None else self.left_out[which],
         )
 
-    def put(self, which: Any, other: "Weighted") -> None:
+    def put(self, which: Subset, other: "Weighted") -> None:
         self.problems.root_weights[which] = other.problems.roots
         self.solution.put(which, other.solution)
         self.rule[which], self.delta[which] = other.rule, other.delta
 
-    def refitted(self, weights: Floats, rule: WeightRule, **changes: Any) -> "Weighted":
+    def refitted(
+        self,
+        weights: Floats,
+        rule: WeightRule,
+        delta: Floats | None = None,
+        left_out: Floats | None = None,
+    ) -> "Weighted":
         problems = self.problems.weighted(weights)
         solution = descend(problems, self.solution.params)
         rules = np.full(len(problems), rule)
-        return replace(self, problems=problems, solution=solution, rule=rules, **changes)
+        return Weighted(problems, solution, rules, self.delta if delta is None else delta, left_out)
 
 
 class Weighting(ABC):

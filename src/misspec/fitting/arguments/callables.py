@@ -1,20 +1,23 @@
 """What a user's function takes: which parameters, and which columns of a table."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from numbers import Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from misspec.arrays import Floats
 from misspec.errors import InputError
+from misspec.fitting.arguments.fit_options import (
+    Function,
+    ValuesLike,
+)
 from misspec.models.families import check_size
 from misspec.models.tracing import Columns
 
-Function = Callable[..., Any]
 
-
-def positional(function: Function, start: Any) -> tuple[Function, tuple[str, ...]]:
+def positional(function: Function, start: ValuesLike | None) -> tuple[Function, tuple[str, ...]]:
     """The function as f(x, *params), and the names of those.
 
     As for `curve_fit`, they are the arguments after x, or as many as a sequence of starts has.
@@ -25,12 +28,12 @@ def positional(function: Function, start: Any) -> tuple[Function, tuple[str, ...
         arguments = [inspect.Parameter("x", inspect.Parameter.VAR_POSITIONAL)]
     named = [a for a in arguments[1:] if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)]
     in_order = [a.name for a in named if a.kind != a.KEYWORD_ONLY]
-    by_name = isinstance(start, Mapping)
-    count = None if by_name or start is None else np.shape(np.atleast_1d(start))[-1]
+    by_name, started = isinstance(start, Mapping), [*start] if isinstance(start, Mapping) else []
+    count = None if isinstance(start, Mapping | None) else np.shape(np.atleast_1d(start))[-1]
 
     def is_parameter(position: int, argument: inspect.Parameter) -> bool:
         default = argument.default
-        if default is argument.empty or (by_name and argument.name in start):
+        if default is argument.empty or argument.name in started:
             return True
         if argument.name not in in_order or isinstance(default, bool):
             return False
@@ -39,7 +42,7 @@ def positional(function: Function, start: Any) -> tuple[Function, tuple[str, ...
     names = [a.name for position, a in enumerate(named) if is_parameter(position, a)]
     by_position = names == in_order[: len(names)]
     if any(a.kind == a.VAR_POSITIONAL for a in arguments) and names == in_order:
-        names += [name for name in start if name not in names] if by_name else []
+        names += [name for name in started if name not in names]
         names += [f"p{j}" for j in range(len(names), count or 0)]
     if not names:
         raise InputError(
@@ -47,13 +50,15 @@ def positional(function: Function, start: Any) -> tuple[Function, tuple[str, ...
         )
     check_size(len(names), "the number of parameters")
 
-    def with_keywords(x: Any, *params: Any) -> Any:
+    def with_keywords(x: object, *params: ArrayLike) -> ArrayLike:
         return function(x, **dict(zip(names, params, strict=True)))
 
     return (function if by_position else with_keywords), tuple(names)
 
 
-def columns_used(function: Function, table: dict[str, Any], params: Any) -> list[str] | None:
+def columns_used(
+    function: Function, table: dict[str, ArrayLike], params: Floats
+) -> list[str] | None:
     """The columns that one call reads, so that gaps in the others drop no rows. None if unsure."""
     columns = Columns(table)
     try:

@@ -1,6 +1,6 @@
 """The names of weightings and covariances, and what "auto" means."""
 
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from misspec.weights.grouped import Grouped
 from misspec.weights.published import LongAdaptive, LongGrouped
 from misspec.weights.weighting import Design, Equal, FitSample, InverseVariance, Weighting
 
+Method = TypeVar("Method")
 WEIGHTINGS: dict[str, Weighting] = {
     "auto": Automatic(),
     "equal": Equal(),
@@ -39,8 +40,12 @@ COVARIANCES: dict[str, Estimator] = {
 }
 
 
-def choose_methods(weights: Any, covariance: Any, sample: FitSample) -> tuple[Weighting, Estimator]:
-    weighting = _named("weights", weights, WEIGHTINGS, Weighting)
+def choose_methods(
+    weights: str | Weighting, covariance: str | Estimator, sample: FitSample
+) -> tuple[Weighting, Estimator]:
+    weighting = (
+        weights if isinstance(weights, Weighting) else _named("weights", weights, WEIGHTINGS)
+    )
     estimator = choose_estimator(covariance, sample.design)
     has_sigma = sample.sigma is not None
     if weighting is WEIGHTINGS["auto"]:
@@ -54,15 +59,14 @@ def choose_methods(weights: Any, covariance: Any, sample: FitSample) -> tuple[We
     return weighting, estimator
 
 
-def choose_estimator(covariance: Any, design: Design) -> Estimator:
-    estimator: Estimator = _named("covariance", covariance, COVARIANCES, Estimator)
-    return estimator.for_design(design)
+def choose_estimator(covariance: str | Estimator, design: Design) -> Estimator:
+    if not isinstance(covariance, Estimator):
+        covariance = _named("covariance", covariance, COVARIANCES)
+    return covariance.for_design(design)
 
 
-def _named(option: str, value: Any, table: dict[str, Any], kind: type) -> Any:
-    if isinstance(value, kind):
-        return value
-    if option == "weights" and np.ndim(value):
+def _named(option: str, value: object, table: dict[str, Method]) -> Method:
+    if option == "weights" and np.ndim(np.asarray(value)):
         raise InputError("weights names a rule: give weights w as sigma=w**-0.5")
     if not isinstance(value, str) or value.lower() not in table:
         raise unknown_choice(option, value, table)

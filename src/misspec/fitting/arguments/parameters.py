@@ -8,6 +8,11 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
+from misspec.fitting.arguments.fit_options import (
+    BoundsLike,
+    SciPyBounds,
+    ValuesLike,
+)
 from misspec.io.values import as_floats
 
 
@@ -22,7 +27,7 @@ class Parameters:
     lower: Floats
     upper: Floats
 
-    def expand(self, values: Floats, *, fill: Any = None) -> Floats:
+    def expand(self, values: Floats, *, fill: float | None = None) -> Floats:
         """Values (..., free) with the fixed parameters' own, or `fill`, put among them."""
         if not self.fixed:
             return values
@@ -33,7 +38,11 @@ class Parameters:
 
 
 def read_parameters(
-    names: tuple[str, ...], size: int, start: Any, bounds: Any, fixed: Any
+    names: tuple[str, ...],
+    size: int,
+    start: ValuesLike | None,
+    bounds: BoundsLike | None,
+    fixed: Mapping[str, float] | None,
 ) -> Parameters:
     lower, upper = _read_bounds(names, bounds)
     held = {} if fixed is None else _read_fixed(names, fixed)
@@ -56,7 +65,7 @@ def read_parameters(
     return Parameters(names, held, free, guess, lower, upper)
 
 
-def read_values(parameters: Parameters, size: int, values: Any) -> tuple[list[int], Floats]:
+def read_values(parameters: Parameters, size: int, values: ValuesLike) -> tuple[list[int], Floats]:
     """The free parameters that a hypothesis names, and its values (m, k) for them."""
     table = _read_table(parameters.names, parameters.free, size, values, "values")
     chosen = np.flatnonzero(~np.isnan(table).all(0))
@@ -75,7 +84,9 @@ def _by_name(values: Any, names: tuple[str, ...], option: str) -> dict[int, Any]
     return {names.index(key): value for key, value in values.items()}
 
 
-def _read_table(names: tuple[str, ...], free: Ints, size: int, given: Any, option: str) -> Floats:
+def _read_table(
+    names: tuple[str, ...], free: Ints, size: int, given: ValuesLike, option: str
+) -> Floats:
     """Values (m, free) from a sequence or a mapping, with NaN for those not given."""
     table = np.full((size, len(names)), np.nan)
     named = _by_name(given, names, option)
@@ -93,7 +104,7 @@ def _read_table(names: tuple[str, ...], free: Ints, size: int, given: Any, optio
     return table.take(free, axis=1)
 
 
-def _read_bounds(names: tuple[str, ...], bounds: Any) -> Floats:
+def _read_bounds(names: tuple[str, ...], bounds: BoundsLike | None) -> Floats:
     limits = np.array([[-np.inf], [np.inf]]).repeat(len(names), axis=1)
     if bounds is None:
         return limits
@@ -106,7 +117,9 @@ def _read_bounds(names: tuple[str, ...], bounds: Any) -> Floats:
     given = np.full(limits.shape, np.nan)
     try:
         if named is None:
-            given[0], given[1] = (bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds
+            given[0], given[1] = (
+                (bounds.lb, bounds.ub) if isinstance(bounds, SciPyBounds) else bounds
+            )
         for j, (low, high) in (named or {}).items():
             given[:, j] = low, high
     except (TypeError, ValueError) as error:
@@ -116,7 +129,7 @@ def _read_bounds(names: tuple[str, ...], bounds: Any) -> Floats:
     return np.where(np.isnan(given), limits, given)
 
 
-def _read_fixed(names: tuple[str, ...], fixed: Any) -> dict[str, float]:
+def _read_fixed(names: tuple[str, ...], fixed: Mapping[str, float]) -> dict[str, float]:
     named = _by_name(fixed, names, "fixed")
     if named is None:
         raise InputError(f"fixed must map names to values, such as {{{names[0]!r}: 0}}")

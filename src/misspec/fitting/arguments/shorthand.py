@@ -3,13 +3,17 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.errors import InputError
+from misspec.fitting.arguments.fit_options import ColumnLike, InputsLike
 from misspec.io.values import as_floats, is_from, named_columns
 from misspec.models import evaluate_text
 
 
-def from_table(x: Any, y: Any, sigma: Any, groups: Any) -> tuple[Any, Any, Any]:
+def from_table(
+    x: InputsLike, y: ColumnLike, sigma: ColumnLike | None, groups: ColumnLike | None
+) -> tuple[ArrayLike, ArrayLike | None, ArrayLike | None]:
     """y, sigma and groups, with any that is text taken from the table x."""
     if not any(isinstance(each, str) for each in (y, sigma, groups)):
         return y, sigma, groups
@@ -20,11 +24,12 @@ def from_table(x: Any, y: Any, sigma: Any, groups: Any) -> tuple[Any, Any, Any]:
         raise InputError("y, sigma and groups can name columns only where x is a table")
     if isinstance(groups, str) and groups not in table:
         raise InputError(f"there is no column {groups!r}; the columns are {list(table)}")
-    y, sigma = (evaluate_text(v, table) if isinstance(v, str) else v for v in (y, sigma))
+    y = evaluate_text(y, table) if isinstance(y, str) else y
+    sigma = evaluate_text(sigma, table) if isinstance(sigma, str) else sigma
     return y, sigma, table[groups] if isinstance(groups, str) else groups
 
 
-def check_alignment(*arguments: Any) -> None:
+def check_alignment(*arguments: object) -> None:
     """Rows pair up by position, which is surely a slip if pandas labels them in another order."""
     indexes = [
         each.index
@@ -44,9 +49,11 @@ def check_alignment(*arguments: Any) -> None:
             )
 
 
-def flatten_image(x: Any, y: Any, sigma: Any) -> tuple[Any, Any, Any]:
+def flatten_image(
+    x: Any, y: ArrayLike, sigma: ArrayLike | None
+) -> tuple[InputsLike, ArrayLike, ArrayLike | None]:
     """An image and the grids of its coordinates as rows; anything else unchanged."""
-    shape: Any = getattr(y, "shape", ())
+    shape: tuple[int, ...] = getattr(y, "shape", ())
     if len(shape) < 2 or shape[-1] == 1:
         return x, y, sigma
     table = named_columns(x)
@@ -54,7 +61,7 @@ def flatten_image(x: Any, y: Any, sigma: Any) -> tuple[Any, Any, Any]:
     if any(np.shape(grid) != shape for grid in grids) or (table is None and len(grids) == 1):
         return x, y, sigma
     rows = tuple(as_floats(grid, "x").ravel() for grid in grids)
-    if np.shape(sigma) == shape:
+    if sigma is not None and np.shape(np.asarray(sigma)) == shape:
         sigma = as_floats(sigma, "sigma", like=y).ravel()
     return (
         (rows if table is None else dict(zip(table, rows, strict=True))),

@@ -1,14 +1,14 @@
 """The user's model, of whatever kind, as a `Model` with its inputs."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from misspec.errors import InputError
 from misspec.fitting.arguments.callables import columns_used, positional
-from misspec.fitting.arguments.measurements import foreign_inputs, read_inputs
+from misspec.fitting.arguments.fit_options import Function, InputsLike, ModelLike, ValuesLike
+from misspec.fitting.arguments.observations import foreign_inputs, read_inputs
 from misspec.fitting.arguments.parameters import Parameters
 from misspec.io.values import named_columns
 from misspec.models.base import Model
@@ -20,7 +20,9 @@ from misspec.models.parser import names_in, split_formula
 from misspec.models.tracing import trace
 
 
-def specify(model: Any, x: Any, shape: tuple[int, int], start: Any) -> tuple[Model, Inputs]:
+def specify(
+    model: ModelLike, x: InputsLike, shape: tuple[int, int], start: ValuesLike | None
+) -> tuple[Model, Inputs]:
     """The model and its inputs, for y of this shape."""
     if isinstance(model, Model):
         return model, read_inputs(x, shape, None)
@@ -36,7 +38,7 @@ def specify(model: Any, x: Any, shape: tuple[int, int], start: Any) -> tuple[Mod
             f"the model must be an expression, a function f(x, *params) or one of "
             f"misspec.models, not {type(model).__name__}"
         )
-    function, names = positional(model, start)
+    function, names = positional(cast(Function, model), start)
     table, used = named_columns(x), None
     if table is not None:
         used = columns_used(function, table, np.linspace(0.9, 0.6, len(names)))
@@ -47,7 +49,7 @@ def specify(model: Any, x: Any, shape: tuple[int, int], start: Any) -> tuple[Mod
     return _from_callable(function, names, inputs, getattr(model, "__name__", "function")), inputs
 
 
-def derived_quantity(quantity: Any, parameters: Parameters) -> tuple[Model, Inputs]:
+def derived_quantity(quantity: str | Function, parameters: Parameters) -> tuple[Model, Inputs]:
     """A function of the parameters alone, as a model of one row."""
     names, inputs = parameters.names, _rows((1, 1))
     if isinstance(quantity, str):
@@ -59,16 +61,14 @@ def derived_quantity(quantity: Any, parameters: Parameters) -> tuple[Model, Inpu
     return (model.holding(parameters.fixed) if parameters.fixed else model), inputs
 
 
-def _from_callable(
-    function: Callable[..., Any], names: tuple[str, ...], inputs: Inputs, text: str
-) -> Model:
+def _from_callable(function: Function, names: tuple[str, ...], inputs: Inputs, text: str) -> Model:
     return trace(function, names, inputs, text) or BlackBox(function, names, text)
 
 
-def _from_expression(text: str, x: Any, shape: tuple[int, int]) -> tuple[Model, Inputs]:
+def _from_expression(text: str, x: InputsLike, shape: tuple[int, int]) -> tuple[Model, Inputs]:
     used = names_in(text)
     label = getattr(x, "name", None)
-    if "x" not in used and isinstance(label, str) and label in used and np.ndim(x) == 1:
+    if "x" not in used and isinstance(label, str) and label in used and getattr(x, "ndim", 0) == 1:
         inputs = replace(read_inputs(x, shape, used), names=(label,))
     else:
         inputs = read_inputs(x, shape, used)

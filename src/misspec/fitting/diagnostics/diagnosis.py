@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Bools, Floats, Ints, Objects, Strings
 from misspec.fitting.block import Block
 from misspec.fitting.diagnostics import checks
 from misspec.solve.status import Status
@@ -23,10 +23,10 @@ LEVEL = 0.05
 class Check:
     """`flagged` means a p-value under 0.05 or, where there is none, a statistic past its limit."""
 
-    statistic: Any
-    pvalue: Any
-    flagged: Any
-    advice: Any
+    statistic: Floats
+    pvalue: Floats
+    flagged: Bools
+    advice: Objects
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class _Rule:
     advice: str
     limit: float = np.inf
     # The row or parameter (m,) that the advice points to.
-    culprit: Callable[[Block], Any] | None = None
+    culprit: Callable[[Block], Ints | Strings] | None = None
 
 
 _RULES = {
@@ -134,14 +134,14 @@ def _run(fit: "Fit", rule: _Rule) -> Check:
         lambda block: np.where(block.status < Status.NOT_CONVERGED, rule.compute(block), np.nan), 1
     )
     flagged = (pvalue < LEVEL) | (statistic > rule.limit)
-    culprit = fit.gather(rule.culprit) if rule.culprit else None
+    culprit = fit.gather(rule.culprit) if rule.culprit else ""
     untested = np.isnan(pvalue if np.isinf(rule.limit) else statistic)
 
-    def advise(flagged: bool, untested: bool, statistic: float, culprit: Any) -> str:
+    def advise(flagged: bool, untested: bool, statistic: float, culprit: object) -> str:
         if untested:
             return "This fit leaves too little to check."
         return rule.advice.format(statistic=statistic, culprit=culprit) if flagged else rule.calm
 
     with np.errstate(invalid="ignore"):
         advice = np.frompyfunc(advise, 4, 1)(flagged, untested, statistic, culprit)
-    return Check(statistic, pvalue, flagged, advice)
+    return Check(statistic, pvalue, flagged, cast(Objects, advice))

@@ -1,7 +1,6 @@
 """Intervals for parameters, for functions of them, and for new observations."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -21,10 +20,10 @@ _MOST_NEIGHBOURS = 100  # Their mean square is then known to 14%.
 class Estimate:
     """Values with their standard errors and the ends of their intervals."""
 
-    value: Any
-    stderr: Any
-    lower: Any
-    upper: Any
+    value: Floats
+    stderr: Floats
+    lower: Floats
+    upper: Floats
 
 
 def check_level(level: float | None) -> None:
@@ -87,7 +86,9 @@ def _own_values(function: Model, params: Floats, inputs: Inputs) -> Floats:
     return function.evaluate(params.reshape(-1, parameters), apart).reshape(size, count)
 
 
-def add_noise(block: Block, curve: Floats, inputs: Inputs, sigma: Any, level: float) -> Floats:
+def add_noise(
+    block: Block, curve: Floats, inputs: Inputs, sigma: Floats | None, level: float
+) -> Floats:
     """The curve's intervals (4, m, k) widened to hold a new observation of that sigma, if known."""
     from scipy.special import stdtrit
 

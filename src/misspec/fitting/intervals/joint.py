@@ -1,11 +1,10 @@
 """Wald tests and confidence regions for several parameters at once."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Bools, Floats
 from misspec.covariance.estimator import inverse
 from misspec.fitting.block import Block
 
@@ -16,9 +15,9 @@ class Test:
 
     __test__ = False  # Not for pytest to collect.
 
-    statistic: Any
-    dof: Any
-    pvalue: Any
+    statistic: Floats
+    dof: int
+    pvalue: Floats
 
 
 def wald(block: Block, chosen: list[int], values: Floats) -> Floats:
@@ -50,7 +49,7 @@ def ellipse(block: Block, chosen: list[int], level: float, points: int) -> Float
     return block.params[:, None, chosen] + outline.mT
 
 
-def _orthonormal(block: Block, chosen: list[int]) -> tuple[Floats, Floats, Any]:
+def _orthonormal(block: Block, chosen: list[int]) -> tuple[Floats, Floats, Bools]:
     """The parameters' contrasts as triangle @ orthonormal rows, so that units cannot matter."""
     known = np.isfinite(np.diagonal(block.cov, axis1=1, axis2=2)) & block.local.determined
     usable = np.all(known[:, chosen], axis=-1)

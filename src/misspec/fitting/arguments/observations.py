@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from misspec.arrays import Bools, Floats, Ints
+from misspec.arrays import Bools, Floats, Ints, Objects
 from misspec.errors import InputError
+from misspec.fitting.arguments.fit_options import (
+    InputsLike,
+)
 from misspec.io.values import as_floats, is_from, named_columns
 from misspec.models.inputs import Inputs, Layout
 from misspec.solve.problems import UNWEIGHTED
 from misspec.weights.weighting import FitSample
 
 
-def read_response(y: Any, *, batch: bool) -> Floats:
+def read_response(y: ArrayLike, *, batch: bool) -> Floats:
     if batch and isinstance(y, list) and len({np.size(row) for row in y}) > 1:
         raise InputError("the rows of y differ in length: pad the shorter ones with NaN")
     values = as_floats(y, "y")
@@ -30,7 +33,7 @@ def read_response(y: Any, *, batch: bool) -> Floats:
 
 
 def read_inputs(
-    x: Any, shape: tuple[int, int], wanted: Sequence[str] | None, name: str = "x"
+    x: InputsLike, shape: tuple[int, int], wanted: Sequence[str] | None, name: str = "x"
 ) -> Inputs:
     """The inputs for y of this shape. Of a table, only the columns in `wanted` are read."""
     if isinstance(x, Inputs):
@@ -55,13 +58,13 @@ def read_inputs(
     raise InputError(f"{name} has shape {values.shape}, which does not match {_of_y(shape)}")
 
 
-def foreign_inputs(x: Any, points: int) -> Inputs:
+def foreign_inputs(x: InputsLike, points: int) -> Inputs:
     """Stands in for an x that is not one value for each row, and that only a callable can read."""
     return Inputs(("row",), np.arange(float(points))[None, None], "foreign", x)
 
 
 def read_new_inputs(
-    x: Any, like: Inputs, size: int, name: str = "x"
+    x: InputsLike, like: Inputs, size: int, name: str = "x"
 ) -> tuple[Inputs, tuple[int, ...]]:
     """Inputs of the same kind as a fit's own but of any length, and the shape of one fit's."""
     if isinstance(x, Inputs):
@@ -96,7 +99,7 @@ def read_new_inputs(
     return replace(like, columns=np.array(columns).reshape(len(columns), 1, -1)), own
 
 
-def read_sigma(sigma: Any, y: Any, shape: tuple[int, int]) -> Floats:
+def read_sigma(sigma: ArrayLike, y: ArrayLike | None, shape: tuple[int, int]) -> Floats:
     """Sigma as (m, n). A value that is not positive is an error if all problems share it."""
     values = _per_row(as_floats(sigma, "sigma", like=y), shape, "sigma")
     if len(values) == 1 and (invalid := values <= 0).any():
@@ -108,11 +111,11 @@ def read_sigma(sigma: Any, y: Any, shape: tuple[int, int]) -> Floats:
     return np.broadcast_to(values, shape)
 
 
-def read_groups(groups: Any, shape: tuple[int, int]) -> Ints:
+def read_groups(groups: ArrayLike, shape: tuple[int, int]) -> Ints:
     """Labels of any kind as codes (m, n) below n, and -1 where there is none."""
     import pandas as pd
 
-    labels: Any = np.ma.filled(np.ma.asarray(groups, dtype=object), None)
+    labels: Objects = np.ma.filled(np.ma.asarray(groups, dtype=object), None)
     if labels.shape not in (shape, shape[1:]):
         raise InputError(f"groups has shape {labels.shape}, which does not match {_of_y(shape)}")
     codes = pd.factorize(labels.ravel())[0].reshape(labels.shape)
@@ -141,7 +144,7 @@ def without_missing_rows(given: FitSample) -> tuple[FitSample, Bools]:
     return replace(given, problems=problems, sigma=sigma, groups=groups), invalid
 
 
-def _per_row(column: Any, shape: tuple[int, int], name: str) -> Floats:
+def _per_row(column: ArrayLike, shape: tuple[int, int], name: str) -> Floats:
     """One value for each row, as (1, n) if all problems share it and else as (m, n)."""
     values = as_floats(column, name)
     if values.shape == (shape[1], 1) and shape[0] == 1:

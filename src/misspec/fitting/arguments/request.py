@@ -1,0 +1,82 @@
+"""From everything that the user passed to the sample that is fitted."""
+
+from dataclasses import dataclass
+
+from misspec.errors import InputError, unknown_choice
+from misspec.fitting.arguments.fit_options import ColumnLike, FitOptions, InputsLike, ModelLike
+from misspec.fitting.arguments.observations import (
+    read_groups,
+    read_new_inputs,
+    read_response,
+    read_sigma,
+)
+from misspec.fitting.arguments.parameters import Parameters, read_parameters
+from misspec.fitting.arguments.shorthand import check_alignment, flatten_image, from_table
+from misspec.fitting.arguments.specification import specify
+from misspec.models import split_formula
+from misspec.models.inputs import Inputs
+from misspec.solve.problems import UNWEIGHTED, Problems
+from misspec.weights.weighting import Design, FitSample
+
+
+@dataclass(frozen=True)
+class FitRequest:
+    """A call of `fit` or `fit_many`, checked. `sample` still holds its missing rows."""
+
+    sample: FitSample
+    parameters: Parameters
+    options: FitOptions
+    response: str
+    is_batch: bool
+
+
+def read_request(
+    model: ModelLike,
+    x: InputsLike,
+    y: ColumnLike | None,
+    sigma: ColumnLike | None,
+    options: FitOptions,
+    *,
+    batch: bool,
+) -> FitRequest:
+    response = split_formula(model)[0] if isinstance(model, str) else ""
+    response = y if isinstance(y, str) else response
+    y, sigma, groups = from_table(x, response if y is None else y, sigma, options.groups)
+    check_alignment(x, y, sigma, groups)
+    if not batch:
+        x, y, sigma = flatten_image(x, y, sigma)
+    values = read_response(y, batch=batch)
+    shape = (len(values), values.shape[1])
+    function, columns = specify(model, x, shape, options.start)
+    parameters = read_parameters(
+        function.names, len(values), options.start, options.bounds, options.fixed
+    )
+    if parameters.fixed:
+        function = function.holding(parameters.fixed)
+    function = function.within(parameters.lower, parameters.upper)
+    design, setpoints = _design(options.inputs, columns, shape)
+    sample = FitSample(
+        Problems(function, columns, values, UNWEIGHTED, parameters.lower, parameters.upper),
+        parameters.start,
+        options.search(),
+        design,
+        sigma=None if sigma is None else read_sigma(sigma, y, shape),
+        groups=None if groups is None else read_groups(groups, shape),
+        setpoints=setpoints,
+    )
+    return FitRequest(sample, parameters, options, response or "y", batch)
+
+
+def _design(
+    inputs: InputsLike, like: Inputs, shape: tuple[int, int]
+) -> tuple[Design, Inputs | None]:
+    if isinstance(inputs, str):
+        if inputs not in ("random", "fixed"):
+            raise unknown_choice("inputs, unless it is an array,", inputs, ("random", "fixed"))
+        return ("random" if inputs == "random" else "fixed"), None
+    setpoints, _ = read_new_inputs(inputs, like, shape[0], "inputs")
+    if setpoints.columns.shape[-1] != shape[1]:
+        raise InputError(
+            f"inputs must be 'random', 'fixed' or a setpoint for each of {shape[1]} rows"
+        )
+    return "jittered", setpoints
