@@ -3,46 +3,25 @@
 import re
 import shlex
 import shutil
-from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pytest
+from manual import PAGES, ROOT, blocks, run_examples
 from typer.testing import CliRunner
 
 import misspec
 from misspec.cli.app import app
 
-ROOT = Path(__file__).parent.parent
-PAGES = pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
-)
+EACH_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+@EACH_PAGE
+def test_examples_run(page, tmp_path):
+    run_examples(page, tmp_path)
 
 
-@pytest.fixture
-def scratch(tmp_path, monkeypatch):
-    plt.switch_backend("agg")
+def test_the_readme_shows_real_output(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    yield
-    plt.close("all")
-
-
-@PAGES
-def test_examples_run(page, scratch):
-    namespace = {}
-    for code in blocks(page, "python"):
-        exec(compile(code, page.name, "exec"), namespace)
-    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        if line.startswith("misspec ") and "examples/" in line:
-            result = CliRunner().invoke(app, shlex.split(line, comments=True)[1:])
-            assert result.exit_code == 0, (line, result.output, result.exception)
-
-
-def test_the_readme_shows_real_output(scratch):
     transcripts = blocks(ROOT / "README.md", "console")
     assert len(transcripts) == 2
     for transcript in transcripts:
@@ -51,7 +30,7 @@ def test_the_readme_shows_real_output(scratch):
         assert set(shown) - {"..."} <= set(printed)
 
 
-@PAGES
+@EACH_PAGE
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -18,6 +18,7 @@ from .periods.prior import load_prior as load_prior
 from .periods.result import PeriodResult as PeriodResult
 from .report.html import write_report as write_report
 from .studies.monte_carlo import study as study
+from .survey.loading import load_periods as load_periods
 from .survey.many_periods import find_periods as find_periods
 from .survey.many_periods import write_periods as write_periods
 from .survey.partition import PeriodFinder as PeriodFinder

@@ -8,12 +8,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from misspec.errors import InputError, MisspecError
 
-Row = Mapping[str, Any]
-_FORMULA = re.compile(r"\s*[=+@\t\r-]")
+Row = Mapping[str, object]
+_FORMULA = re.compile(r"'*\s*[=+@\t\r-]")
 
 
 class WriteError(MisspecError):
@@ -53,11 +53,16 @@ def write_csv(stream: IO[str], names: Sequence[str], rows: Iterable[Row]) -> Non
     writer.writerows([_cell(row[name]) for name in names] for row in rows)
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> object:
     if isinstance(value, str):
         # Python quotes a carriage return only where it is part of the line end.
         return ("'" + value if _FORMULA.match(value) else value).replace("\r", "\n")
     return "" if value != value else value
+
+
+def unguarded(cell: str) -> str:
+    """The text that `write_csv` wrote as this cell."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def write_json_list(stream: IO[str], rows: Iterable[Row]) -> None:
@@ -69,12 +74,12 @@ def write_json_list(stream: IO[str], rows: Iterable[Row]) -> None:
     stream.write("[]\n" if opening == "[\n" else "\n]\n")
 
 
-def json_text(value: Any) -> str:
+def json_text(value: object) -> str:
     """Strict JSON, in which a number that is not finite is null."""
     return json.dumps(_finite(value), allow_nan=False)
 
 
-def _finite(value: Any) -> Any:
+def _finite(value: object) -> object:
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -5,18 +5,24 @@ Libraries are recognised by the modules of their types, so none is imported here
 
 import datetime
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from misspec.arrays import Floats
 from misspec.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+    from astropy.units import UnitBase
 
 _DAY = np.timedelta64(1, "D")
 _EPOCH = np.datetime64("1970-01-01")
 
 
-def as_floats(values: Any, name: str, like: Any = None) -> Floats:
+def as_floats(values: object, name: str, like: object = None) -> Floats:
     """The values as float64, in their own shape. The result may share memory with `values`.
 
     Nulls and masked entries become NaN. Durations become days, dates become days since
@@ -31,7 +37,7 @@ def as_floats(values: Any, name: str, like: Any = None) -> Floats:
         raise InputError(f"{name} must be real numbers: {error}") from error
 
 
-def as_times(values: Any, name: str) -> Floats:
+def as_times(values: object, name: str) -> Floats:
     """As `as_floats`, with a quantity of time converted to days."""
     unit = getattr(values, "unit", None) if is_from(values, "astropy") else None
     floats = as_floats(values, name)
@@ -60,12 +66,12 @@ def named_columns(table: Any) -> dict[str, Any] | None:
     return {str(name): table[name] for name in names}
 
 
-def is_from(value: Any, library: str) -> bool:
+def is_from(value: object, library: str) -> bool:
     """Whether the value's type, or one that it extends, belongs to the library."""
     return any(kind.__module__.partition(".")[0] == library for kind in type(value).__mro__)
 
 
-def arrow_to_numpy(array: Any, dtype: Any) -> np.ndarray:
+def arrow_to_numpy(array: "pa.Array | pa.ChunkedArray", dtype: DTypeLike) -> np.ndarray:
     """A read-only view of an Arrow array of fixed-width numbers, whatever lies under its nulls.
 
     Arrow's own `to_numpy` imports pandas, which would double the time a small command takes.
@@ -79,12 +85,12 @@ def arrow_to_numpy(array: Any, dtype: Any) -> np.ndarray:
     return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
 
 
-def arrow_flags(array: Any) -> np.ndarray:
+def arrow_flags(array: "pa.Array") -> np.ndarray:
     """An Arrow array of booleans without nulls, as NumPy's."""
     return arrow_to_numpy(array.cast("uint8"), np.bool_)
 
 
-def _floats(values: Any, unit: Any) -> Floats:
+def _floats(values: Any, unit: "UnitBase | None") -> Floats:
     if is_from(values, "astropy"):
         return _from_astropy(values, unit)
     if is_from(values, "pyarrow") and hasattr(values, "null_count"):
@@ -125,7 +131,7 @@ def _from_object(item: Any) -> float:
     return float(item)
 
 
-def _from_astropy(values: Any, unit: Any) -> Floats:
+def _from_astropy(values: Any, unit: "UnitBase | None") -> Floats:
     if hasattr(values, "jd1"):  # A Time or, having no calendar, a TimeDelta.
         values = values.mjd if hasattr(values, "mjd") else values.jd
     own_unit = getattr(values, "unit", None)
@@ -137,7 +143,7 @@ def _from_astropy(values: Any, unit: Any) -> Floats:
     return np.asarray(own_unit.to(getattr(unit, "function_unit", unit), floats))
 
 
-def _from_arrow(values: Any) -> Floats:
+def _from_arrow(values: "pa.Array") -> Floats:
     import pyarrow as pa
 
     if pa.types.is_temporal(values.type) or pa.types.is_nested(values.type):
@@ -149,7 +155,7 @@ def _from_arrow(values: Any) -> Floats:
     return np.where(arrow_flags(values.is_null()), np.nan, floats)
 
 
-def _from_pandas(values: Any) -> Floats:
+def _from_pandas(values: "pd.Series | pd.DataFrame") -> Floats:
     if getattr(values, "ndim", 1) == 2:
         return np.column_stack([_from_pandas(column) for _, column in values.items()])
     dtype = getattr(values, "dtype", np.dtype(object))

@@ -1,33 +1,28 @@
 """Any input, gathered into partitions that each hold whole sources."""
 
-import math
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from io import IOBase
-from itertools import product
 from pathlib import Path
-from typing import Any
 
 from misspec.errors import InputError
 from misspec.io.curves.column_roles import Selection
-from misspec.io.curves.conventions import SPLIT_ID_ARCSECONDS
 from misspec.io.curves.extraction import read_observations
-from misspec.io.curves.measurements import ReadingLog, key_of
+from misspec.io.curves.measurements import ReadingLog
 from misspec.io.tables.files import find_files
 from misspec.io.tables.table import table_of
 from misspec.survey.checkpoint import Checkpoint
-from misspec.survey.pieces import SKIPPED, SortedInput, plan_pieces, read_piece
+from misspec.survey.pieces import SortedInput, plan_pieces, read_piece
 from misspec.survey.pool import Pool
 from misspec.survey.progress import progress_bar
 from misspec.survey.runs import Partition, plan_partitions, renamed_run
+from misspec.survey.sky import same_stars
 from misspec.survey.sources import Source, split_sources
 
 _MOST_NOTES = 20
-_ABSENT_IDS = "no source has the id "
-_OMISSIONS = (SKIPPED, _ABSENT_IDS, "left out ")
 
 
 @dataclass(frozen=True)
@@ -40,24 +35,20 @@ class Catalogue:
 
     @property
     def id_type(self) -> str:
-        """The narrowest of int64, uint64 and string that holds every id exactly."""
-        kinds = self.log.id_kinds
-        return (
-            "string"
-            if "text" in kinds or len(kinds) > 1
-            else "uint64"
-            if "huge" in kinds
-            else "int64"
-        )
+        return self.log.id_type
+
+    @property
+    def omissions(self) -> list[str]:
+        return [f"skipped {cause}" for cause in self.log.skipped] + self.log.omissions
 
     @property
     def notes(self) -> list[str]:
-        notes = self.log.notes
+        notes = self.omissions + self.log.notes
         more = [f"and {len(notes) - _MOST_NOTES} more such notes"] * (len(notes) > _MOST_NOTES)
         return notes[:_MOST_NOTES] + more
 
     def warn_of_omissions(self) -> None:
-        if skipped := [n for n in self.log.notes if n.startswith(_OMISSIONS)]:
+        if skipped := self.omissions:
             others = f" (and {len(skipped) - 1} more)" if len(skipped) > 1 else ""
             warnings.warn(skipped[0] + others, stacklevel=3)
 
@@ -66,7 +57,7 @@ class Catalogue:
             yield from split_sources(partition.read(), self.log.origins)
 
 
-def input_files(source: Any) -> list[Path] | None:
+def input_files(source: object) -> list[Path] | None:
     """The files that a path, a glob or a sequence of them names; None for a table."""
     paths = [source] if isinstance(source, str | os.PathLike) else source
     if isinstance(paths, Iterator | set) and not isinstance(paths, IOBase):
@@ -81,7 +72,7 @@ def input_files(source: Any) -> list[Path] | None:
     return files
 
 
-def gather_table(frame: Any, selection: Selection) -> Catalogue:
+def gather_table(frame: object, selection: Selection) -> Catalogue:
     gathered = SortedInput()
     gathered.add_rows(read_observations(table_of(frame), selection, gathered.log, "0"))
     return _catalogue(gathered)
@@ -115,8 +106,7 @@ def gather_files(
             advance(1)
     log = gathered.log
     if not (gathered.runs and any(origin.columns for origin in log.origins.values())):
-        causes = [note.removeprefix(SKIPPED) for note in log.notes]
-        causes += [f"{_ABSENT_IDS}{source!r}" for source in selection.only]
+        causes = [*log.skipped, *log.omissions, *map(_absent_ids, zip(selection.only))]
         raise InputError(next(iter(causes), f"{files[0].name}: there are no rows"))
     return _catalogue(gathered)
 
@@ -133,7 +123,7 @@ def _read_earlier(saved: Checkpoint) -> list[SortedInput]:
 def check_selection(catalogue: Catalogue, selection: Selection) -> None:
     """An id or a band that no row has is a slip, whereas one partition may well lack it."""
     if selection.only and (absent := set(selection.only) - {s.id for s in catalogue.sources()}):
-        catalogue.log.notes.append(f"{_ABSENT_IDS}{', '.join(map(repr, sorted(absent)[:20]))}")
+        catalogue.log.omissions.append(_absent_ids(absent))
     present = catalogue.log.bands
     if present and (unknown := [band for band in selection.bands if band not in present]):
         named = ", ".join(sorted(present - {""})[:30])
@@ -143,7 +133,7 @@ def check_selection(catalogue: Catalogue, selection: Selection) -> None:
 
 def _catalogue(gathered: SortedInput) -> Catalogue:
     runs, log = gathered.runs, gathered.log
-    if joined := _same_stars(log.positions):
+    if joined := same_stars(log.positions):
         runs = [renamed_run(run, joined) for run in runs]
         log.notes += [
             f"{other} is at the position of {name}, and is taken as the same star"
@@ -152,21 +142,5 @@ def _catalogue(gathered: SortedInput) -> Catalogue:
     return Catalogue(plan_partitions(runs) if runs else [], sum(r.count for r in runs), log)
 
 
-def _same_stars(positions: Mapping[str, Sequence[float]]) -> dict[str, str]:
-    """For each id that shares its place on the sky with a lower one, the lowest such id."""
-    radius = math.radians(SPLIT_ID_ARCSECONDS / 3600)
-    cells: dict[tuple[int, ...], list[tuple[str, tuple[float, ...]]]] = {}
-    joined = {}
-    for name in sorted(positions, key=key_of):
-        ra, dec = map(math.radians, positions[name])
-        point = (math.cos(dec) * math.cos(ra), math.cos(dec) * math.sin(ra), math.sin(dec))
-        # Space is cut into cubes; a neighbour lies in one that the sphere around the point touches.
-        reach = [{round((x + step) / (4 * radius)) for step in (-radius, radius)} for x in point]
-        near = (star for cell in product(*reach) for star in cells.get(cell, ()))
-        if match := next((n for n, place in near if math.dist(point, place) < radius), None):
-            joined[name] = match
-        else:
-            cells.setdefault(tuple(round(x / (4 * radius)) for x in point), []).append(
-                (name, point)
-            )
-    return joined
+def _absent_ids(ids: Iterable[str]) -> str:
+    return f"no source has the id {', '.join(map(repr, sorted(ids)[:_MOST_NOTES]))}"

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from misspec.errors import InputError, MisspecError
 from misspec.io.output import WriteError
 
-VERSION = 1
+VERSION = 2
 _DATABASE = "checkpoint.sqlite"
 _SCRATCH = ("run-*.rows", ".*.draft.*")
 
@@ -41,7 +41,7 @@ class Checkpoint:
                 raise InputError(f"a later misspec wrote {str(folder)!r}: upgrade to resume it")
             self._database.execute(f"PRAGMA user_version = {VERSION}")
 
-    def append(self, stage: str, value: Any) -> None:
+    def append(self, stage: str, value: object) -> None:
         packed = zlib.compress(json.dumps(value).encode(), 1)
         with self._writing():
             self._database.execute("INSERT INTO done VALUES (?, ?)", (stage, packed))
@@ -68,7 +68,7 @@ class Checkpoint:
         with suppress(OSError):  # Somebody has put a file of their own there.
             self.folder.rmdir()
 
-    def _remove(self, patterns: Any) -> None:
+    def _remove(self, patterns: Iterable[str]) -> None:
         for path in [path for pattern in patterns for path in self.folder.glob(pattern)]:
             path.unlink(missing_ok=True)
 

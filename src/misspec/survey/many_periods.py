@@ -3,31 +3,42 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
 from misspec.errors import InputError
 from misspec.survey import checkpoint
 from misspec.survey.catalogue import check_selection, gather_files, input_files
 from misspec.survey.checkpoint import Checkpoint
-from misspec.survey.job import open_catalogue, search_catalogue
-from misspec.survey.partition import PeriodFinder
+from misspec.survey.job import open_catalogue, saved_rows, search_catalogue
+from misspec.survey.partition import PeriodFinder, SurveyOptions
 from misspec.survey.pool import Pool
-from misspec.survey.results_file import Record, ResultsFile, check_same, make_record
-from misspec.survey.schema import SCHEMA_VERSION, to_frame
+from misspec.survey.provenance import (
+    RunRecord,
+    changes_since,
+    different_run,
+    make_record,
+    with_rows,
+)
+from misspec.survey.results_file import ResultsFile
+from misspec.survey.schema import SCHEMA_VERSION, Row, to_frame
 
-Rows = list[dict[str, Any]]
+if TYPE_CHECKING:
+    import pandas as pd
+    from distributed import Client
+
+Rows = list[Row]
 
 
 def find_periods(
-    frame_or_paths: Any,
+    frame_or_paths: object,
     *,
     workers: int | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     progress: bool = False,
-    **options: Any,
-) -> Any:
+    **options: Unpack[SurveyOptions],
+) -> "pd.DataFrame":
     """Search every source in a table, or in some files, and return a pandas DataFrame.
 
     The result has a row for each source, in order of id. A source that cannot be searched has a
@@ -67,15 +78,15 @@ def find_periods(
 
 
 def write_periods(
-    paths: Any,
+    paths: object,
     output: str | os.PathLike[str],
     *,
     overwrite: bool = False,
     workers: int | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     progress: bool = False,
-    **options: Any,
-) -> Record:
+    **options: Unpack[SurveyOptions],
+) -> RunRecord:
     """As `find_periods`, but streamed from files to a .parquet, .csv or .json file.
 
     Work is saved as it is done, in the folder `OUTPUT.partial`, and the same call resumes it. The
@@ -90,14 +101,14 @@ def write_periods(
 
 
 def run_to_file(
-    paths: Any,
+    paths: object,
     results: ResultsFile,
     finder: PeriodFinder,
     pool: Pool,
     overwrite: bool,
     progress: bool,
     show: Callable[[Iterable[Rows]], None] | None = None,
-) -> Record:
+) -> RunRecord:
     """`show` is given every row too, once the file is written."""
     files = input_files(paths)
     if files is None:
@@ -110,33 +121,55 @@ def run_to_file(
     record = make_record(files, finder.settings())
     earlier = None if overwrite or checkpoint.exists(results.checkpoint) else results.record()
     if earlier:
-        check_same(earlier, record, repr(results.path.name))
+        changes = changes_since(earlier, record, PeriodFinder().settings())
+        changes += [f"misspec was {earlier['misspec']}"] * (earlier["misspec"] != record["misspec"])
+        if changes:
+            raise different_run(repr(results.path.name), changes)
         if show is None:
             return earlier
     with closing(Checkpoint(results.checkpoint)) as saved:
-        _begin(saved, record, overwrite)
+        record = _begin(saved, record, overwrite)
         try:
             catalogue = gather_files(files, finder.selection, pool, saved, progress)
             check_selection(catalogue, finder.selection)
-            if make_record(files, finder.settings()) != record:
+            if make_record(files, {})["inputs"] != record["inputs"]:
                 raise InputError("the input files changed while they were being read")
         except InputError:
-            saved.remove()  # The command or its input must change, so there is nothing to resume.
+            if not any(saved.results("search")):  # There is nothing to resume.
+                saved.remove()
             raise
+        for _, (row, *_) in islice(saved_rows(saved), 1):  # Ids saved as text must stay so.
+            catalogue.log.id_kinds.update(["text"] * isinstance(row["id"], str))
+        record["notes"] = catalogue.notes + _release_notes(record)
         rows = chain.from_iterable(search_catalogue(catalogue, finder, pool, progress, saved))
-        record = results.write(rows, catalogue.id_type, record | {"notes": catalogue.notes})
+        record = results.write(rows, catalogue.id_type, record)
         if show:
             show(search_catalogue(catalogue, finder, pool, False, saved))
         saved.remove()
     return record
 
 
-def _begin(saved: Checkpoint, record: Record, overwrite: bool) -> None:
-    """Keep the saved work only if it is this very run's."""
-    started = list(saved.results("record"))
-    if started == [record]:
-        return
-    if started and not overwrite:
-        check_same(started[0], record, f"the unfinished work in {saved.folder.name!r}")
-    saved.clear("record", "read", "search")
+def _begin(saved: Checkpoint, record: RunRecord, overwrite: bool) -> RunRecord:
+    """Keep the saved work if it is this very job's. Returns the record to carry on with."""
+    records = list(saved.results("record"))
+    earlier: RunRecord = {"made_by": []} | records[-1] if records else record
+    changes = changes_since(earlier, record, PeriodFinder().settings())
+    upgraded = earlier["misspec"] != record["misspec"]
+    if changes and not overwrite:
+        raise different_run(f"the unfinished work in {saved.folder.name!r}", changes)
+    if changes or not records or (upgraded and overwrite):
+        saved.clear("record", "read", "search")
+    elif upgraded:
+        saved.clear("read")  # The sorted copy's format is its release's own affair.
+        finished = sum(len(rows) for _, rows in saved_rows(saved))
+        record["made_by"] = with_rows(earlier, finished)
+    else:
+        return earlier
     saved.append("record", record)
+    return record
+
+
+def _release_notes(record: RunRecord) -> list[str]:
+    earlier = [f"{made['rows']} by misspec {made['misspec']}" for made in record["made_by"]]
+    later = f"any others by {record['misspec']}"
+    return [f"the rows were made, in order: {', '.join(earlier)}, and {later}"] if earlier else []

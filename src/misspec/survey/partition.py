@@ -1,10 +1,13 @@
 """The work on one partition, which is the same here, on Dask and under LSDB."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sized
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.errors import InputError
 from misspec.io.curves.column_roles import ROLES, NoLightCurveError, Selection
@@ -13,12 +16,38 @@ from misspec.io.tables.columns import label_of
 from misspec.io.tables.files import Dialect
 from misspec.io.values import as_times
 from misspec.periods.find import find_period
-from misspec.periods.prior import load_prior
+from misspec.periods.prior import SHIPPED, Prior, load_prior
 from misspec.periods.result import PeriodResult
 from misspec.survey.catalogue import gather_table
 from misspec.survey.runs import Partition
-from misspec.survey.schema import failure_row, result_row, to_frame, with_typed_ids
+from misspec.survey.schema import Row, failure_row, result_row, to_frame, with_typed_ids
 from misspec.survey.sources import Source, split_sources
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class ReadingOptions(TypedDict, total=False):
+    """The options that say what to read. See `find_periods`."""
+
+    columns: Mapping[str, str | None] | None
+    band: str | Iterable[str] | None
+    only: str | int | Iterable[str | int] | None
+    combine: bool
+    keep_flagged: bool
+    decimal: str | None
+    sheet: str | None
+
+
+class SurveyOptions(ReadingOptions, total=False):
+    """Those, and the options of `find_period` that hold for every source."""
+
+    period_range: tuple[float | None, float | None] | None
+    frequency: ArrayLike | None
+    method: str
+    harmonics: int | None
+    weights: str
+    prior: Prior | str | PathLike[str] | None
 
 
 class PeriodFinder:
@@ -36,15 +65,15 @@ class PeriodFinder:
         self,
         *,
         period_range: tuple[float | None, float | None] | None = None,
-        frequency: Any = None,
+        frequency: ArrayLike | None = None,
         method: str = "evidence",
         harmonics: int | None = None,
-        weights: Any = "auto",
-        prior: Any = None,
-        **reading: Any,
+        weights: str = "auto",
+        prior: Prior | str | PathLike[str] | None = None,
+        **reading: Unpack[ReadingOptions],
     ) -> None:
         self.selection = make_selection(**reading)
-        self.options = {
+        self.options: dict[str, Any] = {
             "period_range": period_range,
             "frequency": frequency,
             "method": method,
@@ -52,10 +81,11 @@ class PeriodFinder:
             "weights": weights,
             "prior": None if prior is None else load_prior(prior),
         }
+        self._prior_source = prior
         # Bad options raise here, once, and not as a status for every source.
         find_period([], [], [], **self.options)
 
-    def __call__(self, frame: Any) -> Any:
+    def __call__(self, frame: Sized) -> "pd.DataFrame":
         try:
             catalogue = gather_table(frame, self.selection)
         except NoLightCurveError:
@@ -71,7 +101,7 @@ class PeriodFinder:
         curve: dict[str, Any] = {"sigma": source.sigma, "band": source.band, "flux": source.flux}
         return find_period(source.time, source.value, **curve, **self.options, threads=threads)
 
-    def rows(self, sources: Iterable[Source], threads: int | None) -> list[dict[str, Any]]:
+    def rows(self, sources: Iterable[Source], threads: int | None) -> list[Row]:
         rows = []
         for source in sources:
             try:
@@ -86,16 +116,20 @@ class PeriodFinder:
 
     def search_partition(
         self, partition: Partition, origins: Mapping[int, Origin], threads: int
-    ) -> tuple[int, list[dict[str, Any]]]:
+    ) -> tuple[int, list[Row]]:
         """How many observations the partition holds, and its sources' rows."""
         observations = partition.read()
         return len(observations), self.rows(split_sources(observations, origins), threads)
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, object]:
         """Everything that bears on the results, as plain values."""
         selection, options = self.selection, dict(self.options)
         if (prior := options["prior"]) is not None:
-            options["prior"] = f"{prior.name} {_digest(prior.to_json().encode())}".strip()
+            source = self._prior_source
+            # A file is known by its own text, which outlasts the format of any one release.
+            stored = isinstance(source, str | PathLike) and source not in SHIPPED
+            text = Path(str(source)).read_text("utf-8") if stored else prior.to_json()
+            options["prior"] = f"{prior.name} {_digest(text.encode())}".strip()
         if (grid := options["frequency"]) is not None:
             options["frequency"] = _digest(
                 np.asarray(grid, float).tobytes() + str(getattr(grid, "unit", "")).encode()
@@ -111,12 +145,12 @@ class PeriodFinder:
 def make_selection(
     columns: Mapping[str, str | None] | None = None,
     band: str | Iterable[str] | None = None,
-    only: Any = None,
+    only: str | int | Iterable[str | int] | None = None,
     combine: bool = False,
     keep_flagged: bool = False,
     decimal: str | None = None,
     sheet: str | None = None,
-    **unknown: Any,
+    **unknown: object,
 ) -> Selection:
     if unknown:
         option = next(iter(unknown))
@@ -130,13 +164,13 @@ def make_selection(
     return Selection(named, _texts(band), _texts(only), combine, keep_flagged, dialect)
 
 
-def _texts(labels: Any) -> tuple[str, ...]:
+def _texts(labels: object) -> tuple[str, ...]:
     if isinstance(labels, str) or not isinstance(labels, Iterable):
         labels = [] if labels is None else [labels]
     return tuple(sorted({label_of(label, "only or band") for label in labels}))
 
 
-def _plain(period: Any) -> float:
+def _plain(period: object) -> float:
     return float(as_times(period, "period_range"))
 
 

@@ -19,7 +19,6 @@ from misspec.survey import runs
 from misspec.survey.runs import SortedRun
 
 PIECE_BYTES, PIECE_FILES = 32 << 20, 200
-SKIPPED = "skipped "  # Begins the note about a file that gave no light curve.
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,9 @@ class SortedInput:
     def from_plain(cls, plain: dict[str, Any], folder: Path) -> "SortedInput":
         saved = [SortedRun(**run | {"rows": str(folder / run["rows"])}) for run in plain["runs"]]
         origins = {int(code): Origin(*origin) for code, origin in plain["origins"].items()}
-        kinds, bands = set(plain["id_kinds"]), set(plain["bands"])
-        return cls(saved, ReadingLog(origins, kinds, bands, plain["positions"], plain["notes"]))
+        log = ReadingLog(**{name: plain[name] for name in vars(ReadingLog())})
+        log.origins, log.id_kinds, log.bands = origins, set(log.id_kinds), set(log.bands)
+        return cls(saved, log)
 
 
 def plan_pieces(files: Sequence[Path]) -> list[list[Part]]:
@@ -107,12 +107,12 @@ def _read_part(
                 count += len(rows)
                 yield rows
             if not (count or selection.only or part.row_groups):
-                log.notes.append(f"{SKIPPED}{part.path.name}: there are no rows")
+                log.skipped.append(f"{part.path.name}: there are no rows")
             log.notes += [f"{part.path.name}: {note}" for note in table.notes]
     except InputError as error:
         if alone:
             raise
-        log.notes.append(f"{SKIPPED}{error}")
+        log.skipped.append(str(error))
         if not isinstance(error, NoLightCurveError):
             yield unreadable(source, str(error), log)
 

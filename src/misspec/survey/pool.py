@@ -7,12 +7,18 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from typing import Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from misspec.errors import MisspecError
 from misspec.runtime.threads import thread_count
 
+if TYPE_CHECKING:
+    from distributed import Client
+    from loky import ProcessPoolExecutor
+
 Result = TypeVar("Result")
+_Outcome = TypeVar("_Outcome", covariant=True)
 
 # Fewer tasks than this are done before new processes could load the compiled search.
 FEWEST_SHARED_TASKS = 8
@@ -22,12 +28,16 @@ _ONE_THREAD = dict.fromkeys(
 )
 
 
+class _Pending(Protocol[_Outcome]):
+    def result(self) -> _Outcome: ...
+
+
 class Pool:
     """Processes and not threads, since a small curve's search spends much of its time in Python."""
 
-    def __init__(self, workers: int | None = None, client: Any = None) -> None:
+    def __init__(self, workers: int | None = None, client: "Client | None" = None) -> None:
         self.workers, self.client = thread_count(workers), client
-        self._processes: Any = None
+        self._processes: ProcessPoolExecutor | None = None
 
     def __enter__(self) -> "Pool":
         return self
@@ -42,7 +52,7 @@ class Pool:
 
     def run(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
         if self.client is not None:
-            return self._on_cluster(tasks)
+            return _on_cluster(tasks, self.client)
         return self._on_processes(tasks) if self.shares(len(tasks)) else (task() for task in tasks)
 
     def _on_processes(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
@@ -56,23 +66,24 @@ class Pool:
         except BrokenExecutor as error:
             raise MisspecError("a worker process died, perhaps for want of memory") from error
 
-    def _on_cluster(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
-        from distributed import KilledWorker
-        from distributed.comm import CommClosedError
 
-        def submit(task: Callable[[], Result]) -> Any:
-            return self.client.submit(task, pure=False)
+def _on_cluster(tasks: Sequence[Callable[[], Result]], client: "Client") -> Iterator[Result]:
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
 
-        try:
-            yield from _in_order(tasks, submit, lambda: sum(self.client.nthreads().values()))
-        except (KilledWorker, CancelledError, RuntimeError, CommClosedError) as error:
-            raise MisspecError(f"the cluster gave up: {error}") from error
+    submit = partial(client.submit, pure=False)
+    try:
+        yield from _in_order(tasks, submit, lambda: sum(client.nthreads().values()))
+    except (KilledWorker, CancelledError, RuntimeError, CommClosedError) as error:
+        raise MisspecError(f"the cluster gave up: {error}") from error
 
 
 def _in_order(
-    tasks: Sequence[Callable[[], Result]], submit: Callable[..., Any], threads: Callable[[], int]
+    tasks: Sequence[Callable[[], Result]],
+    submit: Callable[..., "_Pending[Result]"],
+    threads: Callable[[], int],
 ) -> Iterator[Result]:
-    waiting, started = deque(tasks), deque[Any]()
+    waiting, started = deque(tasks), deque[_Pending[Result]]()
     while waiting or started:
         room = _TASKS_IN_HAND * max(threads(), 1) - len(started)
         started.extend(submit(waiting.popleft()) for _ in range(min(room, len(waiting))))

@@ -1,52 +1,19 @@
-"""The file of results, and the record of what made it."""
+"""The file of results, with the record of what made it."""
 
-import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
-from misspec import __version__
-from misspec.errors import InputError
 from misspec.io.output import check_target, replacing, write_csv, write_json_list
-from misspec.survey.schema import NAMES, SCHEMA_VERSION, RunSummary, arrow_schema
+from misspec.survey.provenance import RunRecord, parse_record, with_rows
+from misspec.survey.schema import NAMES, Row, RunSummary, arrow_schema
 
-Record = dict[str, Any]
 _KEY = b"misspec"
-_OPENINGS = {".csv": ",".join(NAMES[:7]), ".json": '[\n{"id": '}
+_OPENINGS = {".csv": "id,period,", ".json": '[\n{"id": '}
 _ROWS_IN_A_BATCH, _BATCHES_IN_A_GROUP = 1000, 50
-_FILES_NAMED = 20
-
-
-def make_record(files: Sequence[Path], settings: dict[str, Any]) -> Record:
-    """Two runs with equal records have equal results."""
-    digest = hashlib.sha256()
-    for path in files:
-        status = path.stat()
-        digest.update(ascii((str(path.resolve()), status.st_size, status.st_mtime_ns)).encode())
-    names = [path.name for path in files[:_FILES_NAMED]]
-    inputs = {"count": len(files), "first": names, "digest": digest.hexdigest()}
-    record = {"schema_version": SCHEMA_VERSION, "misspec": __version__, "inputs": inputs}
-    return dict(json.loads(json.dumps(record | {"settings": settings}, default=int)))
-
-
-def check_same(earlier: Record, now: Record, what: str) -> None:
-    settings = earlier["settings"]
-    changes = [
-        f"{name} was {settings.get(name)!r}"
-        for name, value in now["settings"].items()
-        if settings.get(name) != value
-    ]
-    changes += ["the input files have changed"] * (earlier["inputs"] != now["inputs"])
-    changes += [f"misspec was {earlier['misspec']}"] * (earlier["misspec"] != now["misspec"])
-    if changes:
-        raise InputError(
-            f"{what} is from a different run ({'; '.join(changes)}): "
-            "choose another output, or start afresh with --overwrite"
-        )
 
 
 class ResultsFile:
@@ -54,37 +21,28 @@ class ResultsFile:
 
     def __init__(self, path: Path) -> None:
         self.path, self.kind = path.absolute(), path.suffix.lower()
-        self.sidecar = self.path.with_name(f"{path.name}.settings.json")
+        self.sidecar = _sidecar(self.path)
         self.checkpoint = self.path.with_name(f"{path.name}.partial")
         self._check()
 
     def _check(self) -> None:
         check_target(self.path, (".parquet", *_OPENINGS), lambda _: self.record() is not None)
         if self.kind in _OPENINGS:
-            check_target(self.sidecar, (), lambda _: self._record_beside() is not None)
+            check_target(self.sidecar, (), lambda _: _record_beside(self.path) is not None)
 
-    def record(self) -> Record | None:
+    def record(self) -> RunRecord | None:
         """What made the results that are there now; None if they are not misspec's."""
-        if not self.path.is_file():
-            return None
-        if self.kind in _OPENINGS:
-            with self.path.open(encoding="utf-8", errors="replace") as file:
-                ours = file.read(100).startswith(_OPENINGS[self.kind])
-            return self._record_beside() if ours else None
-        import pyarrow.parquet as pq
+        return stored_record(self.path)
 
-        try:
-            return _parsed((pq.read_metadata(self.path).metadata or {}).get(_KEY, b""))
-        except (pa.ArrowException, OSError):
-            return None
-
-    def write(self, rows: Iterable[dict[str, Any]], id_type: str, record: Record) -> Record:
+    def write(self, rows: Iterable[Row], id_type: str, record: RunRecord) -> RunRecord:
         """Returns the record as it was stored, with a summary of the rows."""
-        tally = RunSummary()
+        tally, record = RunSummary(), record.copy()
         rows = tally.count(rows)
 
         def finished() -> str:
-            return json.dumps(record | {"summary": str(tally)}, indent=1) + "\n"
+            made_by = with_rows(record, tally.statuses.total())
+            record.update({"summary": str(tally), "made_by": made_by})
+            return json.dumps(record, indent=1) + "\n"
 
         with replacing(self.path, self.checkpoint) as draft:
             if self.kind == ".parquet":
@@ -99,23 +57,33 @@ class ResultsFile:
             if self.kind in _OPENINGS:
                 with replacing(self.sidecar, self.checkpoint) as beside:
                     beside.write_text(finished(), encoding="utf-8")
-        return dict(json.loads(finished()))
-
-    def _record_beside(self) -> Record | None:
-        return _parsed(self.sidecar.read_bytes()) if self.sidecar.is_file() else None
+        return record
 
 
-def _parsed(text: bytes) -> Record | None:
-    try:
-        record = json.loads(text)
-    except ValueError:
+def stored_record(path: Path) -> RunRecord | None:
+    if not path.is_file():
         return None
-    ours = isinstance(record, dict) and {"misspec", "settings", "inputs"} <= record.keys()
-    return record if ours else None
+    if opening := _OPENINGS.get(path.suffix.lower()):
+        with path.open(encoding="utf-8", errors="replace") as file:
+            return _record_beside(path) if file.read(100).startswith(opening) else None
+    import pyarrow.parquet as pq
+
+    try:
+        return parse_record((pq.read_metadata(path).metadata or {}).get(_KEY, b""))
+    except (pa.ArrowException, OSError):
+        return None
+
+
+def _sidecar(path: Path) -> Path:
+    return path.with_name(f"{path.name}.settings.json")
+
+
+def _record_beside(path: Path) -> RunRecord | None:
+    return parse_record(_sidecar(path).read_bytes()) if _sidecar(path).is_file() else None
 
 
 def _write_parquet(
-    path: Path, rows: Iterator[dict[str, Any]], schema: pa.Schema, record: Callable[[], str]
+    path: Path, rows: Iterator[Row], schema: pa.Schema, record: Callable[[], str]
 ) -> None:
     import pyarrow.parquet as pq
 

@@ -47,6 +47,10 @@ class Partition:
     low: bytes
     high: bytes | None
 
+    def after(self, key: bytes) -> "Partition":
+        """Only the sources that come after this one."""
+        return Partition(self.runs, max(self.low, key + b"\1"), self.high)
+
     def read(self) -> np.ndarray:
         slices = [_between(run, self.low, self.high) for run in self.runs]
         return slices[0] if len(slices) == 1 else _sorted(slices)

@@ -1,16 +1,20 @@
 """The table of results: one row for each source."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from math import nan
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from misspec.periods.result import SCALARS, PeriodResult
 from misspec.survey.sources import Source
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Besides the columns, a row has `candidates` and `dropped_by_reason`, which only JSON can hold.
+Row = dict[str, Any]
 SCHEMA_VERSION = 1
 _RUNNERS_UP = (2, 3)
 _ONE_ROW_EACH = "; every id has one row, so name another column with --id, or use --combine"
@@ -22,34 +26,44 @@ COLUMNS: dict[str, type] = {
     "message": str,
 }
 NAMES = ["id", *COLUMNS]
+_BLANK = {"id": ""} | {name: nan if kind is float else kind() for name, kind in COLUMNS.items()}
 _ARROW_TYPES = {float: pa.float64(), int: pa.int64(), str: pa.string()}
 
 
-def result_row(source: Source, found: PeriodResult) -> dict[str, Any]:
-    """Beyond the table's columns, the row lists every candidate, for JSON."""
+def result_row(source: Source, found: PeriodResult) -> Row:
     row = found.scalars()
     for rank, candidate in zip(_RUNNERS_UP, found.candidates[1:], strict=False):
         row |= {f"period_{rank}": candidate.period, f"probability_{rank}": candidate.probability}
     if found.status != "ok":
         row["message"] = found.curve.explain(found.status)
     row["candidates"] = [dict(vars(candidate)) for candidate in found.candidates]
-    return _completed(row, source, source.dropped | {"repeated": found.n_dropped})
+    return _with_reading(row, source, source.dropped | {"repeated": found.n_dropped})
 
 
-def failure_row(source: Source, status: str, message: str) -> dict[str, Any]:
+def failure_row(source: Source, status: str, message: str) -> Row:
     row = {"status": status, "n_points": len(source.time), "message": message, "candidates": []}
-    return _completed(row, source, source.dropped)
+    return _with_reading(row, source, source.dropped)
 
 
-def _completed(row: dict[str, Any], source: Source, dropped: dict[str, int]) -> dict[str, Any]:
-    blank = {name: nan if kind is float else kind() for name, kind in COLUMNS.items()}
-    reasons = _counts(dropped)
-    reading = {"n_dropped": sum(dropped.values()), "dropped": reasons, "columns": source.columns}
-    return {"id": source.id} | blank | row | reading
+def _with_reading(row: Row, source: Source, dropped: dict[str, int]) -> Row:
+    reading = {
+        "id": source.id,
+        "columns": source.columns,
+        "n_dropped": sum(dropped.values()),
+        "dropped": _counts(dropped),
+        "dropped_by_reason": {reason: count for reason, count in dropped.items() if count},
+    }
+    return completed_row(row | reading)
 
 
-def with_typed_ids(rows: Iterable[dict[str, Any]], id_type: str) -> list[dict[str, Any]]:
-    return [row if id_type == "string" else row | {"id": int(row["id"])} for row in rows]
+def completed_row(row: Row) -> Row:
+    """Every column, in order, with those that the row lacks left blank."""
+    return _BLANK | row
+
+
+def with_typed_ids(rows: Iterable[Row], id_type: str) -> list[Row]:
+    typed = str if id_type == "string" else int
+    return [row | {"id": typed(row["id"])} for row in rows]
 
 
 class RunSummary:
@@ -61,13 +75,12 @@ class RunSummary:
         self.columns: Counter[str] = Counter()
         self.most_rows = 0
 
-    def count(self, rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    def count(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
             self.statuses[row["status"]] += 1
             self.columns[row["columns"]] += 1
             self.most_rows = max(self.most_rows, row["n_points"] + row["n_dropped"])
-            for reason, count in re.findall(r"([\w-]+)=(\d+)", row["dropped"]):
-                self.dropped[reason] += int(count)
+            self.dropped.update(row["dropped_by_reason"])
             yield row
 
     def __str__(self) -> str:
@@ -86,7 +99,7 @@ def arrow_schema(id_type: str) -> pa.Schema:
     return pa.schema({"id": id_type} | {name: _ARROW_TYPES[kind] for name, kind in COLUMNS.items()})
 
 
-def to_frame(batches: Iterable[list[dict[str, Any]]], id_type: str) -> Any:
+def to_frame(batches: Iterable[list[Row]], id_type: str) -> "pd.DataFrame":
     schema = arrow_schema(id_type)
     converted = [pa.RecordBatch.from_pylist(rows, schema) for rows in batches]
     return pa.Table.from_batches(converted, schema).to_pandas()

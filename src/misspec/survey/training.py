@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from misspec.io.values import is_from
 from misspec.periods.learn import learn_from_curves
 from misspec.periods.prior import Prior
 from misspec.survey.job import open_catalogue
-from misspec.survey.partition import make_selection
+from misspec.survey.partition import ReadingOptions, make_selection
 from misspec.survey.pool import Pool
 from misspec.survey.sources import Source
 
@@ -28,14 +28,14 @@ _PERIODS = ("period", "per", "P")
 
 
 def learn_prior(
-    frame_or_paths: Any,
-    periods: Any = None,
+    frame_or_paths: object,
+    periods: object = None,
     *,
     period_range: tuple[float | None, float | None] | None = None,
     name: str = "",
     credit: str = "",
     workers: int | None = None,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> Prior:
     """Learn the shapes, periods, amplitudes and colours of a population, for `prior=`.
 

@@ -103,7 +103,7 @@ class _Chunk:
             return rows[np.isin(keys, [key_of(source) for source in selection.only])[codes]]
         nameless = (keys == key_of(""))[codes]
         if nameless.any():
-            self.log.notes.append(f"left out {nameless.sum()} rows that have no {layout.id}")
+            self.log.omissions.append(f"left out {nameless.sum()} rows that have no {layout.id}")
         return rows[~nameless] if nameless.any() else rows
 
     def _undetected(self, value: Floats, error: Floats) -> Bools:

@@ -5,9 +5,10 @@ import zlib
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import filterfalse
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 # Why a row is not used. An ABSENT row only stands for a source that has no observations.
 FATES = ("used", "missing", "non-detection", "flagged", "other-band", "bad-error", "unreadable")
@@ -32,20 +33,32 @@ class ReadingLog:
     """What reading has learned besides the rows.
 
     `id_kinds` holds any of "text", "negative" and "huge" (past 63 bits). `positions` has the sky
-    position of each id that may be only part of a star.
+    position of each id that may be only part of a star. `skipped` says why files gave no light
+    curve, `omissions` what other input has no row of results, and `notes` the rest.
     """
 
     origins: dict[int, Origin] = field(default_factory=dict)
     id_kinds: set[str] = field(default_factory=set)
     bands: set[str] = field(default_factory=set)
     positions: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+    omissions: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def id_type(self) -> str:
+        """The narrowest of int64, uint64 and string that holds every id exactly."""
+        if "text" in self.id_kinds or len(self.id_kinds) > 1:
+            return "string"
+        return "uint64" if "huge" in self.id_kinds else "int64"
 
     def add(self, other: "ReadingLog") -> None:
         self.origins |= other.origins
         self.id_kinds |= other.id_kinds
         self.bands |= other.bands
         self.positions |= other.positions
+        self.skipped += other.skipped
+        self.omissions += other.omissions
         self.notes += other.notes
 
     def code(self, origin: Origin) -> int:
@@ -78,9 +91,9 @@ def row_type(id_width: int, band_width: int) -> np.dtype:
     return np.dtype([*labels, *numbers, ("fate", np.uint8), ("origin", np.uint32)])
 
 
-def observations(**fields: Any) -> np.ndarray:
+def observations(**fields: ArrayLike) -> np.ndarray:
     """A structured array, whose `id` field sets its length."""
-    ids, bands = fields["id"], fields.setdefault("band", np.array(b""))
+    ids, bands = np.asarray(fields["id"]), np.asarray(fields.setdefault("band", b""))
     fields = dict.fromkeys(["time", "value", "error"], np.nan) | fields
     rows = np.empty(len(ids), row_type(ids.itemsize, bands.itemsize))
     for name, values in fields.items():
