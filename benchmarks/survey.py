@@ -23,7 +23,6 @@ import pandas as pd
 import psutil
 
 from benchmarks.speed.harness import hardware
-from misspec.periods.evidence import default_grid
 
 POINTS, NIGHTS = 30, 1000
 _MAIN = "import sys, misspec.cli; sys.exit(misspec.cli.main())"
@@ -65,11 +64,12 @@ def main() -> None:
     parser.add_argument("--counts", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--one-core-up-to", type=int, default=10_000, metavar="COUNT")
     parser.add_argument("--period-range", nargs=2, default=["0.2", "1"], metavar=("MIN", "MAX"))
+    parser.add_argument("--default-range", action="store_true", help="give the search no range")
     asked = parser.parse_args()
     low, high = asked.period_range
-    options = ["--min-period", low, "--max-period", high]
-    grid = f"{len(default_grid(NIGHTS, (float(low), float(high)))):,} trial frequencies"
-    job = f"{POINTS} points in {NIGHTS} nights, periods of {low} to {high} days (about {grid})"
+    options = [] if asked.default_range else ["--min-period", low, "--max-period", high]
+    periods = "the default range" if asked.default_range else f"periods of {low} to {high} days"
+    job = f"{POINTS} points in {NIGHTS} nights, and {periods}"
     print(f"{hardware()}\n\n{job}.\n")
     print("| Curves | Cores | Seconds | ms a curve | Peak MB | Speed-up | Periods right |")
     print("|--:|--:|--:|--:|--:|--:|--:|")

@@ -11,39 +11,58 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from scipy.optimize import curve_fit
+from scipy.stats import linregress
 
 from benchmarks.speed.harness import Case
 from misspec.cli import main
-from misspec.io.curves.column_roles import Selection
-from misspec.io.tables.files import Dialect, open_table
-from misspec.io.tables.variables import read_variables
 from misspec.survey.job import open_catalogue
+from misspec.survey.partition import make_selection
 from misspec.survey.pool import Pool
 
 ROWS, GROUPS = 1_000_000, 2000
 
 
-def _read(path):
-    with open_table(path, Dialect()) as table:
-        return read_variables(table, ["t", "y"], [])[0]
+def _command(*arguments):
+    with redirect_stdout(printed := StringIO()):
+        main(list(map(str, arguments)))
+    return printed.getvalue()
 
 
-def _same_columns(ours, theirs):
-    return all(np.allclose(ours[name], theirs[name], equal_nan=True) for name in "ty")
+def _line(job, peer, path, read):
+    """Reading has no public function of its own, so both sides also fit a straight line."""
+
+    def theirs():
+        table = read()
+        t, y = table["t"].to_numpy(), table["y"].to_numpy()
+        known = ~np.isnan(y)
+        line = linregress(t, y) if known.all() else linregress(t[known], y[known])
+        return line.intercept, line.slope
+
+    return Case(
+        f"`misspec fit` of a line, a million rows, {job}",
+        f"{peer} and `linregress`",
+        partial(_command, "fit", path, "y ~ a + b*t", "--covariance", "isj", "--json"),
+        theirs,
+        lambda printed, line: np.allclose(json.loads(printed)["params"], line, rtol=1e-9, atol=0),
+        agreement="to 1e-9",
+    )
 
 
 def _read_curves(path):
-    with open_catalogue(path, Selection(), Pool(1), False) as catalogue:
-        return [source.value for source in catalogue.sources()]
+    with open_catalogue(path, make_selection(), Pool(1), False) as catalogue:
+        return [(source.time, source.value) for source in catalogue.sources()]
 
 
 def _pandas_curves(path):
-    return [rows["y"].to_numpy() for _, rows in pd.read_parquet(path).groupby("id")]
+    table = pd.read_parquet(path, use_threads=False)
+    t, y = table["t"].to_numpy(), table["y"].to_numpy()
+    return [(t[rows], y[rows]) for rows in table.groupby("id").indices.values()]
 
 
 def _polars_curves(path):
-    curves = pl.read_parquet(path).sort("id", maintain_order=True).partition_by("id")
-    return [rows["y"].to_numpy() for rows in curves]
+    table = pl.read_parquet(path).sort("id", maintain_order=True)
+    starts = np.flatnonzero(np.diff(table["id"].to_numpy())) + 1
+    return list(zip(*(np.split(table[name].to_numpy(), starts) for name in "ty"), strict=True))
 
 
 def _same_curves(ours, theirs):
@@ -51,17 +70,17 @@ def _same_curves(ours, theirs):
 
 
 def _fit_by(path, style):
-    with redirect_stdout(printed := StringIO()):
-        main(["fit", str(path), "y ~ a*exp(-t/tau)", "--by", "id", "--weights", "equal", style])
-    return printed.getvalue()
+    return _command("fit", path, "y ~ a*exp(-t/tau)", "--by", "id", "--weights", "equal", style)
 
 
 def _loop_by(path):
     def decay(t, a, tau):
         return a * np.exp(-t / tau)
 
-    groups = pd.read_csv(path).groupby("id")
-    return [curve_fit(decay, rows["t"], rows["y"], p0=(4, 2))[0] for _, rows in groups]
+    table = pd.read_csv(path)
+    t, y = table["t"].to_numpy(), table["y"].to_numpy()
+    groups = table.groupby("id").indices.values()
+    return [curve_fit(decay, t[rows], y[rows], p0=(4, 2))[0] for rows in groups]
 
 
 def _same_fits(printed, theirs):
@@ -92,26 +111,24 @@ def cases():
         ]:
             table.to_csv(path, index=False, **dialect, **marks)
             theirs = partial(pd.read_csv, path, usecols=["t", "y"], **dialect)
-            yield Case(
-                f"read a million rows, {job}", "pandas", partial(_read, path), theirs, _same_columns
-            )
+            yield _line(job, "pandas", path, theirs)
 
         large.to_csv(path, index=False)
-        sides = partial(_read, path), partial(pl.read_csv, path, columns=["t", "y"])
-        yield Case("read a million rows, CSV", "Polars", *sides, _same_columns)
+        yield _line("CSV", "Polars", path, partial(pl.read_csv, path, columns=["t", "y"]))
 
         large.to_parquet(catalogue := path.with_suffix(".parquet"))
         theirs = partial(pd.read_parquet, catalogue, columns=["t", "y"], use_threads=False)
-        sides = partial(_read, catalogue), theirs
-        yield Case("read a million rows, Parquet", "pandas", *sides, _same_columns)
-        job = "a million shuffled Parquet rows to light curves"
+        yield _line("Parquet", "pandas", catalogue, theirs)
+        job = "a million shuffled Parquet rows to light curves (an internal step)"
         for peer, theirs in ("pandas groupby", _pandas_curves), ("Polars", _polars_curves):
             sides = partial(_read_curves, catalogue), partial(theirs, catalogue)
-            yield Case(job, peer, *sides, _same_curves)
+            yield Case(job, peer, *sides, _same_curves, agreement="equal")
 
         sizes = np.random.default_rng(2).integers(20, 100, GROUPS)
         _table(np.repeat(np.arange(GROUPS), sizes)).to_csv(path, index=False)
         for style in "--csv", "--json":
             job = f"`misspec fit --by {style}`, {GROUPS:,} groups of 20-100 points"
             sides = partial(_fit_by, path, style), partial(_loop_by, path)
-            yield Case(job, "pandas and a `curve_fit` loop", *sides, _same_fits)
+            yield Case(
+                job, "pandas, and `curve_fit` on arrays", *sides, _same_fits, agreement="to 1e-4"
+            )

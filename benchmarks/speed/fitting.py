@@ -9,6 +9,7 @@ import misspec
 from benchmarks.speed.harness import Case
 
 BATCH, LOOPED = 10_000, 500
+SAME = "to 0.01 errors"
 
 
 def neuron(x, a, b):
@@ -49,20 +50,39 @@ def same_estimates(ours, theirs):
     return bool(np.all(np.abs(ours.params[some] - theirs) < 0.01 * ours.stderr[some]))
 
 
+def within_errors(ours, theirs):
+    """For different estimators of the same parameters: each within three standard errors."""
+    some = slice(len(theirs))
+    return bool(np.all(np.abs(ours.params[some] - theirs) < 3 * ours.stderr[some]))
+
+
 def batch(label, name, points, model, target=None, sigma=None, **options):
     function, _, _, start, _, _ = MODELS[name]
     x, y = simulate(name, points, BATCH, sigma)
     options = {"start": start} | options
+    same_weights = sigma is None or "weights" in options
     return Case(
         f"fit_many, 10,000 {name} fits of {points} points, {label}",
         "curve_fit loop",
         lambda: misspec.fit_many(model, x, y, sigma, **options),
         lambda: np.array([curve_fit(function, x, row, start, sigma)[0] for row in y[:LOOPED]]),
-        same_estimates
-        if sigma is None
-        else lambda a, b: np.allclose(a.params[:LOOPED], b, 0.2, 0.2),
+        same_estimates if same_weights else within_errors,
         target,
         peer_share=LOOPED / BATCH,
+        agreement=SAME if same_weights else "other weights: to 3 errors",
+    )
+
+
+def against_scipy(label, function):
+    _, _, _, start, _, _ = MODELS["decay"]
+    x, y = simulate("decay", 50)
+    return Case(
+        f"misspec.curve_fit, one decay of 50 points{label}",
+        "curve_fit",
+        lambda: misspec.curve_fit(function, x, y, start)[0],
+        lambda: curve_fit(function, x, y, start)[0],
+        lambda ours, theirs: np.allclose(ours, theirs, rtol=1e-5, atol=0),
+        agreement="to 1e-5",
     )
 
 
@@ -78,6 +98,7 @@ def small(name):
         lambda: list(peer.fit(y, guess, x=x).best_values.values()),
         same_estimates,
         2,
+        agreement=SAME,
     )
 
 
@@ -91,6 +112,7 @@ def long(name):
         lambda: curve_fit(function, x, y, start)[0],
         lambda ours, theirs: np.allclose(ours.params, theirs, rtol=1e-4),
         2,
+        agreement="to 1e-4",
     )
 
 
@@ -103,8 +125,9 @@ def linear(columns):
         "statsmodels",
         lambda: misspec.fit(misspec.models.Linear(intercept=False), x, y, covariance="hc3").stderr,
         lambda: sm.OLS(y, x).fit(cov_type="HC3").bse,
-        lambda ours, theirs: np.allclose(ours, theirs, rtol=1e-9),
+        lambda ours, theirs: np.allclose(ours, theirs, rtol=1e-9, atol=0),
         3,
+        agreement="errors to 1e-9",
     )
 
 
@@ -122,7 +145,8 @@ def bootstrap():
         "curve_fit loop",
         lambda: misspec.fit(text, x, y, start=start, covariance="bootstrap").stderr,
         looped,
-        lambda ours, theirs: np.allclose(ours, theirs, rtol=0.15),
+        lambda ours, theirs: np.allclose(ours, theirs, rtol=0.15, atol=0),
+        agreement="other draws: errors to 15%",
     )
 
 
@@ -147,6 +171,7 @@ def network():
         lambda: misspec.fit(misspec.models.Network(3), x, y, restarts=8).rss,
         restarted,
         lambda ours, theirs: ours <= theirs * 1.001,
+        agreement="rss at most 0.1% higher",
     )
 
 
@@ -160,6 +185,7 @@ def two_threads():
         lambda: misspec.fit_many(text, x, y, start=start, threads=1).params,
         np.array_equal,
         1.8,
+        agreement="equal",
     )
 
 
@@ -170,9 +196,13 @@ def cases():
         yield batch("callable", name, 100, function, 8)
     text = MODELS["decay"][1]
     yield batch("untraceable callable", "decay", 100, untraceable_decay)
-    yield batch("with sigma", "decay", 100, text, sigma=np.resize([0.03, 0.05, 0.08], 100))
+    sigma = np.resize([0.03, 0.05, 0.08], 100)
+    yield batch("with sigma", "decay", 100, text, sigma=sigma)
+    yield batch("weights of 1/sigma^2", "decay", 100, text, sigma=sigma, weights="inverse-variance")
     yield batch("fixed inputs", "decay", 100, text, inputs="fixed")
     yield batch("no start", "decay", 100, text, start=None)
+    yield against_scipy("", decay)
+    yield against_scipy(", untraceable", untraceable_decay)
     yield from map(small, MODELS)
     yield from map(long, MODELS)
     yield from map(linear, (12, 20))

@@ -10,11 +10,13 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-_SECONDS_A_CASE = 1.0
+from misspec import __version__
+
+SECONDS_A_CASE = 1.0
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 200
 # A quick call is repeated for this long in each round, as it would be in a user's loop.
 _SECONDS_A_TURN = 0.02
-_PACKAGES = "misspec numpy numba scipy astropy nifty-ls light-curve lmfit statsmodels pandas"
+_PACKAGES = "numpy numba scipy astropy nifty-ls light-curve lmfit statsmodels pandas"
 
 HEADER = (
     "| Job | Against | misspec | Peer | Ratio | Target | Answers |\n|---|---|--:|--:|--:|--:|---|"
@@ -25,8 +27,9 @@ HEADER = (
 class Case:
     """One row of the table. The ratio is the peer's time over ours, and should reach `target`.
 
-    `agree` takes our answer and the peer's. Where the peer is too slow to do the whole job, let
-    `theirs` do a part of it, and give that part as `peer_share`.
+    `agree` takes our answer and the peer's, and `agreement` tells the reader what it demands.
+    Where the peer is too slow to do the whole job, let `theirs` do a part of it, and give that
+    part as `peer_share`.
     """
 
     job: str
@@ -36,6 +39,7 @@ class Case:
     agree: Callable[[Any, Any], bool]
     target: float | None = None
     peer_share: float = 1.0
+    agreement: str = "agree"
 
 
 @dataclass(frozen=True)
@@ -62,21 +66,21 @@ class Timing:
         case = self.case
         target = "" if case.target is None else f"{case.target:g}x{'' if self.met else ' MISSED'}"
         times = duration(self.ours), duration(self.theirs), f"{self.theirs / self.ours:.3g}x"
-        cells = case.job, case.peer, *times, target, "agree" if self.agreed else "DIFFER"
+        cells = case.job, case.peer, *times, target, case.agreement if self.agreed else "DIFFER"
         return f"| {' | '.join(cells)} |"
 
 
-def measure(case: Case) -> Timing:
+def measure(case: Case, seconds: float = SECONDS_A_CASE) -> Timing:
     """Time both sides, after a first call of each that compiles and gives the answers."""
     agreed = bool(case.agree(case.ours(), case.theirs()))
-    ours, theirs = median_seconds(case.ours, case.theirs)
+    ours, theirs = median_seconds(case.ours, case.theirs, budget=seconds)
     return Timing(case, ours, theirs / case.peer_share, agreed)
 
 
-def median_seconds(*jobs: Callable[[], Any]) -> list[float]:
+def median_seconds(*jobs: Callable[[], Any], budget: float = SECONDS_A_CASE) -> list[float]:
     """The median wall time of each job. They take turns, so that a busy spell slows them all."""
     times: list[list[float]] = [[] for _ in jobs]
-    deadline = time.perf_counter() + _SECONDS_A_CASE
+    deadline = time.perf_counter() + budget
     for finished in range(_MOST_ROUNDS):
         if finished >= _FEWEST_ROUNDS and time.perf_counter() > deadline:
             break
@@ -104,7 +108,7 @@ def hardware() -> str:
     if (listing := Path("/proc/cpuinfo")).exists():
         names = [line for line in listing.read_text().splitlines() if line.startswith("model name")]
         processor = names[0].partition(":")[2].strip() if names else processor
-    versions = []
+    versions = [f"misspec {__version__}"]
     for package in _PACKAGES.split():
         try:
             versions.append(f"{package} {version(package)}")

@@ -1,5 +1,7 @@
 """Periodograms and period searches, at 10 samples a peak unless stated."""
 
+from functools import partial
+
 import light_curve
 import nifty_ls
 import numpy as np
@@ -11,6 +13,8 @@ from benchmarks.speed._peak import peak_flops
 from benchmarks.speed.harness import Case, Figure, duration, median_seconds
 
 SIZE = 100_000  # From 1 to 5 cycles a day.
+SEARCH_SAMPLES = 6.5
+SAME_POWER, SAME_PEAK = "98% of powers to 1e-4", "other models: the same peak"
 
 
 def even_grid(size=SIZE, samples=10):
@@ -42,6 +46,7 @@ def against_nifty(points, harmonics, target=None, frequency=None, note=""):
         nifty(t, y, sigma, frequency, harmonics),
         same_power,
         target,
+        agreement=SAME_POWER,
     )
 
 
@@ -58,6 +63,7 @@ def against_light_curve(points):
         # light-curve's power is a rough one with no floating mean, so only the peaks compare.
         same_peak,
         2,
+        agreement=SAME_PEAK,
     )
 
 
@@ -71,6 +77,7 @@ def in_bands(points):
         lambda: misspec.periodogram(t, y, sigma, frequency=frequency, harmonics=3, band=band),
         nifty(t, centred, sigma, frequency, 3),
         same_peak,
+        agreement=SAME_PEAK,
     )
 
 
@@ -80,26 +87,33 @@ def irregular(points, harmonics):
     peer = LombScargle(t, y, sigma, nterms=harmonics)
     return Case(
         f"`periodogram`, K = {harmonics}, {points:,} points, grid even in period",
-        "astropy",
+        "astropy, timed on 1% of the grid",
         lambda: misspec.periodogram(t, y, sigma, frequency=frequency, harmonics=harmonics),
         lambda: peer.power(frequency[::stride]),
         lambda ours, theirs: same_power(ours[::stride], theirs),
         peer_share=1 / stride,
+        agreement=SAME_POWER,
     )
 
 
-def search(points, target=None, bands=1, **options):
+def search(points, target=None, bands=1, period_range=(0.2, 1), **options):
+    """The peer scans the same range, as finely as the search's first scan does."""
     t, y, sigma, band = nightly_curve(points, bands=bands)
     note = "".join(f", {name}={value!r}" for name, value in options.items())
     if bands > 1:
         note, options = f" in {bands} bands{note}", {**options, "band": band}
+    ours = partial(misspec.find_period, t, y, sigma, period_range=period_range, **options)
+    shortest, longest = period_range or ours().period_range
+    frequency = np.arange(1 / longest, 1 / shortest, 1 / (SEARCH_SAMPLES * BASELINE))
     return Case(
-        f"`find_period`, {points} points{note}",
-        "one K = 3 nifty-ls periodogram",
-        lambda: misspec.find_period(t, y, sigma, period_range=(0.2, 1), **options),
-        nifty(t, y, sigma, even_grid(), 3),
+        f"`find_period`, {points:,} points{note}, "
+        + ("default range" if period_range is None else f"{shortest}-{longest} d"),
+        f"one K = 3 nifty-ls periodogram, {round(len(frequency), -3):,} frequencies",
+        ours,
+        nifty(t, y, sigma, frequency, 3),
         lambda found, _: abs(found.period / PERIOD - 1) < 1e-3,
         target,
+        agreement="misspec's period is right",
     )
 
 
@@ -112,6 +126,7 @@ def two_threads(points, harmonics, size):
         lambda: misspec.periodogram(t, y, sigma, threads=2, **options),
         lambda: misspec.periodogram(t, y, sigma, threads=1, **options),
         lambda two, one: np.allclose(two, one, rtol=0, atol=1e-9),
+        agreement="to 1e-9",
     )
 
 
@@ -140,7 +155,9 @@ def cases():
         yield search(points, 5)
         yield search(points, 2, prior="rrlyrae")
     yield search(40, bands=4)
-    yield search(300)
+    yield from map(search, (30, 300, 1200))
+    yield search(30, period_range=None)
+    yield search(300, period_range=None)
     yield search(40, method="least-squares", harmonics=3)
     for points in 30, 1000:
         for harmonics in 1, 3:

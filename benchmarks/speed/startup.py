@@ -76,7 +76,15 @@ def cases():
         ("`import misspec`", python("import misspec"), ""),
         ("`misspec --help`", python(COMMAND, "--help"), "period"),
     ):
-        yield Case(job, scipy[0], ours, scipy[1], lambda run, _, x=expected: x in run.stdout, 1)
+        yield Case(
+            job,
+            scipy[0],
+            ours,
+            scipy[1],
+            lambda run, _, x=expected: x in run.stdout,
+            1,
+            agreement="none to compare",
+        )
     yield Case(
         "`misspec fit` on a small file",
         "a pandas and SciPy script",
@@ -84,6 +92,7 @@ def cases():
         python(PEER_FIT, FIT[1]),
         lambda ours, theirs: np.allclose(printed(ours)["params"], printed(theirs), rtol=1e-4),
         0.5,
+        agreement="to 1e-4",
     )
     yield Case(
         "`misspec period` on a small file",
@@ -92,6 +101,7 @@ def cases():
         python(PEER_PERIOD, PERIOD[1]),
         lambda ours, theirs: abs(printed(ours)[0]["period"] / printed(theirs) - 1) < 1e-3,
         0.5,
+        agreement="to 1e-3",
     )
     yield first_run(FIT)
     yield first_run(PERIOD)
