@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from misspec import InputError, find_period
 from misspec.errors import FitError
-from misspec.periods.result import FLAGS, SCALARS
+from misspec.periods.findings import FLAGS
+from misspec.periods.result import SCALARS
 
 PERIOD = 0.55
 NEAR = {"period_range": (0.2, 2)}

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from misspec.report.digits import alike, chance, with_error
-from misspec.report.text import WIDTH
+from misspec.report.terminal import WIDTH
 
 
 def words(text):
@@ -90,6 +90,6 @@ def test_doubts_about_a_period_stand_out(star, constant):
 
 
 def test_text_needs_no_heavy_library():
-    code = "import sys, misspec.report.text, misspec.report.html; print(*sys.modules)"
+    code = "import sys, misspec.report.terminal, misspec.report.html; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pandas", "matplotlib", "scipy", "numba", "rich"} & set(loaded)

@@ -9,7 +9,7 @@ import pytest
 from misspec.cli import main
 from misspec.periods.curve import clean_curve
 from misspec.studies.papers import long_periods, long_simulation, rivals
-from misspec.studies.papers.base import Run, concise
+from misspec.studies.papers.reproduction import PaperRun, concise
 
 # Times 10,000, at x = -0.75 and 0: the true variance, then the means of ISJ and the sandwich.
 FIGURES = {
@@ -49,7 +49,7 @@ def test_errors_are_written_on_the_last_digits(value, error, text):
 
 
 def test_table_1_is_the_published_one():
-    rows = rivals.table_1(Run(replicates=300)).sections[0].table.rows
+    rows = rivals.table_1(PaperRun(replicates=300)).sections[0].table.rows
     assert len(rows) == 8
     for _, _, published, exact, simulated, _ in rows:
         value, error = number(simulated)
@@ -58,7 +58,7 @@ def test_table_1_is_the_published_one():
 
 
 def test_table_2_has_the_published_verdicts_and_the_default_is_always_consistent():
-    rows = rivals.table_2(Run(replicates=300)).sections[0].table.rows
+    rows = rivals.table_2(PaperRun(replicates=300)).sections[0].table.rows
     cells = [cell for row in rows for cell in row[2:]]
     assert sum("[no]" in cell for cell in cells) == 8
     for cell in cells:
@@ -68,7 +68,7 @@ def test_table_2_has_the_published_verdicts_and_the_default_is_always_consistent
 
 @pytest.mark.parametrize("figure", FIGURES)
 def test_the_figures_numbers(figure):
-    found = rivals.figure_study(Run(replicates=2000), figure)
+    found = rivals.figure_study(PaperRun(replicates=2000), figure)
     columns = (("ISJ", "variance"), *((name, "estimated_variance") for name in ("ISJ", "sandwich")))
     for (name, column), expected in zip(columns, FIGURES[figure], strict=True):
         rows = found.rows(covariance=name).loc[["f(-0.75)", "f(0)"]]
@@ -77,7 +77,7 @@ def test_the_figures_numbers(figure):
 
 
 def test_longs_coverage_table():
-    found = long_simulation.independent_study(Run(replicates=2000))
+    found = long_simulation.independent_study(PaperRun(replicates=2000))
     for covariance, published in long_simulation.PUBLISHED.items():
         for weights, share in zip(long_simulation.WEIGHTS, published, strict=False):
             ours = found.rows(weights, covariance).loc["joint", "coverage"]

@@ -5,16 +5,16 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from misspec import __version__
-from misspec.cli.fit import fit
-from misspec.cli.learn import learn
+from misspec.cli.fit_command import fit
+from misspec.cli.learn_command import learn
 from misspec.cli.options import note
-from misspec.cli.period import period
-from misspec.cli.reproduce import reproduce
+from misspec.cli.period_command import period
+from misspec.cli.reproduce_command import reproduce
 from misspec.errors import MisspecError
 
 _INTERRUPTED = 130
@@ -71,5 +71,5 @@ def _fail(message: str, status: int = 1) -> int:
     return status
 
 
-def _show_warning(message: Any, *where: Any, **more: Any) -> None:
+def _show_warning(message: object, *where: object, **more: object) -> None:
     note(f"warning: {message}")

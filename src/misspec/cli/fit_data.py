@@ -18,7 +18,7 @@ from misspec.models import evaluate_text, names_in, split_formula
 
 
 @dataclass(frozen=True)
-class Roles:
+class FormulaRoles:
     """The formula and the options that name columns. `parameters` are never taken for columns."""
 
     formula: str
@@ -31,7 +31,7 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Problem:
+class FitArguments:
     """`per_row` has the keyword arguments that are columns, and `constant` those that are not."""
 
     formula: str
@@ -55,7 +55,7 @@ class _Chosen:
         return list(dict.fromkeys(name for names in self.labelled.values() for name in names))
 
 
-def read_problem(path: Path, dialect: Dialect, roles: Roles) -> Problem:
+def read_problem(path: Path, dialect: Dialect, roles: FormulaRoles) -> FitArguments:
     response, model = split_formula(roles.formula)
     if not response:
         raise InputError(f'the formula must name the column to fit, as in "y ~ {model[:60]}"')
@@ -83,11 +83,15 @@ def read_problem(path: Path, dialect: Dialect, roles: Roles) -> Problem:
     per_row: dict[str, Any] = {key: numbers[column] for key, column in extras.items()}
     per_row |= {"groups": crossed["groups"].codes} if roles.groups else {}
     columns |= extras | {key: ", ".join(names) for key, names in chosen.labelled.items()}
-    return Problem(roles.formula, x, per_row | {"y": y}, constant, crossed.get("by"), columns)
+    return FitArguments(roles.formula, x, per_row | {"y": y}, constant, crossed.get("by"), columns)
 
 
 def _choose(
-    table: Table, outputs: Sequence[str], used: Sequence[str], extras: dict[str, str], roles: Roles
+    table: Table,
+    outputs: Sequence[str],
+    used: Sequence[str],
+    extras: dict[str, str],
+    roles: FormulaRoles,
 ) -> _Chosen:
     stack = stacked_columns(table, roles.stack)
     if stack and len(outputs) != 1:
@@ -135,7 +139,7 @@ def _match(
     return match_names(table, outputs, used, parameters)
 
 
-def _extras(table: Table, roles: Roles) -> tuple[dict[str, str], dict[str, Any]]:
+def _extras(table: Table, roles: FormulaRoles) -> tuple[dict[str, str], dict[str, Any]]:
     """The columns for sigma and the setpoints, and the values given in place of columns."""
     columns, constant = {}, dict[str, Any]()
     if roles.inputs in ("random", "fixed"):

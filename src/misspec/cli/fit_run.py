@@ -8,19 +8,25 @@ from typing import Any
 import numpy as np
 
 from misspec.arrays import Ints
-from misspec.cli.fit_data import Problem
-from misspec.cli.options import note, printable
+from misspec.cli.fit_data import FitArguments
+from misspec.cli.options import Style, note
 from misspec.cli.pictures import save_pictures
 from misspec.errors import InputError
 from misspec.fitting.api import fit, fit_many
 from misspec.fitting.fit_result import Fit
 from misspec.io.output import json_text, write_csv, write_json_list
+from misspec.report.sections import TextTable
+from misspec.report.terminal import table_lines
 
 _COLUMNS = ("parameter", "value", "stderr", "lower", "upper", "status")
 
 
 def run_fit(
-    problem: Problem, options: dict[str, Any], style: str, plot: Path | None, report: Path | None
+    problem: FitArguments,
+    options: dict[str, Any],
+    style: Style,
+    plot: Path | None,
+    report: Path | None,
 ) -> None:
     found = fit(problem.formula, problem.x, **problem.per_row, **problem.constant, **options)
     save_pictures(found, plot, report)
@@ -33,7 +39,7 @@ def run_fit(
         print(found.summary())
 
 
-def run_by(problem: Problem, options: dict[str, Any], style: str) -> None:
+def run_by(problem: FitArguments, options: dict[str, Any], style: Style) -> None:
     assert problem.by is not None
     labels = problem.by.names
     if not labels:
@@ -102,12 +108,11 @@ def _parameter_rows(fits: Fit) -> list[list[dict[str, Any]]]:
 
 
 def _print_table(rows: list[dict[str, Any]], by: str) -> None:
-    lines = [[by, "parameter", "value", "stderr", "95% lower", "95% upper", "status"]]
+    lines = []
     for row in rows:
         numbers = [
             format(row[name], ".3g" if name == "stderr" else ".7g") for name in _COLUMNS[1:5]
         ]
-        lines.append([printable(row["group"]), row["parameter"], *numbers, row["status"]])
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip("<<>>>><", widths, strict=True))
-    print("\n".join(layout.format(*line).rstrip() for line in lines))
+        lines.append([row["group"], row["parameter"], *numbers, row["status"]])
+    headings = (by, "parameter", "value", "stderr", "95% lower", "95% upper", "status")
+    print(*table_lines(TextTable(headings, "<<>>>><", lines)), sep="\n")

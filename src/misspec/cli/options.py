@@ -3,11 +3,13 @@
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from misspec.errors import InputError
+
+Style = Literal["text", "json", "csv"]
 
 
 def column_option(name: str, meaning: str) -> Any:
@@ -60,12 +62,7 @@ def listed(values: Iterable[str] | None) -> list[str]:
     return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
 
 
-def output_style(as_json: bool, as_csv: bool) -> str:
+def output_style(as_json: bool, as_csv: bool) -> Style:
     if as_json and as_csv:
         raise InputError("choose --json or --csv, not both")
     return "json" if as_json else "csv" if as_csv else "text"
-
-
-def printable(label: str) -> str:
-    """A label from a file, with no character that a terminal would act on."""
-    return label if label.isprintable() else ascii(label)

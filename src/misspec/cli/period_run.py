@@ -10,10 +10,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from misspec.cli.options import note, printable
+from misspec.cli.options import Style, note
 from misspec.cli.pictures import check_pictures, save_pictures
 from misspec.errors import InputError, import_extra
 from misspec.io.output import write_csv, write_json_list
+from misspec.report.phrases import printable
+from misspec.report.terminal import table_line
 from misspec.survey.catalogue import Catalogue
 from misspec.survey.job import open_catalogue, search_catalogue
 from misspec.survey.many_periods import Rows, run_to_file
@@ -24,6 +26,7 @@ from misspec.survey.schema import NAMES, RunSummary, result_row, with_typed_ids
 from misspec.survey.sources import Source
 
 _SECONDS_TO_CONNECT = 15
+_ID_WIDTH = 20
 _TEXT_COLUMNS = {
     "period": "13.9g",
     "period_err": "10.2g",
@@ -38,7 +41,7 @@ _TEXT_COLUMNS = {
 class Destination:
     """Where results go. `style` is that of standard output: "text", "json" or "csv"."""
 
-    style: str
+    style: Style
     output: Path | None
     overwrite: bool
     plot: Path | None
@@ -113,7 +116,7 @@ def _one_source(
     print(f"\n{found.summary()}")
 
 
-def _print_rows(batches: Iterable[Rows], style: str) -> None:
+def _print_rows(batches: Iterable[Rows], style: Style) -> None:
     rows = chain.from_iterable(batches)
     if style == "json":
         write_json_list(sys.stdout, rows)
@@ -124,14 +127,15 @@ def _print_rows(batches: Iterable[Rows], style: str) -> None:
 
 
 def _print_table(rows: Iterator[dict[str, Any]]) -> None:
-    headings = (name.rjust(len(format(0, spec))) for name, spec in _TEXT_COLUMNS.items())
-    print(f"{'id':<20}", *headings, " status")
+    align = "<" + ">" * len(_TEXT_COLUMNS) + "<<"
+    widths = [_ID_WIDTH, *(len(format(0, spec)) for spec in _TEXT_COLUMNS.values()), 0, 0]
+    print(table_line(["id", *_TEXT_COLUMNS, "", "status"], align, widths, gap=" "))
     tally = RunSummary()
     for row in tally.count(rows):
         cells = (format(row[name], spec) for name, spec in _TEXT_COLUMNS.items())
         remark = row["flags"] or (row["message"] if row["status"] != "too-few-points" else "")
         status = f"{row['status']} ({remark})" if remark else row["status"]
-        print(f"{printable(str(row['id'])):<20}", *cells, "", status)
+        print(table_line([str(row["id"]), *cells, "", status], align, widths, gap=" "))
     note(str(tally))
 
 

@@ -1,9 +1,11 @@
 """The files that --plot and --report write."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from misspec.io.output import check_target, replacing
+from misspec.report.html import write_report
+from misspec.report.shown import Illustrated
 
 _MARK = "misspec picture"
 _MARK_KEYS = {".png": "Software", ".pdf": "Creator", ".svg": "Creator"}
@@ -18,20 +20,20 @@ def check_pictures(plot: Path | None, report: Path | None) -> None:
         check_target(report, [".html", ".htm"], lambda p: _REPORT_MARK.encode() in p.read_bytes())
 
 
-def save_pictures(result: Any, plot: Path | None, report: Path | None) -> None:
-    if not (plot or report):
-        return
-    import matplotlib.pyplot as plt
-    import numpy as np
-
-    plt.switch_backend("agg")
+def save_pictures(result: Illustrated, plot: Path | None, report: Path | None) -> None:
     if plot:
-        figure = np.ravel(result.plot())[0].figure
-        with replacing(plot) as draft:
-            figure.savefig(draft, dpi=150, metadata={_MARK_KEYS[plot.suffix.lower()]: _MARK})
-        plt.close(figure)
+        save_plot(result.plot, plot)
     if report:
-        from misspec.report.html import write_report
-
         with replacing(report) as draft:
             write_report(result, draft)
+
+
+def save_plot(draw: Callable[[], object], path: Path) -> None:
+    """Save the new figure that `draw` makes."""
+    import matplotlib.pyplot as plt
+
+    plt.switch_backend("agg")
+    draw()
+    with replacing(path) as draft:
+        plt.savefig(draft, dpi=150, metadata={_MARK_KEYS[path.suffix.lower()]: _MARK})
+    plt.close()

@@ -23,7 +23,7 @@ from misspec.fitting.arguments.request import FitRequest, read_request
 from misspec.fitting.block import Block
 from misspec.fitting.fit_result import Fit
 from misspec.fitting.growth import grow_network
-from misspec.fitting.wording import trouble
+from misspec.fitting.presentation.fit_notes import trouble
 from misspec.models import Network
 from misspec.runtime.memory import keep_freed_memory
 from misspec.runtime.threads import map_threads

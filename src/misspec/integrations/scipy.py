@@ -16,7 +16,7 @@ from misspec.fitting.arguments.fit_options import (
     Function,
 )
 from misspec.fitting.fit_result import Fit
-from misspec.fitting.wording import trouble
+from misspec.fitting.presentation.fit_notes import trouble
 from misspec.integrations.scipy_arguments import read_data, read_start
 from misspec.solve.linearization import linearize
 from misspec.solve.status import Status

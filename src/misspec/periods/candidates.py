@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from misspec.periods.result import Candidate
+from misspec.periods.findings import Candidate
 
 MOST_CANDIDATES = 10
 _YEARLY = 1 / 365.25  # Cycles a day, like the next.

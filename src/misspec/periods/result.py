@@ -1,15 +1,14 @@
 """What a period search returns."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from math import nan
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from misspec.arrays import Floats
-from misspec.errors import FitError, InputError
-from misspec.periods.curve import LightCurve
+from misspec.periods.findings import PeriodFindings
+from misspec.periods.presentation import period_panels
+from misspec.periods.presentation.period_wording import period_section
+from misspec.report.panels import Panel, Sheet
+from misspec.report.sections import Section
+from misspec.report.shown import Illustrated
 
 # The columns of one output row, in order.
 SCALARS: dict[str, type] = {
@@ -27,87 +26,13 @@ SCALARS: dict[str, type] = {
     "method": str,
 }
 
-FLAGS = {
-    "range-edge": "the period is at an edge of the range searched, and the true one may lie beyond",
-    "few-cycles": "the data cover under two cycles",
-    "coarse-grid": "the frequencies given are so far apart that the true peak may lie between them",
-}
-
 
 @dataclass(frozen=True)
-class Candidate:
-    """One peak, and the chance that it is the true one.
+class PeriodResult(PeriodFindings, Illustrated):
+    """A light curve's period and how far to trust it, with its summary and plots.
 
-    `relation` says how it stands to the first candidate: "best", "half", "double", "third",
-    "triple", "daily alias", "yearly alias", or "" for none of these.
+    `PeriodFindings` lists the attributes.
     """
-
-    period: float
-    probability: float
-    relation: str
-
-
-@dataclass(frozen=True)
-class FoldedBand:
-    """One band's points by phase, with the fitted curve, in the units that were given."""
-
-    name: str
-    phase: Floats
-    value: Floats
-    sigma: Floats | None
-    model_phase: Floats
-    model_value: Floats
-
-
-@dataclass(frozen=True)
-class PeriodResult:
-    """A light curve's period, and how far to trust it.
-
-    Attributes:
-        period: In the unit of the times. NaN, like the other estimates, unless `status` is "ok".
-        period_err: Its standard error, given that it lies on the right peak.
-        probability: The chance that it is right, given that the source is periodic. Right means
-            a frequency within 1% of the true one, or within half a cycle over the baseline.
-        false_alarm: The chance that noise alone would look at least this periodic.
-        class_probability: The chance that the source is of the prior's class, starting from even
-            odds. NaN without a prior.
-        status: "ok", "too-few-points", "constant", "no-baseline" or "times-too-coarse".
-        flags: Cautions about the period; `FLAGS` explains each.
-        candidates: The likeliest peaks, the reported one first.
-        harmonics: The number that least squares used; None for the evidence method.
-        period_range: The shortest and the longest period searched.
-        curve: The observations that were used.
-    """
-
-    curve: LightCurve = field(repr=False)
-    method: str
-    period_range: tuple[float, float]
-    flux: bool = field(default=False, repr=False)
-    status: str = "ok"
-    period: float = nan
-    period_err: float = nan
-    probability: float = nan
-    false_alarm: float = nan
-    class_probability: float = nan
-    flags: tuple[str, ...] = ()
-    harmonics: int | None = field(default=None, repr=False)
-    candidates: tuple[Candidate, ...] = field(default=(), repr=False)
-    # Plots are rare and their arrays large, so a result keeps only the means to compute them.
-    _spectrum: Callable[[], tuple[Floats, Floats]] | None = field(default=None, repr=False)
-    _model: Callable[[float], Floats] | None = field(default=None, repr=False)
-
-    @property
-    def n_points(self) -> int:
-        return self.curve.n_points
-
-    @property
-    def n_dropped(self) -> int:
-        return self.curve.n_dropped
-
-    @property
-    def flag_meanings(self) -> dict[str, str]:
-        """Each of the `flags`, in words."""
-        return {flag: FLAGS[flag] for flag in self.flags}
 
     def scalars(self) -> dict[str, Any]:
         """One flat row, with the names and types of `SCALARS`. Flags are joined by commas."""
@@ -121,50 +46,14 @@ class PeriodResult:
             for name, kind in SCALARS.items()
         }
 
-    def spectrum(self) -> tuple[Floats, Floats]:
-        """The frequencies searched, and the share of the variance that the scan explains at each.
+    def section(self) -> Section:
+        return period_section(self)
 
-        The evidence method goes on to weigh shapes, so its period need not be the highest peak.
-        """
-        if self._spectrum is None:
-            raise self._no_period()
-        return self._spectrum()
+    def sheet(self) -> Sheet:
+        return period_panels.sheet(self)
 
-    def fold(self, rank: int = 0) -> list[FoldedBand]:
-        """Each band folded at the period of `candidates[rank]`. Phase 0 is at the first time."""
-        if self._model is None:
-            raise self._no_period()
-        if not 0 <= rank < len(self.candidates):
-            raise InputError(f"rank must be from 0 to {len(self.candidates) - 1}, not {rank}")
-        curve, frequency = self.curve, 1 / self.candidates[rank].period
-        phase = (curve.time - curve.time.min()) * frequency % 1
-        model = self._model(frequency)
-        model_phase = np.arange(model.shape[1]) / model.shape[1]
-        folded = []
-        for band, name in enumerate(curve.band_names or ("",)):
-            rows = curve.band == band
-            sigma = None if curve.sigma is None else curve.sigma[rows]
-            folded.append(
-                FoldedBand(name, phase[rows], curve.value[rows], sigma, model_phase, model[band])
-            )
-        return folded
+    def periodogram_panel(self) -> Panel:
+        return period_panels.periodogram(self)
 
-    def summary(self) -> str:
-        """The result in words."""
-        from misspec.report.text import period_summary
-
-        return period_summary(self)
-
-    def plot(self, axes: Any = None) -> Any:
-        """Draw the periodogram and the folded curve."""
-        from misspec.report.period_plots import plot_period
-
-        return plot_period(self, axes)
-
-    def _repr_html_(self) -> str:
-        from misspec.report.html import period_html
-
-        return period_html(self)
-
-    def _no_period(self) -> FitError:
-        return FitError(f"there is no period: {self.curve.explain(self.status)}")
+    def folded_panel(self, rank: int = 0) -> Panel:
+        return period_panels.folded(self, rank)

@@ -1,1 +1,1 @@
-"""Results as text, HTML and plots."""
+"""Text, HTML and plots of plain records. Each result builds its own records."""

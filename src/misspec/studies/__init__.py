@@ -2,9 +2,9 @@
 
 from misspec.studies.designs import Fixed, Jittered, Random, Resampled
 from misspec.studies.monte_carlo import study
-from misspec.studies.noise import Noise
 from misspec.studies.oracles import KnownDelta, KnownMisfit
-from misspec.studies.result import Study
+from misspec.studies.simulated_noise import Noise
+from misspec.studies.study_result import Study
 from misspec.studies.theory import (
     asymptotic_variance,
     best_approximation,

@@ -11,9 +11,9 @@ from misspec.fitting.api import fit
 from misspec.fitting.fit_result import Fit
 from misspec.models.expression import expression_model
 from misspec.models.inputs import Inputs
-from misspec.studies.designs import Design, Fixed, Jittered, Points, Resampled
-from misspec.studies.noise import Noise
-from misspec.studies.scenario import Scenario, as_noise, free_params
+from misspec.studies.designs import Design, DesignPoints, Fixed, Jittered, Resampled
+from misspec.studies.scenario import NoiseLike, Scenario, Truth, as_noise, free_params
+from misspec.studies.simulated_noise import Noise
 from misspec.studies.smoothing import smooth
 from misspec.weights.automatic import LEVEL
 from misspec.weights.dependence import sigma_trend
@@ -26,9 +26,13 @@ _LEAST_SCATTER = 0.1
 
 
 def scenario_of(
-    fitted: Fit, truth: Any, design: Design | None, noise: Any, options: dict[str, Any]
-) -> tuple[Scenario, dict[str, list[Any]], list[str]]:
-    """The scenario, with whatever is given in place of the fit's own; the methods; and notes."""
+    fitted: Fit,
+    truth: Truth,
+    design: Design | None,
+    noise: NoiseLike | None,
+    options: dict[str, Any],
+) -> tuple[Scenario, list[str]]:
+    """The scenario, with whatever is given in place of the fit's own, and notes."""
     if fitted.is_batch:
         raise InputError("a study starts from one fit: pick it from the batch, as fits[0]")
     if not np.isfinite(fitted.params).all() or fitted.dof < 1:
@@ -57,7 +61,7 @@ def scenario_of(
     elif truth is fitted:
         notes.append("The truth is the fitted curve, so the model is right by construction.")
     if noise is None:
-        gap = fitted.y[kept] - scenario.mean(Points(inputs))[0]
+        gap = fitted.y[kept] - scenario.mean(DesignPoints(inputs))[0]
         residuals = min(fitted.residuals[kept], gap, key=lambda each: np.var(each / scale))
         residuals = residuals * np.sqrt((len(gap) - 1) / dof)
         noise = _noise(fitted, residuals, reported, inputs, kept)
@@ -65,12 +69,7 @@ def scenario_of(
             # By chance the two are related in any one sample, which would read as bias.
             scenario = replace(scenario, design=Resampled(inputs, linked=False))
         notes.append("The noise is modelled on the residuals, and independent from row to row.")
-    weights, covariance = fitted.options.weights, fitted.options.covariance
-    methods: dict[str, list[Any]] = {
-        "weights": [weights],
-        "covariance": [covariance, "auto", "isj"],
-    }
-    return replace(scenario, noise=as_noise(noise)), methods, notes
+    return replace(scenario, noise=as_noise(noise)), notes
 
 
 def _some_rows(inputs: Inputs, kept: Bools) -> Inputs:
@@ -116,7 +115,7 @@ def _follows_inputs(noise: Noise, fitted: Fit, kept: Bools) -> bool:
     if noise.reported is None and noise.groups is None:
         return True
     sigma = np.ones((1, len(kept)))
-    sigma[:, kept] = noise.sigma
+    sigma[:, kept] = np.asarray(noise.sigma)
     return bool(sigma_trend(sigma, fitted.blocks[0].sample.problems)[2] < LEVEL)
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats
 from misspec.errors import InputError
@@ -13,6 +14,19 @@ from misspec.io.values import as_floats
 _NODES_A_PANEL = 4
 # The outermost panels are halved this many times, to follow an unbounded tail.
 _TAIL_HALVINGS = 30
+
+
+@runtime_checkable
+class Distribution(Protocol):
+    """What is used of SciPy's distributions."""
+
+    def ppf(self, level: Floats, /) -> Floats: ...
+    def rvs(self, size: tuple[int, ...], random_state: np.random.Generator) -> Floats: ...
+    def mean(self) -> float: ...
+    def std(self) -> float: ...
+
+
+LawLike: TypeAlias = Distribution | Mapping[float, float] | ArrayLike
 
 
 @dataclass(frozen=True)
@@ -37,13 +51,13 @@ class Law:
         return self.quantile(levels.ravel()), (halves * shares).ravel()
 
 
-def is_law(value: Any) -> bool:
-    return isinstance(value, Mapping) or hasattr(value, "ppf")
+def is_law(value: object) -> bool:
+    return isinstance(value, Mapping | Distribution)
 
 
-def read_law(value: Any, name: str) -> Law:
+def read_law(value: object, name: str) -> Law:
     """From a SciPy distribution, {value: probability}, or the ends (low, high) of a uniform one."""
-    if hasattr(value, "ppf"):
+    if isinstance(value, Distribution):
         return Law(value.ppf)
     if isinstance(value, Mapping):
         return _discrete(as_floats(list(value), name), as_floats(list(value.values()), name), name)

@@ -1,18 +1,19 @@
 """`study`: repeat an experiment many times, and see which weights and error bars hold."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from misspec.arrays import Floats
 from misspec.covariance.classical import KnownSigma
-from misspec.covariance.dependent import Cluster
+from misspec.covariance.estimator import Estimator
 from misspec.errors import InputError, checked_count
 from misspec.fitting.api import fit_many
+from misspec.fitting.arguments.fit_options import BoundsLike, InputsLike, ModelLike, ValuesLike
 from misspec.fitting.arguments.methods import COVARIANCES, WEIGHTINGS
 from misspec.fitting.fit_result import Fit
 from misspec.fitting.intervals.estimates import check_level
@@ -21,36 +22,37 @@ from misspec.runtime.threads import map_threads, thread_count
 from misspec.studies.designs import Design
 from misspec.studies.from_fit import scenario_of
 from misspec.studies.quantities import Quantities, choose_quantities
-from misspec.studies.result import Study
-from misspec.studies.scenario import Replicates, Scenario, as_noise, own_inputs
+from misspec.studies.scenario import NoiseLike, Replicates, Scenario, Truth, as_noise, own_inputs
+from misspec.studies.study_result import Study
 from misspec.studies.tally import Outcomes, Tally
 from misspec.survey.progress import progress_bar
-from misspec.weights.automatic import Automatic
-from misspec.weights.grouped import Grouped
-from misspec.weights.published import LongGrouped
+from misspec.weights.weighting import Weighting
 
 MAX_REPLICATES = 1_000_000_000
 # Replicates are drawn in batches of about this many points, each from a stream of its own.
 _BATCH_POINTS, _BATCH_REPLICATES = 1 << 17, 2048
 
+Option = TypeVar("Option", Weighting, Estimator)
+Choices: TypeAlias = str | Option | Sequence[str | Option] | Mapping[str, str | Option]
+
 
 def study(
-    truth: Any,
-    model: Any = None,
+    truth: Truth,
+    model: ModelLike | Fit | None = None,
     design: Design | None = None,
-    noise: Any = None,
+    noise: NoiseLike | None = None,
     *,
-    weights: Any = None,
-    covariance: Any = None,
-    at: Any = None,
+    weights: Choices[Weighting] | None = None,
+    covariance: Choices[Estimator] | None = None,
+    at: "InputsLike | None" = None,
     replicates: int = 2000,
     seed: int = 0,
     level: float = 0.95,
-    target: Any = None,
-    inputs: Any = None,
-    start: Any = None,
-    bounds: Any = None,
-    fixed: Any = None,
+    target: ValuesLike | None = None,
+    inputs: "InputsLike | None" = None,
+    start: ValuesLike | None = None,
+    bounds: BoundsLike | None = None,
+    fixed: Mapping[str, float] | None = None,
     restarts: int | None = None,
     threads: int | None = None,
     progress: bool = False,
@@ -91,16 +93,19 @@ def study(
     given = {"start": start, "bounds": bounds, "fixed": fixed, "restarts": restarts}
     options = {name: value for name, value in given.items() if value is not None}
     model = truth if model is None and isinstance(truth, Fit) else model
-    usual: dict[str, list[Any]] = {"weights": ["auto"], "covariance": ["auto", "isj"]}
+    usual_weights: str | Weighting = "auto"
+    usual_covariances: list[str | Estimator] = ["auto", "isj"]
     notes: list[str] = []
     if isinstance(model, Fit):
-        scenario, usual, notes = scenario_of(model, truth, design, noise, options)
+        scenario, notes = scenario_of(model, truth, design, noise, options)
+        usual_weights = model.options.weights
+        usual_covariances.insert(0, model.options.covariance)
     elif model is None or design is None or noise is None:
         raise InputError("a study needs a truth, a model, a design and a noise, or else a fit")
     else:
         scenario = Scenario(truth, model, design, as_noise(noise), options)
-    weightings = _labelled(usual["weights"] if weights is None else weights, "weights")
-    estimators = _labelled(usual["covariance"] if covariance is None else covariance, "covariance")
+    weightings = _labelled(usual_weights if weights is None else weights, "weights")
+    estimators = _labelled(usual_covariances if covariance is None else covariance, "covariance")
     replicates = checked_count(replicates, "replicates", MAX_REPLICATES, least=2)
     seed = checked_count(seed, "seed", 2**63 - 1, least=0)
     check_level(level)
@@ -124,8 +129,8 @@ def study(
 class _Trial:
     scenario: Scenario
     quantities: Quantities
-    weightings: dict[str, Any]
-    estimators: dict[str, Any]
+    weightings: dict[str, str | Weighting]
+    estimators: dict[str, str | Estimator]
     options: dict[str, Any]
     level: float
 
@@ -157,16 +162,15 @@ class _Trial:
             for fits in self._fits(data, weights)
         ]
 
-    def _fits(self, data: Replicates, weights: Any) -> Iterator[Fit]:
+    def _fits(self, data: Replicates, weights: str | Weighting) -> Iterator[Fit]:
         """The fits under each covariance, solved once for all those that leave the weights be."""
         best, shared = self.quantities.best, None
         weighting = _resolved(weights, WEIGHTINGS)
-        by_group = isinstance(weighting, Grouped | LongGrouped) or (
-            isinstance(weighting, Automatic) and data.sigma is None
-        )
+        by_group = weighting and weighting.uses_groups(has_sigma=data.sigma is not None)
         for covariance in self.estimators.values():
             estimator = _resolved(covariance, COVARIANCES)
-            apart = isinstance(estimator, KnownSigma | Cluster)
+            clustered = estimator and estimator.uses_groups
+            apart = clustered or isinstance(estimator, KnownSigma)
             if shared is not None and not apart:
                 yield shared.with_covariance(covariance)
                 continue
@@ -177,7 +181,7 @@ class _Trial:
                 data.sigma,
                 weights=weights,
                 covariance=covariance,
-                groups=data.groups if by_group or isinstance(estimator, Cluster) else None,
+                groups=data.groups if by_group or clustered else None,
                 threads=1,
                 **self.options,
             )
@@ -203,7 +207,7 @@ class _Trial:
 
 
 def _fit_options(
-    scenario: Scenario, quantities: Quantities, inputs: Any, *, from_target: bool
+    scenario: Scenario, quantities: Quantities, inputs: "InputsLike | None", *, from_target: bool
 ) -> dict[str, Any]:
     """The options of each replicate's fit, in terms of the free parameters."""
     best = quantities.best
@@ -220,14 +224,16 @@ def _stream(seed: int, first: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(first,)))
 
 
-def _labelled(choices: Any, option: str) -> dict[str, Any]:
+def _labelled(choices: Choices[Option], option: str) -> dict[str, str | Option]:
     if not isinstance(choices, Mapping):
-        several = choices if isinstance(choices, list | tuple) else [choices]
+        several = (
+            [choices] if isinstance(choices, str) or not isinstance(choices, Sequence) else choices
+        )
         choices = {each if isinstance(each, str) else repr(each): each for each in several}
     if not choices:
         raise InputError(f"{option} must name at least one method")
     return {str(label): choice for label, choice in choices.items()}
 
 
-def _resolved(choice: Any, named: Mapping[str, Any]) -> Any:
+def _resolved(choice: str | Option, named: Mapping[str, Option]) -> Option | None:
     return named.get(choice.lower()) if isinstance(choice, str) else choice

@@ -1,17 +1,17 @@
 """What a study estimates, and the right value of each."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from misspec.arrays import Floats
 from misspec.errors import InputError, checked_count
+from misspec.fitting.arguments.fit_options import InputsLike, ValuesLike
 from misspec.fitting.arguments.observations import read_new_inputs
 from misspec.fitting.arguments.parameters import read_values
 from misspec.fitting.fit_result import Fit
 from misspec.models.inputs import Inputs
-from misspec.studies.designs import Points
+from misspec.studies.designs import DesignPoints
 from misspec.studies.scenario import Scenario, free_params, own_inputs
 
 MAX_OUTPUTS = 1000
@@ -34,7 +34,9 @@ class Quantities:
     at: Inputs | None = None
 
 
-def choose_quantities(scenario: Scenario, at: Any, target: Any) -> Quantities:
+def choose_quantities(
+    scenario: Scenario, at: "InputsLike | None", target: ValuesLike | None
+) -> Quantities:
     points, chances = scenario.design.population()
     best = scenario.approximate(points, chances)
     model, params = best.model, free_params(best)
@@ -55,5 +57,5 @@ def choose_quantities(scenario: Scenario, at: Any, target: Any) -> Quantities:
     labels += [f"f({', '.join(f'{x:z.6g}' for x in row)})" for row in places.columns[:, 0].T]
     targets = np.append(params[:count], model.evaluate(params[None], own_inputs(best, places)))
     return Quantities(
-        best, params, count, labels, targets, scenario.mean(Points(places))[0], places
+        best, params, count, labels, targets, scenario.mean(DesignPoints(places))[0], places
     )

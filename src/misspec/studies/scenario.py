@@ -2,19 +2,24 @@
 
 import warnings
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from misspec.arrays import Floats
 from misspec.errors import FitWarning, InputError
 from misspec.fitting.api import fit
+from misspec.fitting.arguments.fit_options import ModelLike
 from misspec.fitting.fit_result import Fit
 from misspec.models.inputs import Inputs
 from misspec.solve.status import Status
-from misspec.studies.designs import Design, Points, as_given, flattened
-from misspec.studies.noise import Noise
+from misspec.studies.designs import Design, DesignPoints, Pointwise, as_given, flattened
+from misspec.studies.laws import LawLike
+from misspec.studies.simulated_noise import Noise
 from misspec.studies.smoothing import Bumps
+
+Truth: TypeAlias = Pointwise | Fit
+NoiseLike: TypeAlias = Noise | Pointwise | LawLike
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Replicates:
     inputs: Inputs
     y: Floats
     sigma: Floats | None
-    groups: Any
+    groups: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -34,8 +39,8 @@ class Scenario:
     Where the truth is a `Fit`, `misfit` is added to its curve.
     """
 
-    truth: Any
-    model: Any
+    truth: Truth
+    model: ModelLike
     design: Design
     noise: Noise = field(default_factory=lambda: Noise(1.0))
     options: dict[str, Any] = field(default_factory=dict)
@@ -50,7 +55,7 @@ class Scenario:
             raise InputError("the truth must be one fit: pick it from the batch, as fits[0]")
         self.noise.check(self.design)
 
-    def mean(self, points: Points) -> Floats:
+    def mean(self, points: DesignPoints) -> Floats:
         """The truth at each point."""
         if not isinstance(self.truth, Fit):
             return points.evaluate(self.truth, "the truth")
@@ -66,22 +71,29 @@ class Scenario:
         told, labels = self.noise.told(sigma, points), self.noise.labels(sigma, points)
         return Replicates(points.inputs, y, told, labels)
 
-    def approximate(self, points: Points, weights: Floats) -> Fit:
+    def approximate(self, points: DesignPoints, weights: Floats) -> Fit:
         """The model closest to the truth, in the sum of squares under these weights."""
         weights = np.broadcast_to(weights, points.shape).ravel()
         with np.errstate(divide="ignore"):
             sigma = (weights / weights.max()) ** -0.5
         x, y = as_given(points.inputs), self.mean(points).ravel()
-        methods: dict[str, Any] = {"weights": "inverse-variance", "covariance": "isj"}
         # This fit's error bars are of no interest, and nor is trouble with them.
         with warnings.catch_warnings(action="ignore", category=FitWarning):
-            best = fit(self.model, x, y, sigma, **methods, **self.options)
+            best = fit(
+                self.model,
+                x,
+                y,
+                sigma,
+                weights="inverse-variance",
+                covariance="isj",
+                **self.options,
+            )
         if best.status in (Status.UNIDENTIFIABLE.label, Status.NOT_CONVERGED.label):
             warnings.warn(f"The target is in doubt. {best.notes()[0]}", FitWarning, stacklevel=4)
         return best
 
 
-def as_noise(noise: Any) -> Noise:
+def as_noise(noise: NoiseLike) -> Noise:
     return noise if isinstance(noise, Noise) else Noise(noise)
 
 

@@ -1,12 +1,12 @@
 """The statistics of one method over any number of replicates, in bounded memory."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from misspec.arrays import Bools, Floats
+from misspec.arrays import Bools, Floats, Ints
 
 # Quantiles come from the first replicates: this many, or fewer where there are many quantities.
 _KEPT, _KEPT_VALUES, _KEPT_AT_LEAST = 20_000, 1 << 20, 1000
@@ -94,7 +94,7 @@ class Tally:
         """The errors (k, m) of the first replicates."""
         return np.concatenate([errors for errors, _ in self._kept], axis=-1)
 
-    def columns(self, level: float) -> dict[str, Any]:
+    def columns(self, level: float) -> dict[str, Floats | Ints]:
         """Each statistic, then its Monte Carlo error, for each row."""
         replicates, errors = self.statuses.total(), self.errors
         coverage = self._covered / replicates
@@ -105,7 +105,7 @@ class Tally:
         bias, variance = np.array(self._error.mean()), np.array(self._error.variance())
         bias[:, -1], variance[0, -1] = np.nan, variance[0, : self._n_params].sum()
         variance[1, -1] = _total_variance_error(errors[: self._n_params], self._error.count[-1])
-        pairs: dict[str, Any] = {
+        pairs: dict[str, Iterable[Floats]] = {
             "bias": bias,
             "variance": variance,
             "estimated_variance": self._variance.mean(),
@@ -115,7 +115,7 @@ class Tally:
             "width": [np.append(values, np.nan) for values in width],
             "relative_width": [np.append(values, np.nan) for values in (ratio, ratio_error)],
         }
-        columns: dict[str, Any] = {}
+        columns: dict[str, Floats] = {}
         for name, (value, error) in pairs.items():
             columns |= {name: value, f"{name}_mc": error}
         return columns | {"failed": self._failed}

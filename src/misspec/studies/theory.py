@@ -9,33 +9,37 @@ and `restarts`. Matrices cover the parameters that are not fixed.
 
 from collections.abc import Callable
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats
 from misspec.errors import InputError
+from misspec.fitting.arguments.fit_options import ModelLike
 from misspec.studies.designs import Design, flattened
-from misspec.studies.scenario import Scenario, as_noise, free_params, own_inputs
+from misspec.studies.scenario import NoiseLike, Scenario, Truth, as_noise, free_params, own_inputs
 from misspec.weights.published import gamma_matrix
 
 _SIGMA_PANELS = 50
 
+LimitWeights: TypeAlias = str | float | Callable[[Floats], ArrayLike]
 
-def best_approximation(truth: Any, model: Any, design: Design, **options: Any) -> Floats:
+
+def best_approximation(truth: Truth, model: ModelLike, design: Design, **options: Any) -> Floats:
     """The parameters that minimise the mean squared gap to the truth over the design."""
     return Scenario(truth, model, design, options=options).approximate(*design.population()).params
 
 
 def misfit_matrices(
-    truth: Any, model: Any, design: Design, **options: Any
+    truth: Truth, model: ModelLike, design: Design, **options: Any
 ) -> tuple[Floats, Floats]:
     """Long's A and B: with equal weights and even noise, n Cov tends to A + sigma^2 B."""
     return _Limit(Scenario(truth, model, design, options=options), "equal").variances()
 
 
 def optimal_delta(
-    truth: Any, model: Any, design: Design, gamma: Any = "trace", **options: Any
+    truth: Truth, model: ModelLike, design: Design, gamma: ArrayLike = "trace", **options: Any
 ) -> float:
     """The Delta for which 1/(sigma^2 + Delta) minimises Gamma of the asymptotic covariance.
 
@@ -49,7 +53,12 @@ def optimal_delta(
 
 
 def weighted_limit(
-    truth: Any, model: Any, design: Design, noise: Any, weights: Any, **options: Any
+    truth: Truth,
+    model: ModelLike,
+    design: Design,
+    noise: NoiseLike,
+    weights: LimitWeights,
+    **options: Any,
 ) -> Floats:
     """The parameters that a weighted fit tends to, with `weights` as for `asymptotic_variance`.
 
@@ -59,7 +68,12 @@ def weighted_limit(
 
 
 def asymptotic_variance(
-    truth: Any, model: Any, design: Design, noise: Any, weights: Any = "equal", **options: Any
+    truth: Truth,
+    model: ModelLike,
+    design: Design,
+    noise: NoiseLike,
+    weights: LimitWeights = "equal",
+    **options: Any,
 ) -> Floats:
     """Long's nu(w): the limit of n times the covariance of the parameters.
 
@@ -73,7 +87,7 @@ def asymptotic_variance(
 class _Limit:
     """The fit to a whole population, with the means of w, w^2 and (w sigma)^2 at each point."""
 
-    def __init__(self, scenario: Scenario, weights: Any) -> None:
+    def __init__(self, scenario: Scenario, weights: LimitWeights) -> None:
         self._scenario, noise, weigh = scenario, scenario.noise, _weight_function(weights)
         self._points, self._chances = points, chances = scenario.design.population()
         steady, law = noise.steady_part(points), noise.random_part
@@ -115,7 +129,7 @@ class _Limit:
         return bread @ misfit @ bread, bread @ mean_outer(noisy) @ bread
 
 
-def _weight_function(weights: Any) -> Callable[[Floats], Any]:
+def _weight_function(weights: LimitWeights) -> Callable[[Floats], ArrayLike]:
     if callable(weights):
         return weights
     if isinstance(weights, str) and weights == "equal":

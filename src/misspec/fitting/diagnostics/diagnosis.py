@@ -9,12 +9,15 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Ints, Objects, Strings
 from misspec.fitting.block import Block
 from misspec.fitting.diagnostics import checks
+from misspec.fitting.fitted_model import FittedModel
+from misspec.report.digits import chance, plain
+from misspec.report.phrases import counted
+from misspec.report.sections import Section, TextTable
+from misspec.report.shown import Summarised
 from misspec.solve.status import Status
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from misspec.fitting.fit_result import Fit
 
 LEVEL = 0.05
 
@@ -85,7 +88,7 @@ _RULES = {
 }
 
 
-class Diagnosis(Mapping[str, Check]):
+class Diagnosis(Mapping[str, Check], Summarised):
     """The checks by name, as keys and as attributes. Those of sigma need a fit with sigma."""
 
     def __init__(self, found: dict[str, Check]) -> None:
@@ -112,13 +115,30 @@ class Diagnosis(Mapping[str, Check]):
         frame = pd.concat(frames, names=["check", "fit"])
         return frame if np.ndim(self["outliers"].pvalue) else frame.droplevel("fit")
 
+    def section(self) -> Section:
+        """A line for each check, with the flagged ones marked."""
+        named = {name.replace("_", " "): check for name, check in self.items()}
+        if shape := np.shape(self["outliers"].flagged):
+            counts = [
+                (name, f"{check.flagged.sum():,}", f"{check.flagged.mean():.1%}")
+                for name, check in named.items()
+            ]
+            table = TextTable(("check", "flagged", "share"), "<>>", counts)
+            note = "A test at the 5% level also flags about 5% of sound fits."
+            return Section(f"Checks of {counted(shape[0], 'fit')}", table=table, notes=[note])
+        rows = [
+            (name, plain(float(check.statistic), 3), chance(float(check.pvalue)), str(check.advice))
+            for name, check in named.items()
+        ]
+        marked = frozenset(k for k, check in enumerate(named.values()) if check.flagged)
+        table = TextTable(("check", "statistic", "p-value", "reading"), "<>><", rows, marked)
+        return Section(f"Checks: {len(marked)} of {len(rows)} flagged", table=table)
+
     def __repr__(self) -> str:
-        from misspec.report.text import diagnosis_summary
-
-        return diagnosis_summary(self)
+        return self.summary()
 
 
-def diagnose(fit: "Fit") -> Diagnosis:
+def diagnose(fit: FittedModel) -> Diagnosis:
     has_sigma = fit.blocks[0].sample.sigma is not None
     return Diagnosis(
         {
@@ -129,7 +149,7 @@ def diagnose(fit: "Fit") -> Diagnosis:
     )
 
 
-def _run(fit: "Fit", rule: _Rule) -> Check:
+def _run(fit: FittedModel, rule: _Rule) -> Check:
     statistic, pvalue = fit.gather(
         lambda block: np.where(block.status < Status.NOT_CONVERGED, rule.compute(block), np.nan), 1
     )

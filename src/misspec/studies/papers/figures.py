@@ -1,27 +1,32 @@
 """The pictures that only Long's paper needs."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import chdtri
 
 from misspec.arrays import Floats
 from misspec.report import drawing
-from misspec.report.drawing import COLOURS, FAINT, INK, MARKERS
+from misspec.report.panels import COLOURS, FAINT, INK, MARKERS, Dots
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from misspec.report.drawing import ManyAxes
 
 
 def plot_clouds(
-    clouds: dict[str, Any], target: Floats, ellipses: dict[str, tuple[Floats, Floats]]
-) -> Any:
+    clouds: dict[str, "pd.DataFrame"], target: Floats, ellipses: dict[str, tuple[Floats, Floats]]
+) -> "ManyAxes":
     """Each weighting's estimates, with the 95% ellipse of a (centre, covariance) if it has one."""
-    figure = drawing.shown_figure(figsize=(10, 3.1), layout="constrained")
+    figure = drawing.shown_figure((10, 3.1))
     axes = figure.subplots(1, len(clouds), sharex=True, sharey=True)
     angle = np.linspace(0, 2 * np.pi, 200)
     circle = np.sqrt(chdtri(2, 0.05)) * np.array([np.cos(angle), np.sin(angle)])
-    entries: dict[str, Any] = {}
+    entries = {}
     for each, (name, cloud) in zip(axes, clouds.items(), strict=True):
         x, y = cloud.to_numpy().T
-        entries["estimates"] = drawing.draw_points(each, x, y, None, COLOURS[0])
+        entries["estimates"] = drawing.draw_dots(each, Dots(x, y, colour=COLOURS[0]))
         if name in ellipses:
             centre, cov = ellipses[name]
             outline = centre[:, None] + np.linalg.cholesky(cov) @ circle
@@ -34,10 +39,12 @@ def plot_clouds(
     return axes
 
 
-def plot_shares(least_squares: Any, published: Floats, ours: Any, count: int) -> Any:
+def plot_shares(
+    least_squares: "pd.DataFrame", published: Floats, ours: "pd.DataFrame", count: int
+) -> "ManyAxes":
     """The share of periods found against the number of points."""
     axes, points = drawing.one_axes(None), ours.index
-    entries: dict[str, Any] = {}
+    entries: drawing.LegendEntries = {}
     for name, colour, marker in zip(ours.columns[::-1], COLOURS[1::-1], MARKERS, strict=False):
         error = np.sqrt(ours[name] * (1 - ours[name]) / count)
         entries[name] = axes.errorbar(points, ours[name], error, color=colour, marker=marker)

@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,11 +12,16 @@ from misspec.errors import InputError
 from misspec.periods.curve import LightCurve, clean_curve
 from misspec.periods.grid import Grid
 from misspec.periods.least_squares import search_least_squares
-from misspec.report.layout import Section
+from misspec.report.sections import Section
 from misspec.runtime.threads import map_threads
-from misspec.studies.papers.base import Findings, Picture, Run, concise, tabulate
+from misspec.studies.papers.reproduction import Findings, PaperRun, Picture, concise, tabulate
 from misspec.survey.many_periods import find_periods
 from misspec.survey.progress import progress_bar
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from misspec.report.drawing import ManyAxes
 
 PERIOD_RANGE = (0.2, 1.0)
 HARMONICS = (1, 2, 3)
@@ -37,7 +42,7 @@ _FILES = {
 _STEPS_A_PEAK, _TOLERANCE = 10, 0.01
 
 
-def periods(run: Run) -> Findings:
+def periods(run: PaperRun) -> Findings:
     rows, stars = _read(run.data)
     rows["curve"] = rows.groupby(["points", "id"]).ngroup()
     found = rows.groupby("curve")[["points", "id"]].first()
@@ -75,7 +80,7 @@ def published_periods(curve: LightCurve) -> Floats:
     return np.array([1 / search.frequency[0] for search in searches])
 
 
-def _read(data: Path | None) -> list[Any]:
+def _read(data: Path | None) -> list["pd.DataFrame"]:
     import pandas as pd
 
     wanted = f"a folder that holds {' and '.join(_FILES)}"
@@ -98,7 +103,7 @@ def _read(data: Path | None) -> list[Any]:
     return [rows.astype({"points": int}), stars]
 
 
-def _published_table(shares: Any, count: int) -> Section:
+def _published_table(shares: "pd.DataFrame", count: int) -> Section:
     lines = []
     for points, ours in shares[_COLUMNS].iterrows():
         lines.append((str(points), "ours", *(f"{share:.3f}" for share in ours)))
@@ -114,7 +119,7 @@ def _published_table(shares: Any, count: int) -> Section:
     return Section("Long, the period table", facts, [], tabulate(headings, lines, 2), notes)
 
 
-def _our_table(shares: Any, count: int) -> Section:
+def _our_table(shares: "pd.DataFrame", count: int) -> Section:
     lines = [
         (
             str(points),
@@ -131,7 +136,7 @@ def _our_table(shares: Any, count: int) -> Section:
     return Section("Long, the period table with misspec's searches", facts, table=table)
 
 
-def _draw(shares: Any, count: int) -> Any:
+def _draw(shares: "pd.DataFrame", count: int) -> "ManyAxes":
     from misspec.studies.papers.figures import plot_shares
 
     published = np.array([PUBLISHED[points] for points in shares.index])

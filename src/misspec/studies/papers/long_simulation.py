@@ -1,26 +1,29 @@
 """The simulation of Long (2017): a line fitted to x^2, with errors of three sizes."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.report.layout import Section
+from misspec.report.sections import Section
 from misspec.studies import theory
 from misspec.studies.designs import Random
-from misspec.studies.noise import Noise
 from misspec.studies.oracles import KnownDelta, KnownMisfit
-from misspec.studies.papers.base import (
+from misspec.studies.papers.reproduction import (
     Findings,
+    PaperRun,
     Picture,
-    Run,
     concise,
     statistic,
     tabulate,
     troubles,
 )
-from misspec.studies.result import Study
+from misspec.studies.simulated_noise import Noise
+from misspec.studies.study_result import Study
+
+if TYPE_CHECKING:
+    from misspec.report.drawing import ManyAxes
 
 N, REPLICATES = 100, 20_000
 PROBLEM = ("x**2", "intercept + slope*x", Random((0, 1), N))
@@ -42,7 +45,7 @@ PUBLISHED = {
 _PUBLISHED_REPLICATES = 1000
 
 
-def independent_study(run: Run) -> Study:
+def independent_study(run: PaperRun) -> Study:
     oracle = KnownMisfit(*theory.misfit_matrices(*PROBLEM))
     return run.study(
         *PROBLEM,
@@ -53,7 +56,7 @@ def independent_study(run: Run) -> Study:
     )
 
 
-def simulation(run: Run) -> Findings:
+def simulation(run: PaperRun) -> Findings:
     found, delta = independent_study(run), theory.optimal_delta(*PROBLEM)
     # All but the first two weightings tend to the optimal one.
     rules = dict.fromkeys([*WEIGHTS, "oracle"], delta) | dict(list(WEIGHTS.items())[:2])
@@ -131,7 +134,7 @@ def _dependence(found: Study, limits: dict[str, tuple[Floats, Floats]]) -> Secti
     return Section("Long, sigma that depends on x", facts, [], tabulate(headings, lines), notes)
 
 
-def _draw(found: Study, names: list[str], ellipses: dict[str, tuple[Floats, Floats]]) -> Any:
+def _draw(found: Study, names: list[str], ellipses: dict[str, tuple[Floats, Floats]]) -> "ManyAxes":
     from misspec.studies.papers.figures import plot_clouds
 
     clouds = {name: found.estimates(name)[:_PUBLISHED_REPLICATES] for name in names}

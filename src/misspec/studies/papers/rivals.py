@@ -2,22 +2,27 @@
 
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from misspec.report.layout import Section
+from misspec.report.sections import Section, TextTable
 from misspec.studies.designs import Design, Fixed, Jittered, Random
-from misspec.studies.papers.base import (
+from misspec.studies.papers.reproduction import (
     Findings,
+    PaperRun,
     Picture,
-    Run,
     concise,
     statistic,
     tabulate,
     troubles,
 )
-from misspec.studies.result import Study
+from misspec.studies.study_result import Study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from misspec.report.drawing import ManyAxes
 
 NEURON = "tanh(a + b*x)"
 TRUTHS = {"true": "tanh(x)", "wrong": "tanh(x) + 1.5*exp(-8*x**2)"}
@@ -60,7 +65,7 @@ def design(kind: str, n: int) -> Design:
     return Fixed(setpoints) if kind == "fixed" else Jittered(setpoints, JITTER)
 
 
-def table_1(run: Run) -> Findings:
+def table_1(run: PaperRun) -> Findings:
     rows = []
     for n, (variance, sandwich, replicates) in _TABLE_1.items():
         x = np.linspace(-(3**0.5), 3**0.5, n)
@@ -83,7 +88,7 @@ def table_1(run: Run) -> Findings:
     return Findings([Section("Rivals and Personnaz, Table 1", facts, table=table)])
 
 
-def table_2(run: Run) -> Findings:
+def table_2(run: PaperRun) -> Findings:
     n, rows, studies = 1000, [], []
     for kind in ("fixed", "jittered", "random"):
         found = [
@@ -110,7 +115,7 @@ def table_2(run: Run) -> Findings:
     return Findings([Section("Rivals and Personnaz, Table 2", facts, table=table, notes=notes)])
 
 
-def _verdict(rows: Any, published: str) -> str:
+def _verdict(rows: "pd.DataFrame", published: str) -> str:
     rows = rows[rows["kind"] == "parameter"]
     ratios = rows["estimated_variance"] / rows["variance"]
     worst = np.abs(np.log(ratios)).idxmax()
@@ -123,13 +128,13 @@ def _verdict(rows: Any, published: str) -> str:
     return f"{concise(ratio, ratio * spread)} {ours}" + f" [{published}]" * bool(published)
 
 
-def figure_study(run: Run, number: int) -> Study:
+def figure_study(run: PaperRun, number: int) -> Study:
     model, kind, n, replicates, _ = FIGURES[number]
     scenario = TRUTHS[model], NEURON, design(kind, n), SIGMA
     return run.study(*scenario, covariance=ESTIMATORS, at=GRID, replicates=replicates)
 
 
-def figures(run: Run) -> Findings:
+def figures(run: PaperRun) -> Findings:
     sections, pictures = [], []
     for number, (model, kind, n, _, finding) in FIGURES.items():
         found = figure_study(run, number)
@@ -146,7 +151,7 @@ def figures(run: Run) -> Findings:
     return Findings(sections, pictures)
 
 
-def _figure_table(found: Study) -> Any:
+def _figure_table(found: Study) -> TextTable:
     shown = slice(None, None, len(GRID) // 4)
 
     def line(label: str, estimator: str, column: str, scale: float) -> list[str]:
@@ -167,7 +172,7 @@ def _figure_table(found: Study) -> Any:
     return tabulate(("x", *(f"{x:z.3g}" for x in GRID[shown]), "average"), lines)
 
 
-def _draw(found: Study, title: str) -> Any:
+def _draw(found: Study, title: str) -> "ManyAxes":
     axes = found.plot_outputs()
     axes[0].figure.suptitle(title, fontsize="medium")
     return axes

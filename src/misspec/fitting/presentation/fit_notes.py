@@ -1,20 +1,18 @@
 """What a fit means, in the plain words that every summary and report shares."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from misspec.covariance.estimator import Recipe
 from misspec.fitting.diagnostics import checks
+from misspec.fitting.fitted_model import FittedModel
 from misspec.models.caller import CALLING_HINT
 from misspec.solve.linearization import FULL_LEVERAGE
 from misspec.solve.status import Status
 from misspec.weights.automatic import LEVEL
 from misspec.weights.weighting import WeightRule
-
-if TYPE_CHECKING:
-    from misspec.fitting.fit_result import Fit
 
 _Method = TypeVar("_Method", WeightRule, Recipe)
 _TARGETS = {
@@ -24,8 +22,14 @@ _TARGETS = {
 }
 
 
-def notes(fit: "Fit") -> list[str]:
-    """Any trouble first, then the methods, what the intervals are about, and hints."""
+def notes(fit: FittedModel) -> list[str]:
+    """Any trouble first, then the `remarks`."""
+    sound = fit.is_batch or fit.status == Status.OK.label
+    return remarks(fit) if sound else [trouble(fit), *remarks(fit)]
+
+
+def remarks(fit: FittedModel) -> list[str]:
+    """The methods, what the intervals are about, and hints."""
     weights, errors = fit.weight_rules, fit.error_recipes
     weighted = "" if all(rule.equal for rule in weights) else ", as weighted here,"
     meaning = [
@@ -36,12 +40,11 @@ def notes(fit: "Fit") -> list[str]:
     ]
     if fit.is_batch:
         return meaning
-    problem = [] if fit.status == Status.OK.label else [trouble(fit)]
     with np.errstate(all="ignore"):
-        return problem + meaning + _hints(fit)
+        return meaning + _hints(fit)
 
 
-def trouble(fit: "Fit") -> str:
+def trouble(fit: FittedModel) -> str:
     """The sentence for a single fit whose status is not "ok"."""
     block, names = fit.blocks[0], np.array(fit.model.names)
     unknown = ", ".join(names[np.isinf(np.diagonal(block.cov[0]))])
@@ -85,7 +88,7 @@ def _listed(counts: Counter[_Method]) -> str:
     return "; ".join(f"in {count} fits, {each.description}" for each, count in counts.most_common())
 
 
-def _hints(fit: "Fit") -> list[str]:
+def _hints(fit: FittedModel) -> list[str]:
     from scipy.special import chdtr
 
     block, hints = fit.blocks[0], []

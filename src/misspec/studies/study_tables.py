@@ -1,6 +1,6 @@
-"""The result of `study`."""
+"""A study's tallies as tables."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,29 +15,8 @@ if TYPE_CHECKING:
 Method = tuple[str, str]
 
 
-class Study:
-    """How each pair of weights and covariance fared.
-
-    Attributes
-    ----------
-    table
-        A pandas DataFrame with a row for each `weights`, `covariance` and `quantity`. `kind` is
-        "parameter", "output", or "joint" for the parameters together, whose variances add up.
-        Each statistic has its Monte Carlo error in a column that ends in `_mc`.
-
-        - `target` is the right value, and `truth` the real curve, which the model may miss.
-        - `bias`, `variance` and `squared_error` are of the estimate.
-        - `estimated_variance` and `estimated_variance_sd` are the mean and spread of stderr^2.
-        - `coverage` is the share of all replicates whose interval or region holds the target.
-        - `width` is the median interval's. `relative_width` divides it by the width of the
-          narrowest interval, the same for every replicate, that would reach the level.
-        - `failed` counts the replicates with no finite estimate or standard error. Means leave
-          them out; in the coverage, a missing interval is a miss.
-    statuses
-        A DataFrame that counts each method's replicates by their status.
-    replicates, level, notes
-        As given; and sentences on what was assumed.
-    """
+class StudyTables:
+    """The numbers of a `Study`, which documents them."""
 
     def __init__(
         self,
@@ -78,36 +57,6 @@ class Study:
         errors = self._tallies[self._method(weights, None)].errors
         return pd.DataFrame(errors.T + self.quantities.target, columns=self.quantities.labels)
 
-    def summary(self) -> str:
-        from misspec.report.text import render
-        from misspec.studies.wording import study_section
-
-        return render(study_section(self))
-
-    def plot(self, axes: Any = None) -> Any:
-        """Draw each method's coverage, width and error. Takes and returns Matplotlib axes."""
-        from misspec.studies.plots import plot_methods
-
-        return plot_methods(self, axes)
-
-    def plot_outputs(self, axes: Any = None) -> Any:
-        """Draw, along one input, the mean fit, its variance, that estimate's spread and coverage.
-
-        Takes and returns four Matplotlib axes.
-        """
-        from misspec.studies.plots import plot_outputs
-
-        return plot_outputs(self, axes)
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        from misspec.report.html import render
-        from misspec.studies.wording import study_section
-
-        return render(study_section(self))
-
     def _method(self, weights: str | None, covariance: str | None) -> Method:
         chosen = []
         for position, (name, label) in enumerate(
@@ -119,7 +68,7 @@ class Study:
             chosen.append(labels[0] if label is None else label)
         return chosen[0], chosen[1]
 
-    def _columns(self, method: Method) -> dict[str, Any]:
+    def _columns(self, method: Method) -> dict[str, object]:
         quantities = self.quantities
         n_params, n_outputs = quantities.n_params, len(quantities.truth)
         with np.errstate(all="ignore"):

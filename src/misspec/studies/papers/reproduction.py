@@ -4,16 +4,21 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from misspec.report.digits import plain
-from misspec.report.layout import Section, Table
+from misspec.report.sections import Section, TextTable
 from misspec.studies.monte_carlo import study
-from misspec.studies.result import Study
+from misspec.studies.study_result import Study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from misspec.report.drawing import ManyAxes
 
 
 @dataclass(frozen=True)
-class Run:
+class PaperRun:
     """`replicates`, if given, replaces the number that each study would use."""
 
     seed: int = 0
@@ -37,7 +42,7 @@ class Run:
 class Picture:
     """`plot` draws a new figure and returns its axes."""
 
-    plot: Callable[[], Any]
+    plot: Callable[[], "ManyAxes"]
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,10 @@ class Findings:
     pictures: list[Picture] = field(default_factory=list)
 
 
-def tabulate(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> Table:
+def tabulate(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> TextTable:
     """A table whose first `labels` columns are words, and the rest numbers."""
     align = "<" * labels + ">" * (len(headings) - labels)
-    return Table(tuple(headings), align, [tuple(row) for row in rows])
+    return TextTable(headings, align, list(rows))
 
 
 def concise(value: float, error: float) -> str:
@@ -63,7 +68,7 @@ def concise(value: float, error: float) -> str:
     return f"{digits}({error / 10 ** min(place, power):.0f})" + f"e{power}" * bool(power)
 
 
-def statistic(rows: Any, quantity: str, column: str, scale: float = 1.0) -> str:
+def statistic(rows: "pd.DataFrame", quantity: str, column: str, scale: float = 1.0) -> str:
     """One entry of `Study.rows`, with its Monte Carlo error."""
     return concise(*(scale * rows.loc[quantity, name] for name in (column, f"{column}_mc")))
 

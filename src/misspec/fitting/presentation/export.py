@@ -3,11 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from misspec.fitting.intervals.inference import FitInference
+from misspec.fitting.presentation.fit_notes import notes
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from misspec.fitting.fit_result import Fit
 
 FORMAT_VERSION = 1
 _SCALARS = (
@@ -23,7 +25,7 @@ _SCALARS = (
 )
 
 
-def as_dict(fit: "Fit") -> Any:
+def as_dict(fit: FitInference) -> Any:
     shared = {
         "format_version": FORMAT_VERSION,
         "model": fit.model.text,
@@ -39,13 +41,13 @@ def as_dict(fit: "Fit") -> Any:
     arrays |= {name: getattr(fit, name) for name in _SCALARS}
     plain = {name: _plain(values) for name, values in arrays.items()}
     if not fit.is_batch:
-        return shared | plain | {"notes": fit.notes()}
+        return shared | plain | {"notes": notes(fit)}
     return [
         shared | dict(zip(plain, row, strict=True)) for row in zip(*plain.values(), strict=True)
     ]
 
 
-def as_frame(fit: "Fit") -> "pd.DataFrame":
+def as_frame(fit: FitInference) -> "pd.DataFrame":
     import pandas as pd
 
     ends = fit.conf_int()
@@ -69,7 +71,7 @@ def as_frame(fit: "Fit") -> "pd.DataFrame":
     return pd.concat([pd.Series(values, name=name) for name, values in columns], axis=1)
 
 
-def _plain(values: Any) -> Any:
+def _plain(values: ArrayLike) -> Any:
     array = np.asarray(values)
     if array.dtype.kind == "f":
         array = np.where(np.isfinite(array), array.astype(object), None)  # type: ignore[call-overload]

@@ -3,15 +3,12 @@
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from misspec.cli import options as shared
 from misspec.errors import InputError, unknown_choice
-
-if TYPE_CHECKING:
-    from misspec.report.layout import Section
 
 # Each name's module in `studies.papers`, its function there, and the figures that it draws.
 _REPRODUCTIONS: dict[str, tuple[str, str, list[str]]] = {
@@ -46,25 +43,16 @@ def reproduce(
         raise InputError(f"{name} is a simulation, so it reads no --data")
     module, function, drawn = _REPRODUCTIONS[name]
 
-    from misspec.cli.pictures import check_pictures, save_pictures
-    from misspec.report.text import render
-    from misspec.studies.papers.base import Run
+    from misspec.cli.pictures import check_pictures, save_plot
+    from misspec.report.terminal import as_markdown, as_text
+    from misspec.studies.papers.reproduction import PaperRun
 
     paths = [figures / f"{picture}.png" for picture in drawn]
     for path in paths:
         check_pictures(path, None)
-    run = Run(seed, replicates, workers, sys.stderr.isatty(), data)
+    run = PaperRun(seed, replicates, workers, sys.stderr.isatty(), data)
     findings = getattr(import_module(f"misspec.studies.papers.{module}"), function)(run)
-    print(*map(_as_markdown if markdown else render, findings.sections), _KEY, sep="\n\n")
+    print(*map(as_markdown if markdown else as_text, findings.sections), _KEY, sep="\n\n")
     for picture, path in zip(findings.pictures, paths, strict=True):
-        save_pictures(picture, path, None)
+        save_plot(picture.plot, path)
         shared.note(f"drew {path}")
-
-
-def _as_markdown(section: "Section") -> str:
-    paragraphs = [f"### {section.title}", *section.facts]
-    if table := section.table:
-        rule = ["---" if side == "<" else "--:" for side in table.align]
-        lines = (" | ".join(map(str.strip, row)) for row in (table.headings, rule, *table.rows))
-        paragraphs.append("\n".join(f"| {line} |" for line in lines))
-    return "\n\n".join([*paragraphs, *section.notes])

@@ -1,21 +1,26 @@
 """What a fit is drawn against: which input, on which scale, and the curves along it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from misspec.arrays import Bools, Floats
-from misspec.report.drawing import COLOURS
-
-if TYPE_CHECKING:
-    from misspec.fitting.fit_result import Fit
+from misspec.fitting.intervals.inference import FitInference
+from misspec.report.panels import COLOURS, Axis
 
 # Each point of a band costs a pass over the rows or, for an opaque function, two calls of it.
 _BAND_BUDGET = 50_000_000
 _FEWEST_STEPS, _USUAL_STEPS, _STEPS_FOR_WAVES = 60, 300, 3_000
 _PROBES = 12
+
+
+@dataclass(frozen=True)
+class DrawnCurve:
+    """The fit at some places along the axis, with the ends (2, places) of any band."""
+
+    places: Floats
+    values: Floats
+    band: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -31,9 +36,9 @@ class Abscissa:
     logarithmic: bool = False
 
     @classmethod
-    def of(cls, fit: "Fit") -> "Abscissa":
+    def of(cls, fit: FitInference) -> "Abscissa":
         inputs = fit.x
-        rows: Any = np.isfinite([fit.y, *inputs.values()]).all(0)
+        rows = np.asarray(np.isfinite([fit.y, *inputs.values()]).all(0))
         if np.isfinite(fit.rss):
             rows &= np.isfinite(fit.residuals)
         levels = {name: np.unique(values[rows]) for name, values in inputs.items()}
@@ -47,38 +52,32 @@ class Abscissa:
         return cls(name, inputs[name], series, _log_spaced(levels[name]))
 
     @property
-    def title(self) -> str:
-        return self.name or "fitted value"
-
-    def set_scale(self, axes: Axes) -> None:
+    def axis(self) -> Axis:
         if not self.logarithmic:
-            return
+            return Axis(self.name or "fitted value")
         used = self.values[np.any(list(self.series.values()), axis=0)]
-        if used.min() > 0:
-            axes.set_xscale("log")
-        else:  # A zero dose gets its own place, left of the decades.
-            axes.set_xscale("symlog", linthresh=_first_decade(used), linscale=0.7)
+        return Axis(str(self.name), "log", None if used.min() > 0 else _first_decade(used))
 
-    def curve(self, fit: "Fit", rows: Bools, level: float) -> tuple[Any, ...]:
-        """Places along the axis and the curve there, then the ends of its band if it has one."""
+    def curve(self, fit: FitInference, rows: Bools, level: float) -> DrawnCurve:
         order = np.flatnonzero(rows)[self.values[rows].argsort()]
         places, fitted = self.values[order], fit.fitted[order]
         if self.name is None:
-            return places[[0, -1]], fitted[[0, -1]]
+            return DrawnCurve(places[[0, -1]], fitted[[0, -1]])
         probes = np.linspace(0, len(order) - 1, _PROBES).astype(int)
         grid = np.union1d(self._grid(fit, places), places[probes])
         inputs = {name: values[order[0]] for name, values in fit.x.items()} | {self.name: grid}
         try:
             band = fit.predict(inputs, level)
         except Exception:  # The user's function may take no inputs but the ones it was fitted to.
-            return places, fitted
+            return DrawnCurve(places, fitted)
         # A running sum or a convolution gives another curve on another grid.
         gap = np.abs(band.value[grid.searchsorted(places[probes])] - fitted[probes]).max()
         if not fit.model.pointwise and not gap <= 1e-2 * np.ptp(fitted):
-            return places, fitted
-        return grid, band.value, band.lower, band.upper
+            return DrawnCurve(places, fitted)
+        ends = np.array([band.lower, band.upper])
+        return DrawnCurve(grid, band.value, ends if np.isfinite(ends).any() else None)
 
-    def _grid(self, fit: "Fit", places: Floats) -> Floats:
+    def _grid(self, fit: FitInference, places: Floats) -> Floats:
         wanted = _STEPS_FOR_WAVES if fit.model.oscillates else _USUAL_STEPS
         steps = np.clip(_BAND_BUDGET // len(self.values), _FEWEST_STEPS, wanted)
         if not self.logarithmic or places[-1] == 0:

@@ -1,6 +1,6 @@
 """Pictures of a study. Each function draws on the axes given, or on new ones, and returns them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
@@ -11,10 +11,12 @@ from matplotlib.axes import Axes
 from misspec.arrays import Floats
 from misspec.errors import InputError
 from misspec.report import drawing
-from misspec.report.drawing import COLOURS, FAINT, INK, MARKERS
+from misspec.report.drawing import LegendEntries, ManyAxes
+from misspec.report.panels import COLOURS, FAINT, INK, MARKERS
+from misspec.studies.study_tables import StudyTables
 
 if TYPE_CHECKING:
-    from misspec.studies.result import Study
+    import pandas as pd
 
 _MOST_LABELS = 12
 _DASHES = ("-", "--", ":", "-.")
@@ -23,14 +25,14 @@ _BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 _LINEAR_RANGE = 5
 
 # A method's name, its rows of the table, and its colour.
-Curve = tuple[str, Any, str]
+Curve = tuple[str, "pd.DataFrame", str]
 
 
-def plot_methods(study: "Study", axes: Any = None) -> Any:
+def plot_methods(study: StudyTables, axes: ManyAxes | None = None) -> ManyAxes:
     """Coverage, width and, where weightings differ, squared error, with Monte Carlo errors."""
     if axes is None:
         count = 3 if len({weights for weights, _ in study.methods}) > 1 else 2
-        figure = drawing.shown_figure(figsize=(3.2 * count + 1.5, 3.4), layout="constrained")
+        figure = drawing.shown_figure((3.2 * count + 1.5, 3.4))
         axes = list(figure.subplots(1, count))
     tables = [study.rows(*method) for method in study.methods]
     least = np.fmin.reduce([rows["squared_error"].to_numpy() for rows in tables])
@@ -62,13 +64,13 @@ def plot_methods(study: "Study", axes: Any = None) -> Any:
     return axes
 
 
-def plot_outputs(study: "Study", axes: Any = None) -> Any:
+def plot_outputs(study: StudyTables, axes: ManyAxes | None = None) -> ManyAxes:
     """The three panels of Rivals and Personnaz's figures, then the coverage."""
     at = study.quantities.at
     if at is None or (varies := np.ptp(at.columns[:, 0], axis=-1) > 0).sum() != 1:
         raise InputError("this plot needs a study with outputs `at` several values of one input")
     if axes is None:
-        figure = drawing.shown_figure(figsize=(8.4, 5.2), layout="constrained")
+        figure = drawing.shown_figure((8.4, 5.2))
         axes = list(figure.subplots(2, 2).flat)
     x, name = at.columns[varies, 0][0], at.names[varies.argmax()]
     order = np.argsort(x)
@@ -76,7 +78,8 @@ def plot_outputs(study: "Study", axes: Any = None) -> Any:
         (label, rows[rows["kind"] == "output"].iloc[order], colour)
         for label, rows, colour in _styled(study)
     ]
-    panels: Any = (_plot_curve, _plot_variance, _plot_spread, partial(_plot_coverage, study.level))
+    panels: list[Callable[[Axes, Floats, list[Curve]], str]]
+    panels = [_plot_curve, _plot_variance, _plot_spread, partial(_plot_coverage, study.level)]
     for each, plot in zip(drawing.listed_axes(axes, 4), panels, strict=False):
         drawing.label(each, name, plot(each, x[order], curves))
     return axes
@@ -91,7 +94,7 @@ def _plot_curve(axes: Axes, x: Floats, curves: list[Curve]) -> str:
 
 
 def _plot_variance(axes: Axes, x: Floats, curves: list[Curve]) -> str:
-    entries = {
+    entries: LegendEntries = {
         f"true{whose}": axes.plot(x, rows["variance"], color=colour, **_BROAD)[0]
         for whose, rows, colour in _by_weights(curves, FAINT)
     }
@@ -126,9 +129,9 @@ def _plot_coverage(level: float, axes: Axes, x: Floats, curves: list[Curve]) -> 
 
 def _draw_column(
     axes: Axes, x: Floats, curves: list[Curve], column: str, scale: float = 1.0
-) -> dict[str, Any]:
+) -> LegendEntries:
     """A line for each method, in a band of one Monte Carlo error."""
-    entries = {}
+    entries: LegendEntries = {}
     for (label, rows, colour), dashes in zip(curves, cycle(_DASHES), strict=False):
         value, error = scale * rows[column], scale * rows[f"{column}_mc"]
         axes.fill_between(x, value - error, value + error, color=colour, alpha=0.15, linewidth=0)
@@ -144,7 +147,7 @@ def _by_weights(curves: list[Curve], alone: str) -> list[Curve]:
     return [(f", {weights}", *first[weights]) for weights in reversed(first)]
 
 
-def _styled(study: "Study") -> Iterator[Curve]:
+def _styled(study: StudyTables) -> Iterator[Curve]:
     """A name leaves out the weights where all share them."""
     several = len({weights for weights, _ in study.methods}) > 1
     for method, colour in zip(study.methods, cycle(COLOURS), strict=False):

@@ -58,7 +58,7 @@ def fit(
     Names in the formula that are not columns are parameters. Put a name with spaces in backticks.
     --start, --bounds and --fixed can be repeated, or take a list such as a=1,tau=5.
     """
-    from misspec.cli.fit_data import Roles, read_problem
+    from misspec.cli.fit_data import FormulaRoles, read_problem
     from misspec.cli.fit_run import run_by, run_fit
     from misspec.cli.pictures import check_pictures
     from misspec.io.tables.files import Dialect
@@ -73,7 +73,7 @@ def fit(
         "bounds": {name: _limits(text) for name, text in _pairs(bounds, "--bounds")},
     }
     parameters = {name for values in by_name.values() for name in values}
-    roles = Roles(formula, parameters, sigma, inputs, groups, by, shared.listed(stack))
+    roles = FormulaRoles(formula, parameters, sigma, inputs, groups, by, shared.listed(stack))
     problem = read_problem(file, Dialect(decimal, sheet), roles)
     options = {option: values for option, values in by_name.items() if values}
     options |= {"weights": weights, "covariance": covariance, "seed": seed, "threads": workers}

@@ -1,16 +1,16 @@
 """The noise of a simulated experiment, and what the fit is told about it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats
 from misspec.errors import InputError, unknown_choice
 from misspec.io.values import as_floats
-from misspec.studies.designs import Design, Points
-from misspec.studies.laws import Law, is_law, read_law
+from misspec.studies.designs import Design, DesignPoints, Pointwise
+from misspec.studies.laws import Distribution, Law, LawLike, is_law, read_law
 
 Shape = tuple[int, int]
 
@@ -44,12 +44,12 @@ class Noise:
         The labels that grouped weights use: True for each distinct sigma, or one for each row.
     """
 
-    sigma: Any
-    law: Any = "normal"
+    sigma: Pointwise | LawLike
+    law: str | Distribution | Callable[[np.random.Generator, Shape], ArrayLike] = "normal"
     _: KW_ONLY
-    factor: Any = None
-    reported: Any = False
-    groups: Any = None
+    factor: LawLike | None = None
+    reported: ArrayLike | None = False
+    groups: ArrayLike | None = None
 
     def check(self, design: Design) -> None:
         for name in ("sigma", "reported", "groups"):
@@ -61,7 +61,7 @@ class Noise:
                 )
         if self.factor is not None and is_law(self.sigma):
             raise InputError("factor is for a sigma that is not itself a distribution")
-        if np.ndim(self.groups) == 0 and self.groups not in (None, False, True):
+        if np.asarray(self.groups).ndim == 0 and self.groups not in (None, False, True):
             raise InputError("the noise's groups must be True, or a label for each row")
 
     @property
@@ -70,14 +70,14 @@ class Noise:
         law = self.sigma if is_law(self.sigma) else self.factor
         return None if law is None else read_law(law, "the distribution of sigma")
 
-    def steady_part(self, points: Points) -> Floats:
-        if is_law(self.sigma):
+    def steady_part(self, points: DesignPoints) -> Floats:
+        if isinstance(self.sigma, Mapping | Distribution):
             return np.ones(points.shape)
-        if np.ndim(self.sigma):
+        if not callable(self.sigma) and np.ndim(self.sigma):
             return _checked(_by_row(as_floats(self.sigma, "sigma"), points))
         return _checked(points.evaluate(self.sigma, "sigma"))
 
-    def draw_sigma(self, rng: np.random.Generator, points: Points, shape: Shape) -> Floats:
+    def draw_sigma(self, rng: np.random.Generator, points: DesignPoints, shape: Shape) -> Floats:
         sigma, law = self.steady_part(points), self.random_part
         if law is not None:
             sigma = sigma * _checked(law.draw(rng, shape))
@@ -85,7 +85,7 @@ class Noise:
 
     def draw_errors(self, rng: np.random.Generator, shape: Shape) -> Floats:
         """Errors in units of sigma."""
-        if hasattr(self.law, "rvs"):
+        if isinstance(self.law, Distribution):
             if not 0 < (spread := self.law.std()) < np.inf:
                 raise InputError("the noise's law must have a finite variance")
             return (self.law.rvs(size=shape, random_state=rng) - self.law.mean()) / spread
@@ -97,7 +97,7 @@ class Noise:
             raise InputError(f"the noise's law must return finite numbers of shape {shape}")
         return errors
 
-    def told(self, sigma: Floats, points: Points) -> Floats | None:
+    def told(self, sigma: Floats, points: DesignPoints) -> Floats | None:
         """The sigma that the fit is given."""
         if self.reported is False or self.reported is None:
             return None
@@ -107,13 +107,13 @@ class Noise:
             raise InputError("a sigma that is reported to the fit must be positive and finite")
         return np.broadcast_to(told, sigma.shape)
 
-    def labels(self, sigma: Floats, points: Points) -> Any:
-        if np.ndim(self.groups):
+    def labels(self, sigma: Floats, points: DesignPoints) -> np.ndarray | None:
+        if np.asarray(self.groups).ndim:
             return np.broadcast_to(_by_row(np.asarray(self.groups), points), sigma.shape)
         return sigma if self.groups else None
 
 
-def _by_row(values: Any, points: Points) -> Any:
+def _by_row(values: np.ndarray, points: DesignPoints) -> np.ndarray:
     if points.rows is None:
         raise InputError("random inputs have no lasting rows: give sigma as {value: probability}")
     return values[points.rows]

@@ -1,0 +1,118 @@
+"""What is drawn of a fit."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from misspec.errors import InputError
+from misspec.fitting.intervals.inference import FitInference
+from misspec.fitting.presentation.abscissa import Abscissa
+from misspec.report.panels import (
+    COLOURS,
+    INK,
+    MARKERS,
+    Axis,
+    Cell,
+    Dots,
+    Histogram,
+    Layer,
+    Layout,
+    Level,
+    Line,
+    Marks,
+    Outline,
+    Panel,
+    Shade,
+    Sheet,
+)
+
+_MOST_HISTOGRAMS, _HISTOGRAMS_IN_A_ROW = 12, 3
+_CURVE_OVER_RESIDUALS = (Cell(0, 0), Cell(1, 0, under=True))
+
+
+def sheet(fit: FitInference) -> Sheet:
+    """The curve, the residuals and the joint region. A batch gets a histogram of each parameter."""
+    if fit.is_batch:
+        names = fit.model.names
+        layout = Layout.even(min(len(names), _MOST_HISTOGRAMS), _HISTOGRAMS_IN_A_ROW, (3.1, 2.7))
+        return Sheet("Plots of the fit", layout, (_histogram(fit, n) for n in names), len(names))
+    layout = Layout((6, 4.4), (3, 1), (1,), _CURVE_OVER_RESIDUALS)
+    if len(_with_errors(fit)) > 1:
+        beside = Cell(slice(None), 1, square=True)
+        layout = Layout((9.2, 4.4), (3, 1), (7, 4), (*_CURVE_OVER_RESIDUALS, beside))
+    return Sheet("Plots of the fit", layout, _panels(fit), 3)
+
+
+def _panels(fit: FitInference) -> Iterator[Panel]:
+    yield curve(fit, 0.95)
+    yield residuals(fit)
+    yield region(fit, None, (0.68, 0.95))
+
+
+def curve(fit: FitInference, level: float) -> Panel:
+    """The data, the fitted curve and its pointwise band at `level`.
+
+    A second input with a few levels gets a curve for each. With more inputs than that, the data
+    are drawn against the fitted values.
+    """
+    _check_single(fit)
+    along, y, sigma = Abscissa.of(fit), fit.y, fit.sigma
+    layers: list[Layer] = []
+    for (name, rows), colour, marker in zip(along.series.items(), COLOURS, MARKERS, strict=False):
+        errors, ink = None if sigma is None else sigma[rows], colour if name else INK
+        layers.append(Dots(along.values[rows], y[rows], errors, ink, marker, name or "data"))
+        if not np.isfinite(fit.rss):
+            continue
+        drawn = along.curve(fit, rows, level)
+        layers.append(Line(drawn.places, drawn.values, colour, label="" if name else "fit"))
+        if drawn.band is not None:
+            label = "" if name else f"{100 * level:g}% band"
+            layers.append(Shade(drawn.places, drawn.band[0], drawn.band[1], colour, label))
+    troubles = [] if fit.status == "ok" else [str(fit.status)]
+    return Panel(along.axis, Axis(fit.response), layers, troubles=troubles)
+
+
+def residuals(fit: FitInference) -> Panel:
+    _check_single(fit)
+    along, sigma = Abscissa.of(fit), fit.sigma
+    scaled = fit.residuals / (1.0 if sigma is None else sigma)
+    layers: list[Layer] = [Level(0)]
+    for (name, rows), colour, marker in zip(along.series.items(), COLOURS, MARKERS, strict=False):
+        layers.append(Dots(along.values[rows], scaled[rows], None, colour if name else INK, marker))
+    label = "residual" if sigma is None else "residual / \N{GREEK SMALL LETTER SIGMA}"
+    return Panel(along.axis, Axis(label, centred=True), layers)
+
+
+def region(fit: FitInference, names: Sequence[str] | None, levels: Sequence[float]) -> Panel:
+    _check_single(fit)
+    names = _with_errors(fit)[:2] if names is None else names
+    layers: list[Layer] = [
+        Outline(fit.region(names, level), 0.4 * depth / len(levels), f"{100 * level:g}% region")
+        for depth, level in enumerate(sorted(levels, reverse=True), start=1)
+    ]
+    x, y = names
+    layers.append(Marks([float(fit[x])], [float(fit[y])], INK, "+", 8))
+    return Panel(Axis(x), Axis(y), layers, legend="above", few_ticks=True)
+
+
+def _histogram(fits: FitInference, name: str) -> Panel:
+    sound = fits.status == "ok"
+    values, layers = fits[name][sound], []
+    if len(values):
+        # A few wild fits would squeeze the rest into one bar, so they are piled at the ends.
+        low, high = np.quantile(values, [0.05, 0.95])
+        values = np.clip(values, low - 2 * (high - low), high + 2 * (high - low))
+        slack = 1e-9 * abs(high)  # Fits that agree to rounding still need bins of some width.
+        ends = (values.min() - slack, values.max() + slack)
+        layers.append(Histogram(values, int(np.clip(np.sqrt(len(values)), 5, 60)), ends))
+    troubles = [] if sound.all() else [f"{np.sum(~sound):,} troubled, not shown"]
+    return Panel(Axis(name), Axis("fits"), layers, troubles=troubles, few_ticks=True)
+
+
+def _with_errors(fit: FitInference) -> list[str]:
+    return [] if fit.model.redundant else list(fit.names[(fit.stderr > 0) & (fit.stderr < np.inf)])
+
+
+def _check_single(fit: FitInference) -> None:
+    if fit.is_batch:
+        raise InputError("this plot shows one fit: choose it from the batch, as in fits[0]")
