@@ -21,7 +21,7 @@ from benchmarks.light_curves import (
 )
 from misspec.periods.curve import clean_curve
 from misspec.periods.learn import learn_from_curves
-from misspec.periods.least_squares import default_grid, search_least_squares
+from misspec.periods.searches.least_squares import default_grid, search_least_squares
 
 STARS = 240
 RANGES = {

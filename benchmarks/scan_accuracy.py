@@ -13,7 +13,7 @@ import pandas as pd
 import misspec
 from misspec.periods.curve import clean_curve
 from misspec.periods.grid import Grid
-from misspec.periods.least_squares import search_least_squares
+from misspec.periods.searches.least_squares import search_least_squares
 
 SETS = ("stripe82", "asas3", "catalina", "sculptor")
 # The exact solve is itself trusted up to this condition number of the weighted design.

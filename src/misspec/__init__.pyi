@@ -13,9 +13,10 @@ from .fitting.fit_result import Fit as Fit
 from .integrations.scipy import curve_fit as curve_fit
 from .periods.find import find_period as find_period
 from .periods.power import periodogram as periodogram
-from .periods.prior import Prior as Prior
-from .periods.prior import load_prior as load_prior
+from .periods.priors.prior import Prior as Prior
+from .periods.priors.prior import load_prior as load_prior
 from .periods.result import PeriodResult as PeriodResult
+from .periods.signals.shape import Shape as Shape
 from .report.html import write_report as write_report
 from .studies.monte_carlo import study as study
 from .survey.loading import load_periods as load_periods

@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from misspec import periodogram
 from misspec.periods.curve import clean_curve
 from misspec.periods.grid import Grid
-from misspec.periods.least_squares import default_grid, search_least_squares
+from misspec.periods.searches.least_squares import default_grid, search_least_squares
 
 
 def test_the_published_periods_and_deltas(data):
@@ -59,7 +59,15 @@ def test_a_shuffled_grid_that_is_even_in_period(refine):
     frequency = np.random.default_rng(0).permutation(1 / np.linspace(0.5, 0.7, 9000))
     found = search_least_squares(curve, frequency, 2, refine=refine)
     assert 1 / found.frequency[0] == pytest.approx(PERIOD, abs=3e-5)
-    assert (found.frequency[0] == frequency[found.grid_power.argmax()]) != refine
+    power = periodogram(
+        curve.time,
+        curve.value,
+        curve.sigma,
+        frequency=frequency,
+        harmonics=2,
+        weights=found.weighting,
+    )
+    assert (found.frequency[0] == frequency[power.argmax()]) != refine
 
 
 def test_the_adaptive_periodogram_adds_the_misfit_to_each_variance():

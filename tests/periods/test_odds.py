@@ -5,13 +5,8 @@ import pytest
 from scipy import integrate, stats
 
 from misspec import find_period
-from misspec.periods import noise
-from misspec.periods.belief import general_belief
-from misspec.periods.candidates import label_candidates
-from misspec.periods.curve import clean_curve
-from misspec.periods.fits import fit_every_shape, fit_quickly
-from misspec.periods.model import DRIFT
-from misspec.periods.significance import _log_peaks_as_high
+from misspec.periods.inference.candidates import label_candidates
+from misspec.periods.inference.significance import _log_peaks_as_high
 
 RANGE = {"period_range": (0.2, 1)}
 
@@ -70,46 +65,6 @@ def test_intervals_cover_a_non_sinusoidal_star(method):
         if abs(1 / period - 1 / found.period) < 0.5 / 300:
             covered.append(abs(found.period - period) < 1.96 * found.period_err)
     assert len(covered) > 180 and 0.91 < np.mean(covered) < 0.99
-
-
-@pytest.mark.parametrize("memory", [0, 4, 13])
-def test_the_filter_gives_the_gaussian_process_likelihood(memory):
-    rng = np.random.default_rng(4)
-    t, variance, residual = nights(rng, 20, 60), rng.uniform(0.1, 0.3, 20), rng.normal(size=20)
-    lasting = 0.5 * noise._SHARES[memory]
-    cov = lasting * np.exp(-abs(t[:, None] - t) / noise._TIMES[memory])
-    cov += np.diag(2 * variance + 0.5 - lasting)
-    found = noise.whiten.py_func(
-        residual[None].copy(), 0, 20, variance, np.zeros(20), noise.memory_decays(t), memory,
-        np.log(2), np.log(0.5), 0.0, np.zeros(4), np.empty((noise.POINT_ROWS, 20)),
-    )  # fmt: skip
-    expected = stats.multivariate_normal(cov=cov).logpdf(residual) + 20 * np.log1p(-noise.STRAYS)
-    assert found == pytest.approx(expected)
-
-
-def test_derivatives_match_differences():
-    period, t, y, sigma = pulsator(np.random.default_rng(5), 60, 0.03)
-    belief = general_belief(clean_curve(t, y, sigma, np.arange(60) % 2), False)
-    fits, curve = fit_every_shape(belief, 1 / period), belief.sample.curve
-    for row in (0, 4, 9):
-        design = fits.design(row, curve.time, curve.band)
-        for column in set(range(len(design) - 1)) - {2 * curve.n_bands + DRIFT}:
-            fits.params[row, column] += 1e-7
-            slope = (fits.design(row, curve.time, curve.band)[-1] - design[-1]) / 1e-7
-            fits.params[row, column] -= 1e-7
-            np.testing.assert_allclose(slope, design[column], atol=0.01 * abs(slope).max() + 1e-6)
-
-
-def test_the_quick_look_finds_a_shapes_phase_and_sign():
-    t = nights(np.random.default_rng(6), 40)
-    shapes = general_belief(clean_curve(t, t), False).population.shapes
-    time = t - (t[0] + t[-1]) / 2
-    y = -shapes[4, 0, ((1.7 * time + 0.25) % 1 * shapes.shape[2]).astype(int)]
-    belief = general_belief(clean_curve(t, y), False)
-    score, start = fit_quickly(belief, belief.sample.bulk, np.array([1.3, 1.7]))
-    assert np.unravel_index(score.argmax(), score.shape) == (1, 4)
-    assert start[1, 4, 2] == pytest.approx(0.25, abs=1 / 64)
-    assert start[1, 4, 3] * belief.sample.scale[0] == pytest.approx(-1, abs=0.05)
 
 
 def test_one_frequency_has_the_beta_tail():

@@ -6,7 +6,7 @@ import pytest
 
 from misspec import InputError, find_period
 from misspec.periods.learn import learn_from_curves
-from misspec.periods.prior import load_prior
+from misspec.periods.priors.prior import load_prior
 
 RANGE = {"period_range": (1, 20)}
 

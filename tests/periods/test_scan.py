@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 from misspec.periods.curve import clean_curve
 from misspec.periods.grid import Grid
-from misspec.periods.peaks import highest_peaks
-from misspec.periods.scan import fits, ridge_fits, scan_evidence, scan_power
-from misspec.periods.scan.routes import route_costs
-from misspec.periods.scan.terms import list_terms
+from misspec.periods.scans.harmonics import ridge_fits, scan_evidence, scan_power, scores
+from misspec.periods.scans.harmonics.routes import route_costs
+from misspec.periods.scans.harmonics.terms import list_terms
+from misspec.periods.scans.peaks import highest_peaks
 
 ROUTES = ("rotations", "direct", "regular", "scattered")
 ACROSS_ONE_A_DAY = Grid(0.99, 1e-4, 211)
@@ -25,7 +25,7 @@ ACROSS_ONE_A_DAY = Grid(0.99, 1e-4, 211)
 
 @pytest.fixture(params=ROUTES)
 def route(request, monkeypatch):
-    monkeypatch.setattr(fits, "route_costs", lambda *_: {request.param: 1e9})
+    monkeypatch.setattr(scores, "route_costs", lambda *_: {request.param: 1e9})
     return request.param
 
 
@@ -69,7 +69,7 @@ def test_any_even_grid(route, grid, points):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_chunks_segments_and_threads_join_up(route, threads, monkeypatch):
-    monkeypatch.setattr(fits, "_SEGMENT", 2**13 if threads == 1 else 2**11)
+    monkeypatch.setattr(scores, "_SEGMENT", 2**13 if threads == 1 else 2**11)
     assert_exact(*star(300), Grid(0.5, 1e-4, 25_001), 2, slice(0, None, 125), threads=threads)
     assert_exact(*star(20), Grid(0.5, 1e-4, 7_001), 2, slice(0, None, 35), threads=threads)
 
@@ -85,7 +85,7 @@ def test_sums_defer_to_rotations_wherever_they_would_be_wrong(sums, seed, harmon
     weights, grid = 10 ** rng.normal(0, seed % 3, 300), Grid(seed % 2 - 0.02, 3e-4, 200)
     powers = []
     for name in sums, "rotations":
-        with mock.patch.object(fits, "route_costs", return_value={name: 1.0}):
+        with mock.patch.object(scores, "route_costs", return_value={name: 1.0}):
             powers.append(scan_power(curve, weights, grid, harmonics))
     np.testing.assert_allclose(*powers, rtol=0, atol=2e-5)
 
@@ -157,11 +157,11 @@ def test_a_thousand_bands():
 def test_narrow_vectors_give_the_same_power():
     """As on a processor without AVX-512."""
     script = (
-        "import test_scan as t, misspec.periods.scan.lanes as lanes\n"
+        "import test_scan as t, misspec.runtime.lanes as lanes\n"
         "assert lanes.LANES == 8\n"
         "t.test_evidence_in_float32_is_close_but_not_equal(1e-2)\n"
         "for route in t.ROUTES:\n"
-        "    t.fits.route_costs = lambda *_: {route: 1.0}\n"
+        "    t.scores.route_costs = lambda *_: {route: 1.0}\n"
         "    t.assert_exact(*t.star(200, 2), t.Grid(0.9, 1e-4, 1500), 3, slice(0, None, 7))"
     )
     path = os.pathsep.join([str(Path(__file__).parent), *sys.path])

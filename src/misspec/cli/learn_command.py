@@ -57,7 +57,7 @@ def learn(
 
 
 def _is_prior(path: Path) -> bool:
-    from misspec.periods.prior import load_prior
+    from misspec.periods.priors.prior import load_prior
 
     try:
         load_prior(path)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.arrays import Bools, Floats, Ints
 from misspec.errors import InputError
@@ -104,7 +104,9 @@ class LightCurve:
         return _take(self, rows)
 
 
-def clean_curve(t: Any, y: Any, sigma: Any = None, band: Any = None) -> LightCurve:
+def clean_curve(
+    t: ArrayLike, y: ArrayLike, sigma: ArrayLike | None = None, band: ArrayLike | None = None
+) -> LightCurve:
     """Convert, check and order one curve.
 
     A row is dropped, and counted, where its time, value, error or band is missing or infinite,
@@ -127,13 +129,13 @@ def clean_curve(t: Any, y: Any, sigma: Any = None, band: Any = None) -> LightCur
     return replace(curve, time_resolution=step) if step else curve
 
 
-def _matching(column: Any, name: str, length: int) -> Any:
+def _matching(column: np.ndarray, name: str, length: int) -> np.ndarray:
     if column.shape != (length,):
         raise InputError(f"t has {length} values, but {name} has shape {column.shape}")
     return column
 
 
-def _number_bands(band: Any, usable: Bools) -> tuple[Ints, tuple[str, ...]]:
+def _number_bands(band: ArrayLike | None, usable: Bools) -> tuple[Ints, tuple[str, ...]]:
     """A number for each row, or -1, and the sorted labels of the bands that have usable rows."""
     if band is None:
         return np.zeros(len(usable), np.int64), ()
@@ -147,7 +149,7 @@ def _number_bands(band: Any, usable: Bools) -> tuple[Ints, tuple[str, ...]]:
     return np.fromiter(map(numbers.get, labels), np.int64, len(labels)), tuple(names)
 
 
-def _label(band: Any) -> str:
+def _label(band: object) -> str:
     if isinstance(band, float) and band.is_integer():  # A gap turns whole numbers into floats.
         band = int(band)
     text = (band.decode() if isinstance(band, bytes) else str(band)).strip()
@@ -171,7 +173,7 @@ def _take(curve: LightCurve, rows: Ints | slice) -> LightCurve:
     return LightCurve(time, value, sigma, band, curve.band_names, dropped, curve.time_resolution)
 
 
-def _float32_step(time: Floats, original: Any) -> float:
+def _float32_step(time: Floats, original: object) -> float:
     """The rounding of times that have been through float32, whatever their type is now."""
     # float32 fills 24 of the 53 bits.
     if any((part.view(np.int64) & (2**29 - 1)).any() for part in (time[:4], time)):

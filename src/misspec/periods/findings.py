@@ -1,6 +1,5 @@
 """What a period search finds, as numbers."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import nan
 
@@ -9,6 +8,7 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.errors import FitError, InputError
 from misspec.periods.curve import LightCurve
+from misspec.periods.searches.search import FittedSignal
 
 FLAGS = {
     "range-edge": "the period is at an edge of the range searched, and the true one may lie beyond",
@@ -56,6 +56,7 @@ class PeriodFindings:
             odds. NaN without a prior.
         status: "ok", "too-few-points", "constant", "no-baseline" or "times-too-coarse".
         flags: Cautions about the period; `FLAGS` explains each.
+        shape: The name of the kind of signal that fits best.
         candidates: The likeliest peaks, the reported one first.
         harmonics: The number that least squares used; None for the evidence method.
         period_range: The shortest and the longest period searched.
@@ -73,11 +74,10 @@ class PeriodFindings:
     false_alarm: float = nan
     class_probability: float = nan
     flags: tuple[str, ...] = ()
+    shape: str = ""
     harmonics: int | None = field(default=None, repr=False)
     candidates: tuple[Candidate, ...] = field(default=(), repr=False)
-    # Plots are rare and their arrays large, so a result keeps only the means to compute them.
-    _spectrum: Callable[[], tuple[Floats, Floats]] | None = field(default=None, repr=False)
-    _model: Callable[[float], Floats] | None = field(default=None, repr=False)
+    _signal: FittedSignal | None = field(default=None, repr=False)
 
     @property
     def n_points(self) -> int:
@@ -97,19 +97,19 @@ class PeriodFindings:
 
         The evidence method goes on to weigh shapes, so its period need not be the highest peak.
         """
-        if self._spectrum is None:
+        if self._signal is None:
             raise self._no_period()
-        return self._spectrum()
+        return self._signal.spectrum()
 
     def fold(self, rank: int = 0) -> list[FoldedBand]:
         """Each band folded at the period of `candidates[rank]`. Phase 0 is at the first time."""
-        if self._model is None:
+        if self._signal is None:
             raise self._no_period()
         if not 0 <= rank < len(self.candidates):
             raise InputError(f"rank must be from 0 to {len(self.candidates) - 1}, not {rank}")
         curve, frequency = self.curve, 1 / self.candidates[rank].period
         phase = (curve.time - curve.time.min()) * frequency % 1
-        model = self._model(frequency)
+        model = self._signal.cycle(frequency)
         model_phase = np.arange(model.shape[1]) / model.shape[1]
         folded = []
         for band, name in enumerate(curve.band_names or ("",)):

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import overload
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.errors import InputError, checked_count
 from misspec.io.values import as_floats, is_from
 from misspec.runtime.kernels import kernel
@@ -26,7 +26,11 @@ class Grid:
     def __len__(self) -> int:
         return self.size
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> float: ...
+    @overload
+    def __getitem__(self, index: slice | Ints) -> Floats: ...
+    def __getitem__(self, index: int | slice | Ints) -> float | Floats:
         if isinstance(index, slice):
             return self.start + self.step * np.arange(*index.indices(self.size))
         return self.start + self.step * (index + self.size * (index < 0))
@@ -48,7 +52,7 @@ def search_grid(baseline: float, low: float, high: float, samples_per_peak: floa
     return Grid(low, (high - low) / count, count + 1)
 
 
-def as_frequencies(frequency: Any) -> Frequencies:
+def as_frequencies(frequency: object) -> Frequencies:
     """A user's frequencies, flattened: a `Grid` where they are evenly spaced, to within rounding.
 
     A quantity is converted to cycles a day.
@@ -58,7 +62,7 @@ def as_frequencies(frequency: Any) -> Frequencies:
     values = as_floats(frequency, "frequency")
     if values.size > MAX_FREQUENCIES:
         raise InputError(f"{values.size} frequencies are over the limit of {MAX_FREQUENCIES:.0e}")
-    if is_from(frequency, "astropy") and (unit := frequency.unit):
+    if is_from(frequency, "astropy") and (unit := getattr(frequency, "unit", None)):
         if not unit.is_equivalent("1/d"):
             raise InputError(f"frequency must be in cycles per unit of time, not in {unit}")
         values = values * unit.to("1/d")
@@ -90,5 +94,5 @@ def frequency_limits(frequencies: Frequencies) -> tuple[float, float]:
     return float(frequencies.min()), float(frequencies.max())
 
 
-def check_harmonics(harmonics: Any) -> int:
+def check_harmonics(harmonics: object) -> int:
     return checked_count(harmonics, "harmonics", MAX_HARMONICS)

@@ -1,9 +1,10 @@
 """Learning a prior from the light curves of one class of star."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
@@ -11,10 +12,14 @@ from misspec.io.values import as_floats
 from misspec.periods.curve import LightCurve, clean_curve
 from misspec.periods.find import find_period
 from misspec.periods.grid import search_grid
-from misspec.periods.population import MODES, PHASES
-from misspec.periods.posterior import find_posterior
-from misspec.periods.prior import HARMONICS, Prior
+from misspec.periods.priors.prior import HARMONICS, Prior
+from misspec.periods.searches.by_evidence import find_posterior
+from misspec.periods.searches.search import MethodOptions
+from misspec.periods.signals.shape import MODES, PHASES
 from misspec.runtime.threads import map_threads
+
+Columns = tuple[ArrayLike, ArrayLike, ArrayLike | None, ArrayLike | None]
+Spectra = NDArray[np.complex128]
 
 FEWEST_STARS = 5
 _FEWEST_POINTS = 10
@@ -30,15 +35,15 @@ _LEAST_ROUGHNESS, _LEAST_COLOUR_SD = 0.04, 0.02
 
 class _Star(NamedTuple):
     log_period: float
-    spectrum: Any  # Complex amplitudes of the harmonics of a shape with variance 1.
+    spectrum: Spectra  # Complex amplitudes of the harmonics of a shape with variance 1.
     band_names: tuple[str, ...]
     log_amplitude: Floats
     magnitude: Floats
 
 
 def learn_from_curves(
-    curves: Iterable[Sequence[Any]],
-    periods: Any = None,
+    curves: Iterable[Columns],
+    periods: ArrayLike | None = None,
     *,
     period_range: tuple[float | None, float | None] | None = None,
     flux: bool = False,
@@ -55,12 +60,14 @@ def learn_from_curves(
         flux: Whether y is a flux and not a magnitude.
         name, credit: Kept in the prior, to say what it describes and whose data it came from.
     """
-    listed = [tuple(curve) for curve in curves]
+    listed = list(curves)
     if periods is None:
 
-        def detect(curve: tuple[Any, ...]) -> float:
-            columns = dict(zip(("t", "y", "sigma", "band"), curve, strict=False))
-            found = find_period(**columns, period_range=period_range, flux=flux, threads=1)
+        def detect(curve: Columns) -> float:
+            t, y, sigma, band = curve
+            found = find_period(
+                t, y, sigma, band=band, period_range=period_range, flux=flux, threads=1
+            )
             sure = found.probability >= _CONFIDENT and found.false_alarm <= _FALSE_ALARM
             return found.period if sure and not found.flags else np.nan
 
@@ -92,10 +99,10 @@ def _describe(curve: LightCurve, period: float, flux: bool) -> _Star | None:
         return None
     reach = min(max(_PERIOD_SLACK / period, 0.25 / curve.baseline), 0.1 / period)
     grid = search_grid(curve.baseline, 1 / period - reach, 1 / period + reach, 10)
-    found = find_posterior(curve, grid, None, flux, 1)
+    found = find_posterior(curve, flux, grid, MethodOptions(), 1)
     if found.false_alarm > _FALSE_ALARM:
         return None
-    cycle = found.fits.cycle(found.row)
+    cycle = found.fit.cycle()
     amplitude = cycle.std(axis=1)
     shape = np.diff(curve.band_edges) @ (cycle / amplitude[:, None])
     spectrum = np.fft.rfft(shape / shape.std())[1 : HARMONICS + 1] * (2 / PHASES)
@@ -163,7 +170,7 @@ def _covariance(misfit: Floats) -> Floats:
     return filled.T @ filled
 
 
-def _cluster(spectra: Any, traits: Floats) -> tuple[Ints, Any]:
+def _cluster(spectra: Spectra, traits: Floats) -> tuple[Ints, Spectra]:
     """K-means on shape, period and amplitude, with each shape turned to match its group's."""
     count = int(np.clip(len(spectra) // _STARS_PER_SHAPE, 1, _MOST_SHAPES))
     # One unit of distance is a fifth of the rms in shape, 10% in period or 20% in amplitude.
@@ -186,7 +193,7 @@ def _cluster(spectra: Any, traits: Floats) -> tuple[Ints, Any]:
     return group, turned * (np.sqrt(2) / 5)
 
 
-def _mean_and_modes(spectra: Any) -> tuple[Any, float]:
+def _mean_and_modes(spectra: Spectra) -> tuple[Spectra, float]:
     """A group's mean spectrum and principal modes, and the roughness that covers the rest."""
     mean = spectra.mean(axis=0)
     deviations = np.vstack([spectra - mean, np.zeros((MODES, HARMONICS))]).view(np.float64)

@@ -1,28 +1,28 @@
 """The periodogram."""
 
 import warnings
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats
 from misspec.errors import InputError
 from misspec.io.values import is_from
 from misspec.periods.curve import LightCurve, clean_curve
 from misspec.periods.grid import as_frequencies, check_harmonics, frequency_limits
-from misspec.periods.least_squares import choose_weighting, weigh
-from misspec.periods.scan import scan_power
+from misspec.periods.scans.harmonics import scan_power
+from misspec.periods.searches.least_squares import choose_weighting, weigh
 
 
 def periodogram(
-    t: Any,
-    y: Any,
-    sigma: Any = None,
+    t: ArrayLike,
+    y: ArrayLike,
+    sigma: ArrayLike | None = None,
     *,
-    frequency: Any,
+    frequency: ArrayLike,
     harmonics: int = 1,
     weights: str = "auto",
-    band: Any = None,
+    band: ArrayLike | None = None,
     threads: int | None = None,
 ) -> Floats:
     """The share of the variance that a constant and a few harmonics explain, at each frequency.
@@ -67,7 +67,7 @@ def periodogram(
 
 def curve_power(
     curve: LightCurve,
-    frequency: Any,
+    frequency: ArrayLike,
     harmonics: int,
     weights: str,
     threads: int | None,
@@ -93,7 +93,7 @@ def curve_power(
     return power.reshape(np.shape(frequency))
 
 
-def _check_units(t: Any, frequency: Any) -> None:
+def _check_units(t: ArrayLike, frequency: ArrayLike) -> None:
     """Units are converted to days, which would surprise where only one side has any."""
     t_unit, unit = (getattr(x, "unit", 0) if is_from(x, "astropy") else 0 for x in (t, frequency))
     if t_unit and not unit and t_unit != "d":

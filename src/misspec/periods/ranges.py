@@ -1,19 +1,20 @@
 """Which periods are searched."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.errors import InputError
 from misspec.io.values import as_times
 from misspec.periods.grid import Frequencies, Grid, as_frequencies, frequency_limits
+from misspec.periods.settings import PRIORS
 
-SHORTEST_PERIOD, LONGEST_PERIOD = 0.04, 2000.0  # Days: from delta Scuti stars to Miras.
+PeriodRange = tuple[float | None, float | None]
+
 _LEAST_SPAN = 10.0  # A default end of the range lies at least this factor from the other.
 
 
 def choose_range(
-    period_range: Any, own: Frequencies | None, baseline: float
+    period_range: PeriodRange | None, own: Frequencies | None, baseline: float
 ) -> tuple[float, float]:
     """The shortest and longest period: a grid's, or those asked for, or physical defaults."""
     if own is not None:
@@ -21,15 +22,15 @@ def choose_range(
         return float(1 / high), float(1 / low)
     shortest, longest = _ends(period_range)
     if longest is None:
-        longest = min(baseline, LONGEST_PERIOD) or LONGEST_PERIOD
+        longest = min(baseline, PRIORS.longest_period) or PRIORS.longest_period
         if shortest is not None and longest < 2 * shortest:
             longest = _LEAST_SPAN * shortest
     if shortest is None:
-        shortest = min(SHORTEST_PERIOD, longest / _LEAST_SPAN)
+        shortest = min(PRIORS.shortest_period, longest / _LEAST_SPAN)
     return shortest, longest
 
 
-def own_frequencies(frequency: Any, period_range: Any) -> Frequencies:
+def own_frequencies(frequency: ArrayLike, period_range: PeriodRange | None) -> Frequencies:
     """A user's grid, checked and in rising order."""
     if period_range is not None:
         raise InputError("give either period_range or frequency, not both")
@@ -45,7 +46,7 @@ def is_coarse(frequencies: Frequencies, baseline: float) -> bool:
     return len(steps) > 0 and bool(np.median(steps) * baseline > 0.5)
 
 
-def _ends(period_range: Any) -> tuple[float | None, float | None]:
+def _ends(period_range: PeriodRange | None) -> tuple[float | None, float | None]:
     try:
         pair = (None, None) if period_range is None else period_range
         shortest, longest = (None if end is None else _days(end) for end in pair)
@@ -60,7 +61,7 @@ def _ends(period_range: Any) -> tuple[float | None, float | None]:
     return shortest, longest
 
 
-def _days(end: Any) -> float:
+def _days(end: object) -> float:
     period = float(as_times(end, "period_range"))
     if not 0 < period < np.inf:
         raise ValueError(period)

@@ -1,7 +1,6 @@
 """What a period search returns."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from misspec.periods.findings import PeriodFindings
 from misspec.periods.presentation import period_panels
@@ -34,7 +33,7 @@ class PeriodResult(PeriodFindings, Illustrated):
     `PeriodFindings` lists the attributes.
     """
 
-    def scalars(self) -> dict[str, Any]:
+    def scalars(self) -> dict[str, object]:
         """One flat row, with the names and types of `SCALARS`. Flags are joined by commas."""
         derived = {
             "flags": ",".join(self.flags),

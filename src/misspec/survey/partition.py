@@ -16,7 +16,7 @@ from misspec.io.tables.columns import label_of
 from misspec.io.tables.files import Dialect
 from misspec.io.values import as_times
 from misspec.periods.find import find_period
-from misspec.periods.prior import SHIPPED, Prior, load_prior
+from misspec.periods.priors.prior import SHIPPED, Prior, load_prior
 from misspec.periods.result import PeriodResult
 from misspec.survey.catalogue import gather_table
 from misspec.survey.runs import Partition

@@ -8,7 +8,7 @@ from typing import NotRequired, TypedDict, cast
 
 from misspec import __version__
 from misspec.errors import InputError
-from misspec.periods.prior import SHIPPED
+from misspec.periods.priors.prior import SHIPPED
 from misspec.survey.schema import SCHEMA_VERSION
 
 _FILES_NAMED = 20

@@ -16,7 +16,7 @@ from misspec.io.tables.files import Dialect, open_table
 from misspec.io.tables.table import Table, table_of
 from misspec.io.values import is_from
 from misspec.periods.learn import learn_from_curves
-from misspec.periods.prior import Prior
+from misspec.periods.priors.prior import Prior
 from misspec.survey.job import open_catalogue
 from misspec.survey.partition import ReadingOptions, make_selection
 from misspec.survey.pool import Pool

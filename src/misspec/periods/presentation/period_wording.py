@@ -24,6 +24,7 @@ def period_section(found: PeriodFindings) -> Section:
         "Chance that the source is of the prior's class": found.class_probability,
     }
     facts = [f"{words}: {chance(value)}" for words, value in odds.items() if not isnan(value)]
+    facts.append(f"Shape: {found.shape}")
     rows = [
         (period_text(found, rank), chance(candidate.probability), candidate.relation)
         for rank, candidate in enumerate(found.candidates[:_CANDIDATES_SHOWN])

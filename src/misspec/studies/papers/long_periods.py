@@ -11,7 +11,7 @@ from misspec.arrays import Floats
 from misspec.errors import InputError
 from misspec.periods.curve import LightCurve, clean_curve
 from misspec.periods.grid import Grid
-from misspec.periods.least_squares import search_least_squares
+from misspec.periods.searches.least_squares import search_least_squares
 from misspec.report.sections import Section
 from misspec.runtime.threads import map_threads
 from misspec.studies.papers.reproduction import Findings, PaperRun, Picture, concise, tabulate

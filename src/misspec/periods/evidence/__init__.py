@@ -1,0 +1,1 @@
+"""The evidence for one shape near one frequency, against a background."""

@@ -1,0 +1,83 @@
+"""A signal's prior and a background, put into the units of one light curve."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.periods.curve import LightCurve
+from misspec.periods.evidence.background import Background
+from misspec.periods.evidence.scaled_curve import MAGNITUDES, ScaledCurve, standardise
+from misspec.periods.settings import PRIORS
+from misspec.periods.signals.population import Population
+from misspec.periods.signals.shape import Shape
+from misspec.periods.signals.star_shapes import general_population
+
+_DEPTH_STEPS = 20  # A flux's depth is rounded to these, so that curves share a few populations.
+
+
+class AmplitudePrior(NamedTuple):
+    """The log amplitude of each band is normal."""
+
+    mean: Floats  # (shapes, bands)
+    shared_sd: Floats  # (shapes,): the deviation that all bands share
+    band_sd: Floats  # (bands,): each band's own
+
+
+class ColourPrior(NamedTuple):
+    """The mean magnitudes of some bands are normal, up to a constant."""
+
+    bands: Ints
+    mean: Floats
+    cov: Floats
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """That a curve is a signal from this population, plus this background."""
+
+    scaled: ScaledCurve
+    population: Population
+    background: Background
+    amplitudes: AmplitudePrior
+    upside_down: float  # The chance that the values grow with brightness.
+    is_learned: bool = False
+    colours: ColourPrior | None = None
+
+    def log_side(self, amplitude: Floats) -> Floats:
+        """The log prior probability of each amplitude's sign."""
+        return np.where(amplitude < 0, math.log(self.upside_down), math.log1p(-self.upside_down))
+
+
+def general_hypothesis(curve: LightCurve, flux: bool, extra: tuple[Shape, ...] = ()) -> Hypothesis:
+    """Any kind of star. Its amplitude is judged by the curve's scatter, so units do not matter."""
+    band_sd = np.full(curve.n_bands, PRIORS.band_spread)
+    scaled = standardise(curve, flux, np.zeros(curve.n_bands), band_sd)
+    depth = _flux_depth(scaled) if flux and scaled.in_magnitudes else 0.0
+    population = general_population(shows_narrow_shapes(curve), depth, extra)
+    # From the weakest variation that this many points could show, up to all of their scatter.
+    weakest = 0.5 * np.log(min(PRIORS.weakest_variance / curve.n_points, 1.0))
+    strongest = 0.0 if scaled.dips is None else np.log(max(scaled.dips.value.std(), 1.0))
+    shapes, (low, high) = len(population.weight), PRIORS.magnitude_range
+    amplitudes = AmplitudePrior(
+        mean=np.full((shapes, curve.n_bands), (weakest + strongest) / 2),
+        shared_sd=np.full(shapes, PRIORS.least_amplitude_sd + (strongest - weakest) / 3),
+        band_sd=band_sd,
+    )
+    magnitudes = flux or low < scaled.centre.min() <= scaled.centre.max() < high
+    upside_down = PRIORS.upside_down_magnitudes if magnitudes else PRIORS.upside_down_others
+    background = Background(scaled.in_time_order.time)
+    return Hypothesis(scaled, population, background, amplitudes, upside_down)
+
+
+def shows_narrow_shapes(curve: LightCurve) -> bool:
+    return curve.n_points > PRIORS.narrow_shapes_above
+
+
+def _flux_depth(scaled: ScaledCurve) -> float:
+    """The semi-amplitude over the mean of a sinusoid in flux with the curve's range."""
+    magnitudes = np.ptp(scaled.bulk.value) * np.median(scaled.scale)
+    steps = round(_DEPTH_STEPS * float(np.tanh(magnitudes / MAGNITUDES / 2)))
+    return min(steps, _DEPTH_STEPS - 1) / _DEPTH_STEPS

@@ -1,0 +1,197 @@
+"""A light curve in the units of the search: magnitudes of order one, about each band's median."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.periods.curve import LightCurve
+from misspec.periods.settings import BUDGET, PRIORS
+
+MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
+_ALL_TREND = 1 - 1e-12  # A line that explains this share leaves only rounding.
+_LOST_IN_LOGS = 1e-11  # Logarithms would round away a variation under this share of the flux.
+_LARGEST = 1e6  # Values and errors are cut off at this many standard deviations.
+
+
+@dataclass(frozen=True)
+class Winsorised:
+    """Values and weights for a plain least-squares fit that wild points cannot sway."""
+
+    value: Floats
+    variance: Floats  # Of each point about a first fit.
+    misfit: float  # The part of it that all points share.
+    drift: float = 0.0  # The variance of a trend that was taken from the values.
+
+    @cached_property
+    def weight(self) -> Floats:
+        return 1 / self.variance
+
+
+class OrderedPoints(NamedTuple):
+    """What a close fit needs to know of each point, in order of time."""
+
+    time: Floats
+    value: Floats
+    variance: Floats
+    band: Ints
+    stray_density: Floats
+
+
+@dataclass(frozen=True)
+class ScaledCurve:
+    """`curve` holds (magnitude - centre) / scale, by band, at times counted from their middle.
+
+    Points far from the rest may be blunders or eclipses. `bulk` discounts them;
+    `dips` keeps them, and is None where there are too few to matter.
+    """
+
+    curve: LightCurve
+    variance: Floats  # Zeros where the curve has no errors.
+    in_magnitudes: bool  # False for fluxes that could only be turned upside down.
+    centre: Floats
+    scale: Floats
+    bulk: Winsorised
+    dips: Winsorised | None
+
+    @property
+    def with_dips(self) -> Winsorised:
+        return self.dips or self.bulk
+
+    @cached_property
+    def time_order(self) -> Ints:
+        return self.curve.time.argsort(kind="stable")
+
+    @cached_property
+    def in_time_order(self) -> OrderedPoints:
+        curve, order = self.curve, self.time_order
+        time, value, variance = curve.time[order], curve.value[order], self.variance[order]
+        width = np.sqrt(PRIORS.stray_width**2 + variance)
+        cauchy = width / (np.pi * (width**2 + value**2))
+        return OrderedPoints(time, value, variance, curve.band[order], cauchy)
+
+    def without_trend(self) -> Winsorised | None:
+        """The bulk less a straight line, where one is plain and strong enough to hide a period."""
+        bulk, curve = self.bulk, self.curve
+        rows = np.array([curve.time / curve.baseline, bulk.value])
+        sums = np.add.reduceat([*rows * bulk.weight, bulk.weight], curve.band_edges[:-1], axis=1)
+        rows -= (sums[:2] / sums[2])[:, curve.band]
+        (spread, cross), (_, total) = rows * bulk.weight @ rows.T
+        share = max(BUDGET.least_trend, 1 / (curve.n_points / BUDGET.trend_sigmas**2 + 1))
+        if not share * spread * total < cross**2 < _ALL_TREND * spread * total:
+            return None
+        line = rows[0] * cross / spread
+        return replace(bulk, value=bulk.value - line, drift=float(line.var()))
+
+    @property
+    def log_jacobian(self) -> float:
+        """Turns a log evidence for the scaled values into one for the magnitudes."""
+        return -float((np.diff(self.curve.band_edges) - 1) @ np.log(self.scale))
+
+
+def _is_logarithmic(curve: LightCurve) -> bool:
+    """Whether fluxes stand so far above zero that they can be turned into magnitudes."""
+    floor = 0.0 if curve.sigma is None else BUDGET.positive_sigmas * curve.sigma
+    positive = curve.value.min() > 0 and np.mean(curve.value > floor) > BUDGET.positive_share
+    return bool(positive) and curve.varies_by(_LOST_IN_LOGS)
+
+
+def _as_magnitudes(curve: LightCurve) -> LightCurve:
+    """Fluxes as magnitudes where they allow it, and otherwise just upside down."""
+    if not _is_logarithmic(curve):
+        return replace(curve, value=-curve.value)
+    sigma = None if curve.sigma is None else MAGNITUDES * curve.sigma / curve.value
+    return replace(curve, value=-MAGNITUDES * np.log(curve.value), sigma=sigma)
+
+
+def as_fluxes(magnitudes: Floats, curve: LightCurve) -> Floats:
+    """Undo what `_as_magnitudes` does to the values of `curve`."""
+    return np.exp(-magnitudes / MAGNITUDES) if _is_logarithmic(curve) else -magnitudes
+
+
+def standardise(curve: LightCurve, flux: bool, log_ratio: Floats, spread: Floats) -> ScaledCurve:
+    """Scale a curve whose bands should have the log amplitudes `log_ratio`, within `spread`."""
+    in_magnitudes = not flux or _is_logarithmic(curve)
+    curve = _as_magnitudes(curve) if flux else curve
+    edges, band = curve.band_edges, curve.band
+    sigma = np.zeros(curve.n_points) if curve.sigma is None else curve.sigma
+    ordered, ends = curve.value[np.lexsort((curve.value, band))], edges[:-1] + edges[1:]
+    centre = ordered[(ends - 1) // 2] / 2 + ordered[ends // 2] / 2
+    value = curve.value - centre[band]
+    scale = np.exp(log_ratio + _log_scales(value, sigma, curve, log_ratio, spread))
+    value = _ratio(value, scale[band])
+    variance = _ratio(sigma, scale[band]) ** 2
+
+    ordered = np.sort(value)
+    low, high = _fences(ordered)
+    bulk, dips = _winsorise(value, variance, low, high, (high - low) * BUDGET.doubt), None
+    below, above = (
+        int(np.count_nonzero(gap > np.sqrt(variance))) for gap in (low - value, value - high)
+    )
+    if max(below, above) >= BUDGET.fewest_dips:
+        # The deepest few may still be blunders.
+        low = min(low, ordered[max(BUDGET.fewest_dips, below // BUDGET.blunder_share) - 1])
+        high = max(high, ordered[-max(BUDGET.fewest_dips, above // BUDGET.blunder_share)])
+        dips = _winsorise(value, variance, low, high, 0.0)
+    epoch = (curve.time.min() + curve.time.max()) / 2
+    scaled = replace(curve, time=curve.time - epoch, value=value, sigma=None)
+    return ScaledCurve(scaled, variance, in_magnitudes, centre, scale, bulk, dips)
+
+
+def _winsorise(
+    value: Floats, variance: Floats, low: float, high: float, margin: float
+) -> Winsorised:
+    """Values held between `low` and `high`, and doubted from `margin` inside those."""
+    kept = np.clip(value, low, high)
+    misfit = BUDGET.screen_misfit * max(kept.var(), 1.0)
+    return Winsorised(
+        kept,
+        variance + misfit + (value - np.clip(value, low + margin, high - margin)) ** 2 / 2,
+        misfit,
+    )
+
+
+def _ratio(values: Floats, scale: Floats | float) -> Floats:
+    return np.clip(values, -_LARGEST * scale, _LARGEST * scale) / scale
+
+
+def _fences(ordered: Floats) -> tuple[float, float]:
+    skip = max(int(BUDGET.bulk_tail * len(ordered)), 1)
+    low, high = ordered[skip], ordered[-1 - skip]
+    if low == high:  # Noiseless and flat but for a few points.
+        return ordered[0], ordered[-1]
+    return low - (high - low), high + (high - low)
+
+
+def _log_scales(
+    value: Floats, sigma: Floats, curve: LightCurve, log_ratio: Floats, spread: Floats
+) -> Floats:
+    """Each band's log standard deviation, less `log_ratio`, drawn towards that of the others."""
+    edges = curve.band_edges
+    freedom = np.diff(edges) - 1.0
+    own = np.full(len(freedom), np.nan)
+    for b in np.flatnonzero(freedom):
+        rows = slice(edges[b], edges[b + 1])
+        part = value[rows]
+        if len(part) >= BUDGET.fewest_fenced:
+            part = np.clip(part, *_fences(np.sort(part)))
+        if (size := abs(part).max()) > 0:
+            part, noise = part / size, _ratio(sigma[rows], size) ** 2
+            weight = 1 / (noise + BUDGET.scale_misfit)
+            weight /= weight.sum()
+            scatter = weight @ (part - weight @ part) ** 2 * (1 + 1 / freedom[b])
+            own[b] = (
+                np.log(size)
+                + np.log(max(scatter - weight @ noise, BUDGET.least_intrinsic * scatter)) / 2
+            )
+    known = np.isfinite(own)
+    if not known.any():  # Flat but for a stray or two.
+        return np.full(len(own), np.log(abs(value).max() or 1.0))
+    error = np.where(known, np.sqrt(0.5 / np.maximum(freedom, 1)), np.inf)
+    own = np.where(known, own - log_ratio, 0.0)
+    precision = 1 / (error**2 + spread**2)
+    common = precision @ own / precision.sum()
+    reach = BUDGET.scale_pull * error
+    return own + np.clip((common - own) * (1 - spread**2 * precision), -reach, reach)

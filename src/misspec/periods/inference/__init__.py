@@ -1,0 +1,1 @@
+"""From fits to odds, aliases and errors."""

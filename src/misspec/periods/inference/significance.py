@@ -1,0 +1,68 @@
+"""The chance that noise alone would look as periodic as a curve does."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.evidence.background import WHITE
+from misspec.periods.evidence.shape_fits import ShapeFit
+from misspec.periods.scans.harmonics import ridge_fits
+from misspec.periods.settings import CALIBRATION
+
+_LEAST_FREEDOM = 4  # One harmonic and its frequency leave nothing to test with fewer.
+_FREE_RIDGE = 1e-6
+
+
+def false_alarm(constant: ShapeFit, peaks: Floats, span: float, log_odds: float) -> float:
+    """The lesser of two chances, given the fit of a constant and the scan's highest peaks.
+
+    Noise reaches odds of B for a period at most once in B times. That bound serves for any shape
+    and any noise, but is loose for weak signals. There, if the noise is white, a test of harmonics
+    over the `span` of frequencies gives the chance itself.
+    """
+    bound = math.exp(-max(log_odds, 0.0))
+    scaled, shares = constant.scaled, CALIBRATION.alarm_shares
+    freedom = scaled.curve.n_points - scaled.curve.n_bands
+    if bound < CALIBRATION.beyond_doubt or constant.next_law != WHITE or freedom < _LEAST_FREEDOM:
+        return bound
+    # Residuals over their fitted errors are alike, whatever the error bars and strays were.
+    value, equal = np.empty(scaled.curve.n_points), np.ones(scaled.curve.n_points)
+    value[scaled.time_order] = constant.standardised
+    curve = replace(scaled.curve, value=value)
+    shares = shares[: max(freedom // CALIBRATION.alarm_points_a_harmonic, 1)]
+    # Row k frees k harmonics, so row 0 is the constant.
+    ridges = np.where(np.tri(len(shares) + 1, len(shares), -1), _FREE_RIDGE, np.inf)
+    count = max(CALIBRATION.tested_points // freedom, CALIBRATION.fewest_tested)
+    tried = peaks[:count, None] + np.array(CALIBRATION.tested_cycles) / curve.baseline
+    rss = ridge_fits(curve, equal, tried.ravel(), ridges, 1)[0]
+    rss = rss.reshape(len(ridges), *tried.shape).min(axis=2)
+    if not rss[0].all():
+        return bound
+    cycles = span * curve.time.std()
+    rarity = [
+        math.log(share / sum(shares)) - _log_peaks_as_high(rss[k] / rss[0], k, freedom, cycles)
+        for k, share in enumerate(shares, 1)
+    ]
+    # Aliases rise together and are one false alarm, not several. Summing over peaks allows for it.
+    highest = np.sort(np.max(rarity, axis=0))[-CALIBRATION.peaks_summed :]
+    log_rarity = np.logaddexp.reduce(highest)
+    related = 1 - CALIBRATION.unrelated_rarity * math.exp(-log_rarity)
+    log_rarity += math.log(max(related, math.exp(highest[-1] - log_rarity)))
+    return min(-math.expm1(-math.exp(-log_rarity)), bound)
+
+
+def _log_peaks_as_high(left: Floats, harmonics: int, freedom: int, cycles: float) -> Floats:
+    """The log of the expected number of noise peaks that leave no more than this share unfitted.
+
+    At one frequency the share has a beta distribution. Rice's formula counts its crossings of a
+    level from its density there and from how fast it moves, which `cycles` sets.
+    """
+    rest = freedom / 2 - harmonics
+    left = np.clip(left, 1e-300, rest / (rest + harmonics))
+    log_beta = math.lgamma(harmonics) + math.lgamma(rest) - math.lgamma(harmonics + rest)
+    log_density = (harmonics - 1) * np.log1p(-left) + (rest - 1) * np.log(left) - log_beta
+    mean_square_order = (harmonics + 1) * (2 * harmonics + 1) / 6
+    speed = cycles * np.sqrt(4 * np.pi * mean_square_order * left * (1 - left) / rest)
+    return log_density + np.log(speed + left / rest)

@@ -1,0 +1,1 @@
+"""Priors learned from a class of stars: the shipped ones, and their format."""

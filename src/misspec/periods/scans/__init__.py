@@ -1,0 +1,1 @@
+"""Scans propose the frequencies that deserve a closer look."""

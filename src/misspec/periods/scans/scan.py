@@ -1,0 +1,91 @@
+"""What a scan is, and the one that fits a few harmonics of any shape."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.curve import LightCurve
+from misspec.periods.evidence.scaled_curve import ScaledCurve, Winsorised
+from misspec.periods.grid import MAX_FREQUENCIES, Frequencies, Grid
+from misspec.periods.scans.harmonics import scan_evidence, scan_power
+from misspec.periods.scans.peaks import highest_peaks, parabola_summit
+from misspec.periods.settings import BUDGET
+
+_LEAST_VARIANCE = 1e-6  # Keeps the ridge finite on a curve that is flat once winsorised.
+
+
+class ScanPeaks(NamedTuple):
+    """Highest first."""
+
+    frequency: Floats
+    log_evidence: Floats
+
+
+class Scan(Protocol):
+    """Proposes frequencies. The close fits judge them, so a scan need only be about right."""
+
+    @property
+    def view(self) -> Winsorised:
+        """The values in which it looks, and on which its peaks are screened."""
+
+    @property
+    def breadth(self) -> int:
+        """How many times the usual number of its peaks are screened."""
+
+    def peaks(self, frequencies: Frequencies, count: int, threads: int | None) -> ScanPeaks: ...
+
+
+@dataclass(frozen=True)
+class HarmonicScan:
+    """A ridge fit of harmonics, each of which is expected to hold its share of the variance."""
+
+    curve: LightCurve
+    view: Winsorised
+    shares: tuple[float, ...] = BUDGET.smooth_shares
+    breadth: int = 1  # More harmonics make narrower peaks, so the grid is finer by this too.
+
+    def peaks(self, frequencies: Frequencies, count: int, threads: int | None) -> ScanPeaks:
+        if isinstance(frequencies, Grid) and self.breadth * frequencies.size < MAX_FREQUENCIES:
+            start, step, size = frequencies.start, frequencies.step, frequencies.size
+            frequencies = Grid(start, step / self.breadth, self.breadth * (size - 1) + 1)
+        curve, weight, ridge = self._model()
+        floor = BUDGET.scale_points
+        exponent = (curve.n_points - curve.n_bands + floor) / 2
+        score = scan_evidence(curve, weight, frequencies, ridge, floor, exponent, threads)
+        index = highest_peaks(score, count)
+        before, after = np.maximum(index - 1, 0), np.minimum(index + 1, len(score) - 1)
+        summit = parabola_summit(score[before], score[index], score[after])
+        summit[after - before < 2] = 0
+        spacing = np.minimum((frequencies[after] - frequencies[before]) / 2, 1 / curve.baseline)
+        height = score[index] + summit * (score[after] - score[before]) / 4
+        return ScanPeaks(frequencies[index] + summit * spacing, height)
+
+    def explained(self, frequencies: Frequencies) -> Floats:
+        """The share of the variance that the harmonics explain at each frequency."""
+        curve, weight, ridge = self._model()
+        return scan_power(curve, weight, frequencies, len(ridge), ridge=ridge)
+
+    def _model(self) -> tuple[LightCurve, Floats, Floats]:
+        view = self.view
+        weight = 1 / (view.variance + (BUDGET.scan_misfit_factor - 1) * view.misfit)
+        mean = weight @ view.value / weight.sum()
+        variance = weight @ (view.value - mean) ** 2 / weight.sum() + _LEAST_VARIANCE
+        return replace(self.curve, value=view.value), weight, 1 / (variance * np.array(self.shares))
+
+
+def bulk_scan(scaled: ScaledCurve) -> HarmonicScan:
+    return HarmonicScan(scaled.curve, scaled.bulk)
+
+
+def dip_scan(scaled: ScaledCurve) -> HarmonicScan | None:
+    """Keeps the points that lie far to one side, since they may be eclipses."""
+    if scaled.dips is None:
+        return None
+    return HarmonicScan(scaled.curve, scaled.dips, BUDGET.dip_shares, breadth=2)
+
+
+def detrended_scan(scaled: ScaledCurve) -> HarmonicScan | None:
+    view = scaled.without_trend()
+    return None if view is None else HarmonicScan(scaled.curve, view)

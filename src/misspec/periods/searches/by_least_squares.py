@@ -1,0 +1,60 @@
+"""The published estimator's period, with the odds that the evidence gives to it."""
+
+from typing import NamedTuple
+
+from misspec.arrays import Floats
+from misspec.errors import InputError
+from misspec.periods.curve import LightCurve
+from misspec.periods.grid import check_harmonics
+from misspec.periods.searches.by_evidence import evidence_grid, find_posterior
+from misspec.periods.searches.harmonic_fit import HarmonicFit
+from misspec.periods.searches.least_squares import (
+    choose_weighting,
+    default_grid,
+    search_least_squares,
+)
+from misspec.periods.searches.search import MethodOptions, SearchOutcome, SearchTask
+
+_MORE_HARMONICS = 3  # Long's other choice, beside one.
+_POINTS_A_HARMONIC = 5  # With fewer, more harmonics fit aliases as well as the period.
+
+
+class _Attempt(NamedTuple):
+    fit: HarmonicFit
+    peaks: Floats
+
+
+class ByLeastSquares:
+    def __init__(self, options: MethodOptions, curve: LightCurve) -> None:
+        if options.prior is not None or options.shapes:
+            option = "shapes is" if options.shapes else "a prior is"
+            raise InputError(f'{option} an option of method="evidence" only')
+        self.options = options
+        self.harmonics_needed = (
+            1 if options.harmonics is None else check_harmonics(options.harmonics)
+        )
+        choose_weighting(options.weights, curve, "adaptive")
+
+    def usable(self, curve: LightCurve) -> LightCurve:
+        return curve
+
+    def search(self, task: SearchTask) -> SearchOutcome:
+        distinct, grid = task.curve.without_repeats(), evidence_grid(task)
+        posterior = find_posterior(distinct, task.flux, grid, MethodOptions(), task.threads)
+        counts = [self.harmonics_needed]
+        can_take_more = task.curve.n_points > _POINTS_A_HARMONIC * _MORE_HARMONICS
+        if self.options.harmonics is None and can_take_more:
+            counts.append(_MORE_HARMONICS)
+        attempts = [self._attempt(task, count) for count in counts]
+        fit, peaks = min(attempts, key=lambda each: each.fit.schwarz(each.peaks[0]))
+        odds, error = posterior.chance_of_peaks(peaks), fit.frequency_error(peaks[0])
+        return SearchOutcome(peaks, odds, error, posterior, fit, "harmonics", fit.harmonics)
+
+    def _attempt(self, task: SearchTask, harmonics: int) -> _Attempt:
+        curve, grid, (shortest, longest) = task.curve, task.own_grid, task.period_range
+        if grid is None:
+            grid = default_grid(curve.baseline, 1 / longest, 1 / shortest, harmonics)
+        found = search_least_squares(
+            curve, grid, harmonics, self.options.weights, task.own_grid is None, task.threads
+        )
+        return _Attempt(HarmonicFit(curve, found.weights, harmonics, grid), found.frequency)

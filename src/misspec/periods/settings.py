@@ -1,0 +1,193 @@
+"""Every tuned number of the period search, in three records.
+
+`PRIORS` says what is believed of stars and their noise, `BUDGET` how hard the search looks, and
+`CALIBRATION` how evidence becomes odds that hold. Variances are in units of the curve's own, and
+"cycles" are cycles over the baseline: the width of a peak.
+"""
+
+import math
+from typing import NamedTuple
+
+
+class ModelPriors(NamedTuple):
+    # The range of periods, in days: from delta Scuti stars to Miras.
+    shortest_period: float = 0.04
+    longest_period: float = 2000.0
+    # Stars outside their shape's usual periods spread over four decades.
+    log_period_span: float = math.log(1e4)
+    # With no more points than this a narrow eclipse holds only one or two, and is not tried.
+    narrow_shapes_above: int = 40
+    # Who gives a prior expects the star to be of its class.
+    class_odds: float = 19.0
+    # The share of a class with periods unlike any that it was learned from.
+    class_any_period: float = 0.02
+    class_upside_down: float = 1e-9  # A class is learned in magnitudes, so this is never.
+    # One band of no known name is a better guess than one of several: its spread is this much.
+    lone_band_spread: float = 0.75
+    any_colour: float = 0.5  # The scatter, in magnitudes, of the colours of stars at large.
+    # The chance that dust or another survey's filters have moved a class's colours.
+    moved_colours: float = 0.1
+    # The share of periodic sources whose points show no more than noise would.
+    unseen_share: float = 0.3
+
+    # The scatter of log amplitude between bands about which nothing is known.
+    band_spread: float = 0.3
+    # n points can show a variation whose variance is about this over n.
+    weakest_variance: float = 20.0
+    # The least deviation of the log amplitude; a third of its possible range is added.
+    least_amplitude_sd: float = 0.5
+    # A fit's range is seldom over twice that of the points.
+    log_deepest: float = math.log(2)
+    log_deepest_sd: float = 0.3
+    # The deviation of the log of a star's roughness, over that which its shape expects.
+    log_roughness_sd: float = 1.0
+    # Medians in this range look like magnitudes, which seldom grow with brightness.
+    magnitude_range: tuple[float, float] = (2.0, 30.0)
+    upside_down_magnitudes: float = 0.005
+    upside_down_others: float = 0.3
+
+    # The share of stray points, and the scale of their Cauchy distribution.
+    stray_share: float = 0.01
+    stray_width: float = 3.0
+    # Error bars are often wrong by a factor of 1.6.
+    log_error_scale_sd: float = 1.0
+    # A shape usually misses 2% of the variance, but anything from 0.1% to all of it is no surprise.
+    log_misfit: float = math.log(0.02)
+    log_misfit_sd: float = 1.7
+    # The chance that the misfit is white, and that of each memory that it may have instead.
+    white_chance: float = 0.7
+    memory_chance: float = 0.02
+    # Memories in days, from one visit to a season, and the shares of the misfit that last so long.
+    memories: tuple[float, ...] = (0.02, 0.1, 0.5, 3.0, 15.0, 80.0, 400.0)
+    partly_lasting: float = 0.7
+    mostly_lasting: float = 0.99
+    wandering_memory: float = 80.0  # Where a fit beneath a trend starts.
+    longest_memory: float = 2000.0  # Stands for a trend.
+
+
+class SearchBudget(NamedTuple):
+    # The bulk of a curve leaves out this share of the points at each end. Fences stand its range
+    # beyond it, and weights start to fall `doubt` of the fences' span inside them.
+    bulk_tail: float = 0.1
+    doubt: float = 0.22
+    fewest_dips: int = 3  # Fewer points beyond the fences cannot show a period.
+    blunder_share: int = 4  # The deepest one in so many of those may still be blunders.
+    fewest_fenced: int = 5  # A band with fewer points has no bulk.
+    # Fluxes become magnitudes where this share of them stand so many errors above zero.
+    positive_share: float = 0.9
+    positive_sigmas: float = 3.0
+    # A band's scale: its points are weighted as if a fit left `scale_misfit` of the top square,
+    # and at least `least_intrinsic` of their scatter is the star's own. It is drawn towards the
+    # other bands' by at most `scale_pull` errors, so that bands in different units keep their own.
+    scale_misfit: float = 0.25
+    least_intrinsic: float = 0.25
+    scale_pull: float = 2.0
+    # A trend is scanned beneath where it has this share of the variance, and this significance.
+    least_trend: float = 0.15
+    trend_sigmas: float = 4.0
+
+    # Peaks are interpolated; a finer grid recovers no more periods.
+    samples_a_peak: float = 6.5
+    # The share of the variance that a scan expects in each harmonic, of smooth curves and of dips.
+    smooth_shares: tuple[float, ...] = (0.6, 0.25, 0.08, 0.04)
+    dip_shares: tuple[float, ...] = (1 / 6,) * 6
+    # What the screen's shapes are expected to miss; a scan's few harmonics miss more.
+    screen_misfit: float = 0.05
+    scan_misfit_factor: float = 4.0
+    scale_points: float = 4.0  # A scan trusts the scale of its weights as it would so many points.
+    scanned_per_screened: int = 12  # The prior on the period then picks among them.
+
+    # Peaks screened, times the degrees of freedom, and the limits of that count, for a grid of the
+    # usual size. Sparse curves and wide searches have more peaks that could be the right one.
+    screened_points: float = 4000.0
+    screened_limits: tuple[int, int] = (40, 600)
+    usual_grid: int = 100_000
+    # A scan's peak is not quite a sharp shape's. The best are screened at these offsets too.
+    nearby_share: int = 8
+    nearby_fewest: int = 20
+    nearby_cycles: tuple[float, ...] = (-0.07, 0.07)
+    nearby_cycles_narrow: tuple[float, ...] = (-0.12, -0.08, -0.04, 0.04, 0.08, 0.12)
+    # The screen's phase bins, for curves of fewer than so many points.
+    screen_bins: tuple[tuple[float, int], ...] = ((100, 64), (400, 128), (math.inf, 256))
+    # Among more points than this, one stray cannot hide a period from the screen.
+    screen_trims_below: int = 80
+    screen_log_stray: float = -6.0  # The log density of that stray, in the screen's units.
+    screen_least_left: float = 0.1  # Leaving it out keeps at least this share of the residual.
+    screen_points: int = 30  # Scores exaggerate on longer curves, and are scaled back to this.
+
+    # Close fits cost in proportion to the points, and more points leave fewer rivals: n points get
+    # fits_sparse / n + fits_dense / n^(1/4) of them.
+    fits_sparse: float = 700.0
+    fits_dense: float = 60.0
+    most_fits: int = 160
+    free_share: int = 10  # One fit in so many takes the free shape, in case no other suits.
+    # The multiples of the best frequency that are fitted; the next peaks get halves and doubles.
+    relatives: tuple[float, ...] = (2, 1 / 2, 1, 3, 1 / 3)
+    relative_peaks: int = 3
+    relatives_among: int = 12  # The best fits, among which those peaks are sought.
+    relative_fits: int = 16
+    relative_free_priority: float = -2.5  # The free shape comes after a relative's best two.
+    relative_rank_cost: float = 0.7
+    # Longer curves can tell memories apart, so their best fits all get the leader's noise.
+    level_above: int = 40
+    levelled_fits: int = 4
+    clean_residual: float = 0.07  # A median residual under which an exact sinusoid is tried.
+
+    # A close fit has fewest_harmonics extra ones, and another for each points_a_harmonic.
+    fewest_harmonics: int = 4
+    points_a_harmonic: int = 40
+    most_harmonics: int = 12
+    # Its steps: long curves start further from their noise.
+    steps_short: int = 7
+    steps_long: int = 19
+    short_curve: int = 100
+    # The first steps assume many strays, so that a fit can let go of one.
+    early_steps: int = 3
+    early_stray_share: float = 0.1
+    # The misfit starts at no less than this share of the screen's scatter, plus a floor.
+    first_misfit_share: float = 0.3
+    first_misfit_floor: float = 1e-4
+    least_log_misfit: float = -18.0  # About the error of interpolating the shapes.
+    largest_noise_step: float = 1.5  # In the log variances; scoring overshoots from afar.
+    # A change in the log evidence that ends the steps; it doubles at `settled_points`.
+    settled: float = 0.1
+    settled_points: int = 500
+    overshot: float = 3.0  # A fall in it that sends a fit halfway back to its best.
+    most_overshoots: int = 2
+    lost: float = 20.0  # A fit that cannot come this close to the leader is left as it is.
+
+    def close_fits(self, points: int) -> int:
+        return int(min(self.fits_sparse / points + self.fits_dense / points**0.25, self.most_fits))
+
+
+class Calibration(NamedTuple):
+    # A frequency is right to within this share of itself, or this many cycles.
+    right_share: float = 0.01
+    right_cycles: float = 0.5
+    same_peak: float = 0.3  # Fits this many cycles apart, or fewer, lie on one peak.
+    # No shape is exact, and the more points there are, the more that overstates the odds. They are
+    # raised to the power (exact_points / freedom)^(1/4), but no lower than `least_power`.
+    exact_points: float = 10.0
+    least_power: float = 0.6
+    # A class and its rivals both fit a long curve imperfectly: it counts as this many points.
+    class_points: int = 40
+    # The residuals' power is sampled from this multiple of the frequency, over this span of them.
+    excess_from: float = 0.55
+    excess_span: float = 3.0
+    excess_samples: int = 32
+
+    beyond_doubt: float = 1e-10  # A false alarm small enough for 100 million stars.
+    # The false alarms allowed to tests of one, two and three harmonics, and the points each needs.
+    alarm_shares: tuple[float, ...] = (0.5, 0.3, 0.2)
+    alarm_points_a_harmonic: int = 6
+    # Peaks tested, times the degrees of freedom, and at these offsets: the scan weighs otherwise.
+    tested_points: int = 2000
+    fewest_tested: int = 48
+    tested_cycles: tuple[float, ...] = (-0.1, 0.0, 0.1)
+    # Aliases are one false alarm, so the rarities of the best peaks are summed, less about what the
+    # unrelated peaks of noise add.
+    peaks_summed: int = 20
+    unrelated_rarity: float = 1.5
+
+
+PRIORS, BUDGET, CALIBRATION = ModelPriors(), SearchBudget(), Calibration()

@@ -1,0 +1,1 @@
+"""The kinds of periodic signal, and how common each is."""

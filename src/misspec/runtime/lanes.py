@@ -1,0 +1,257 @@
+"""A Numba type for several floats that move through arithmetic together.
+
+The scan gives each lane its own frequency. LLVM's vectoriser only takes innermost loops, and
+cannot keep a tile of sums in registers, so the vectors are spelt out here. They are generic LLVM
+vectors, which compile to AVX-512, AVX2 or NEON alike. Everything here works inside kernels only.
+
+Lanes hold float64, unless loaded from a float32 array. A scalar takes the precision of the lanes
+that it meets, and lanes of both precisions meet in float64.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.registry import cpu_target
+from numba.core.types import Type
+from numba.core.typing import Context as TypingContext
+from numba.core.typing import Signature
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+# Four vectors fill half of the registers. Numba keys its cache by these same CPU features.
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
+LANES = 32 if "+avx512f" in _FEATURES else 8
+
+_SINGLES = ir.VectorType(ir.FloatType(), LANES)
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(64), LANES)
+_INDICES = ir.VectorType(ir.IntType(32), LANES)
+
+Lanes = Any
+Values = Sequence[ir.Value]
+# An intrinsic's signature and the builder of its code, or None for types that it does not take.
+Implementation = tuple[Signature, Callable[..., ir.Value]] | None
+# Callers leave out an intrinsic's first argument, which Numba's own annotations do not know.
+intrinsic: Callable[..., Any] = extending.intrinsic
+
+
+class _LanesType(types.Type):
+    def __init__(self, dtype: Type) -> None:
+        super().__init__(f"Lanes({dtype})")
+        self.dtype = dtype
+
+
+_LANES_OF: dict[Type, _LanesType] = {
+    dtype: _LanesType(dtype) for dtype in (types.float32, types.float64)
+}
+_singles, _lanes = _LANES_OF.values()
+_VECTOR_OF = {_singles: _SINGLES, _lanes: _DOUBLES}
+register_model(_LanesType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR_OF[kind])
+)
+
+
+def _common(*kinds: Type) -> _LanesType | None:
+    return _lanes if _lanes in kinds else _singles if _singles in kinds else None
+
+
+def _convert(
+    context: BaseContext, builder: ir.IRBuilder, value: ir.Value, kind: Type, wanted: _LanesType
+) -> ir.Value:
+    """A scalar copied to every lane, or lanes in the wanted precision."""
+    vector = _VECTOR_OF[wanted]
+    if kind == wanted:
+        return value
+    if kind in _VECTOR_OF:
+        return (builder.fpext if wanted == _lanes else builder.fptrunc)(value, vector)
+    scalar = context.cast(builder, value, kind, wanted.dtype)
+    first = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INDICES(None))
+
+
+def _lanewise(build: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
+    """Code for a call whose arguments are first made into lanes of one precision."""
+
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
+        wanted = _common(*signature.args) or _lanes
+        pairs = zip(values, signature.args, strict=True)
+        return build(builder, *(_convert(context, builder, *pair, wanted) for pair in pairs))
+
+    return generate
+
+
+def _define_operator(instruction: str, *functions: Callable[..., object]) -> None:
+    def typer(left: Type, right: Type) -> Type | None:
+        return _common(left, right)
+
+    # Fusing a multiply and an add is allowed; the kernel's own policy may allow more.
+    build = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    for function in functions:
+        type_callable(function)(lambda context: typer)
+        lower_builtin(function, _LanesType, _LanesType)(build)
+        lower_builtin(function, _LanesType, types.Number)(build)
+        lower_builtin(function, types.Number, _LanesType)(build)
+
+
+_define_operator("fadd", operator.add, operator.iadd)
+_define_operator("fsub", operator.sub, operator.isub)
+_define_operator("fmul", operator.mul, operator.imul)
+_define_operator("fdiv", operator.truediv)
+
+
+def _address(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+) -> ir.Value:
+    """Where array[index] starts. Axes that `index` leaves out are taken at 0."""
+    kind, index_kind = signature.args[:2]
+    index = [
+        context.cast(builder, value, value_kind, types.intp)
+        for value, value_kind in zip(
+            cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True
+        )
+    ]
+    array = context.make_array(kind)(context, builder, values[0])
+    shape = cgutils.unpack_tuple(builder, array.shape)
+    if len(index) < kind.ndim:
+        # The last axis is one vector long; saying so turns multiplications into shifts.
+        index, shape[-1] = [*index, cgutils.intp_t(0)], cgutils.intp_t(LANES)
+    return cgutils.get_item_pointer2(context, builder, array.data, shape, None, "C", index)
+
+
+def _lanes_in(array: types.Array) -> _LanesType:
+    if array.layout != "C":
+        raise TypeError("lanes come from C-contiguous arrays")
+    return _LANES_OF[array.dtype]
+
+
+@intrinsic
+def load(typing: TypingContext, array: types.Array, index: Type) -> Implementation:
+    """The LANES values from array[index] on, unchecked. `index` may leave out a last axis."""
+    kind = _lanes_in(array)
+
+    def build(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
+        first = _address(context, builder, signature, values)
+        return builder.load(builder.bitcast(first, _VECTOR_OF[kind].as_pointer()), align=4)
+
+    return kind(array, index), build
+
+
+@intrinsic
+def pick(typing: TypingContext, array: types.Array, index: Type, lane: Type) -> Implementation:
+    """One lane of what `load` would give, without the tests that Numba's own indexing makes."""
+
+    def build(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
+        first = _address(context, builder, signature, values)
+        return builder.load(builder.gep(first, [values[2]]))
+
+    return _lanes_in(array).dtype(array, index, types.intp), build
+
+
+@intrinsic
+def store(typing: TypingContext, array: types.Array, index: Type, value: Type) -> Implementation:
+    """The counterpart of `load`, which rounds to the array's precision."""
+    kind = _lanes_in(array)
+
+    def build(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
+        vector = _convert(context, builder, values[2], value, kind)
+        first = _address(context, builder, signature, values)
+        builder.store(vector, builder.bitcast(first, vector.type.as_pointer()), align=4)
+
+    return types.void(array, index, value), build
+
+
+@intrinsic
+def zeros_like(typing: TypingContext, array: types.Array) -> Implementation:
+    """Lanes of 0 in the array's precision."""
+    kind = _lanes_in(array)
+    return kind(array), lambda *_: _VECTOR_OF[kind](None)
+
+
+@intrinsic
+def repeat(typing: TypingContext, value: Type) -> Implementation:
+    """A number in every lane."""
+    return _lanes(value), _lanewise(lambda builder, vector: vector)
+
+
+@intrinsic
+def lane_numbers(typing: TypingContext) -> Implementation:
+    """0, 1, 2 and so on."""
+    return _lanes(), _lanewise(lambda builder: _DOUBLES([float(i) for i in range(LANES)]))
+
+
+@intrinsic
+def reverse(typing: TypingContext, value: Type) -> Implementation:
+    order = _INDICES(list(reversed(range(LANES))))
+    return value(value), _lanewise(lambda builder, x: builder.shuffle_vector(x, x, order))
+
+
+@intrinsic
+def if_less(
+    typing: TypingContext, left: Type, right: Type, then: Type, otherwise: Type
+) -> Implementation:
+    """`then` in the lanes where left < right. A NaN is never less, nor greater."""
+
+    def build(
+        builder: ir.IRBuilder, left: ir.Value, right: ir.Value, then: ir.Value, otherwise: ir.Value
+    ) -> ir.Value:
+        return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
+
+    kinds = left, right, then, otherwise
+    kind = _common(*kinds)
+    return None if kind is None else (kind(*kinds), _lanewise(build))
+
+
+@intrinsic
+def nearest_whole(typing: TypingContext, value: Type) -> Implementation:
+    def build(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        kind = ir.FunctionType(_DOUBLES, [_DOUBLES])
+        rint = cgutils.get_or_insert_function(builder.module, kind, f"llvm.rint.v{LANES}f64")
+        return builder.call(rint, [x])
+
+    return _lanes(value), _lanewise(build)
+
+
+@intrinsic
+def binary_exponent(typing: TypingContext, value: Type) -> Implementation:
+    """The whole number e for which a positive value is m 2^e, with m in [1, 2)."""
+
+    def build(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        biased = builder.lshr(builder.bitcast(x, _INTEGERS), _INTEGERS([52] * LANES))
+        exponent = builder.sub(builder.trunc(biased, _INDICES), _INDICES([1023] * LANES))
+        return builder.sitofp(exponent, _DOUBLES)
+
+    return _lanes(value), _lanewise(build)
+
+
+@intrinsic
+def mantissa(typing: TypingContext, value: Type) -> Implementation:
+    """The m of `binary_exponent`."""
+
+    def build(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        fraction = builder.and_(builder.bitcast(x, _INTEGERS), _INTEGERS([2**52 - 1] * LANES))
+        return builder.bitcast(builder.or_(fraction, _INTEGERS([1023 << 52] * LANES)), _DOUBLES)
+
+    return _lanes(value), _lanewise(build)
+
+
+@intrinsic
+def sum_lanes(typing: TypingContext, value: Type) -> Implementation:
+    def build(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        double = ir.DoubleType()
+        kind, name = ir.FunctionType(double, [double, _DOUBLES]), "llvm.vector.reduce.fadd"
+        add = cgutils.get_or_insert_function(builder.module, kind, f"{name}.v{LANES}f64")
+        return builder.call(add, [double(0.0), x], fastmath=["reassoc"])
+
+    return types.float64(value), _lanewise(build)
