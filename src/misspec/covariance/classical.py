@@ -15,6 +15,7 @@ from misspec.weights.weighting import Weighting
 class InverseSquaredJacobian(Estimator):
     """s^2 (J'WJ)^-1: equation 3 of Rivals and Personnaz, and what `curve_fit` returns."""
 
+    full_hessian = False
     recipe = Recipe(
         "isj", "from the residuals (classical, ISJ), valid only for a right model with even noise"
     )
@@ -22,6 +23,11 @@ class InverseSquaredJacobian(Estimator):
     def estimate(self, fitted: Fitted) -> Covariance:
         local = fitted.local
         variance = np.where(local.dof > 0, local.rss / local.dof, np.inf)
+        if (trust := fitted.weighted.trust) is not None:
+            # Huber's formula: a loss lowers the residuals that count, and flattens the minimum.
+            variance *= np.vecdot(trust, local.residuals**2) / local.rss
+            variance *= np.linalg.trace(fitted.bread @ fitted.bread) / len(local.q)
+            variance *= local.count / np.sum(trust, -1, where=local.roots > 0)
         matrix = np.nan_to_num(variance, posinf=0.0)[:, None, None] * np.eye(len(local.q))
         return Covariance(
             matrix, np.maximum(local.dof, 1), self.recipe, from_residuals=local.dof == 0
@@ -48,6 +54,8 @@ class LongCovariance(Estimator):
     """Long's nu1 (the plug-in of A-hat and B) or nu2 (his sandwich), divided by n."""
 
     form: Literal["nu1", "nu2"]
+
+    full_hessian = False
 
     @property
     def recipe(self) -> Recipe:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from misspec.arrays import Bools, Floats, Ints, Objects
 from misspec.runtime.kernels import kernel
-from misspec.solve.linearization import Linearization
+from misspec.solve.linearization import Linearization, gram
 from misspec.solve.triangular import back_substitute, cholesky, forward_substitute
 from misspec.weights.automatic import Automatic
 from misspec.weights.weighting import Design, FitSample, Weighted, Weighting
@@ -40,17 +40,25 @@ class Fitted:
     @cached_property
     def bread(self) -> Floats:
         """The inverse of the full Hessian; NaN where that is not positive definite."""
+        curvature = self.model_curvature()
+        for vectors, scales in self.weighted.feedback:
+            whitened = self.local.basis.mT @ vectors.swapaxes(0, 1)
+            curvature += gram(whitened.swapaxes(0, 1), scales)
+        return bread_from(curvature)
+
+    def model_curvature(self) -> Floats:
+        """What the model's second derivatives take from the Hessian."""
         problems, local = self.weighted.problems, self.local
         model, params = problems.model, self.weighted.solution.params
         if model.is_linear:
-            return bread_from(np.zeros_like(local.basis))
+            return np.zeros_like(local.basis)
         pull = local.residuals * local.roots if problems.root_weights.size else local.residuals
         noise = np.sqrt(local.rss / local.count)
         curvature = model.curvature(params, problems.inputs, pull, local.basis, noise)
         if model.redundant:  # Along surplus weights the curvature is noise, of any size and sign.
             bends, axes = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
             curvature = axes * np.clip(bends, 0, _MOST_BEND)[:, None] @ axes.mT
-        return bread_from(curvature)
+        return curvature
 
 
 def sandwich(bread: Floats, meat: Floats) -> Floats:
@@ -202,6 +210,8 @@ class Estimator(ABC):
     """A way to find error bars. Any instance may be passed to a fit as `covariance`."""
 
     uses_groups = False
+    # Whether its bread has the model's second derivatives, or only the squared Jacobian.
+    full_hessian = True
 
     @abstractmethod
     def estimate(self, fitted: Fitted) -> Covariance:

@@ -7,7 +7,7 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.covariance.designed import LocalNoise, design_differences
-from misspec.covariance.estimator import Covariance, Estimator, Fitted, Recipe
+from misspec.covariance.estimator import Covariance, Estimator, Fitted, Recipe, bread_from, inverse
 from misspec.covariance.neighbours import Differences, NoDifferences
 from misspec.covariance.sandwich import RandomInputs
 from misspec.errors import checked_count
@@ -39,6 +39,9 @@ class Bootstrap(Estimator):
             shifts = self._shifts(fitted, one) @ local.factor[index, :-1, :-1].T
             if len(shifts) > self.replicates / 2:
                 matrix[index] = np.cov(shifts, rowvar=False)
+        if fitted.weighted.feedback:  # The refits held the weights, which would have moved too.
+            gain = fitted.bread @ inverse(bread_from(fitted.model_curvature()))
+            matrix = gain @ matrix @ gain.mT
         # Resampling knows no more than the residuals do, so it has their degrees of freedom.
         covariance = RandomInputs().for_design(fitted.sample.design).estimate(fitted)
         covariance.matrix, covariance.recipe[:] = matrix, self.recipe

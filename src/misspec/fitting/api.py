@@ -11,12 +11,14 @@ from misspec.fitting.arguments.fit_options import (
     BoundsLike,
     ColumnLike,
     FitOptions,
+    InputSigmaLike,
     InputsLike,
     ModelLike,
     ValuesLike,
 )
 from misspec.fitting.arguments.methods import choose_methods
 from misspec.fitting.arguments.observations import (
+    check_sigma,
     without_missing_rows,
 )
 from misspec.fitting.arguments.request import FitRequest, read_request
@@ -45,6 +47,8 @@ def fit(
     weights: str | Weighting = "auto",
     covariance: str | Estimator = "auto",
     groups: ColumnLike | None = None,
+    loss: str = "squares",
+    x_sigma: InputSigmaLike | None = None,
     restarts: int | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -63,7 +67,8 @@ def fit(
         The observations. With a table as `x`, this, `sigma` and `groups` may name its columns,
         and a model ``"y ~ ..."`` names it too.
     sigma
-        The standard deviation of each observation. Rows with NaN in x, y or sigma are dropped.
+        The standard deviation of each observation, or their covariance matrix. Rows with NaN in
+        x, y or sigma are dropped.
     start
         A sequence, or a mapping by name. Whatever is missing is searched for.
     bounds
@@ -74,13 +79,18 @@ def fit(
         ``"random"`` if the inputs were sampled, ``"fixed"`` if they were chosen, or the setpoints
         that they scatter around. This decides what a repeat of the experiment means.
     weights
-        "auto", "equal", "inverse-variance", "adaptive", "grouped", "long-grouped", or a
-        `LongAdaptive` or `LongGrouped`.
+        "auto", "equal", "inverse-variance", "counts", "proportional", "power", "adaptive",
+        "grouped", "long-grouped", or a `LongAdaptive` or `LongGrouped`.
     covariance
         "auto", "isj", "known-sigma", "hc0" to "hc3", "matched", "plugin" (also "nu1"), "nu2",
-        "cluster", "hac", "bootstrap", or a `HAC` or `Bootstrap`.
+        "serial", "cluster", "hac", "bootstrap", or a `HAC` or `Bootstrap`.
     groups
-        A label for each row: rows of one variance or, with ``covariance="cluster"``, one cluster.
+        A label for each row: rows that may share an error or, without sigma, a variance.
+    loss
+        "squares", or "robust" to set stray points aside. Also "biweight" (which "robust" is),
+        "huber", "cauchy", "soft_l1" and "arctan". The scale is found from the residuals.
+    x_sigma
+        The standard deviation of each input: values, or a mapping of some inputs' names to them.
     restarts
         How many searched starts to try. By default, some where `start` is incomplete or fails.
     seed
@@ -99,13 +109,19 @@ def fit(
         weights=weights,
         covariance=covariance,
         groups=groups,
+        loss=loss,
+        x_sigma=x_sigma,
         restarts=restarts,
         seed=seed,
         threads=threads,
     )
 
     def fit_of(model: ModelLike) -> Fit:
-        return _solved(read_request(model, x, y, sigma, options, batch=False))
+        request = read_request(model, x, y, sigma, options, batch=False)
+        result = _solved(request)
+        if result.status == Status.INVALID_SIGMA.label:
+            check_sigma(request.sample.required_sigma("its check"))
+        return result
 
     if isinstance(model, Network) and model.hidden is None:
         result = grow_network(lambda size: fit_of(Network(size)))
@@ -133,14 +149,17 @@ def fit_many(
     weights: str | Weighting = "auto",
     covariance: str | Estimator = "auto",
     groups: ColumnLike | None = None,
+    loss: str = "squares",
+    x_sigma: InputSigmaLike | None = None,
     restarts: int | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> Fit:
     """Fit one model to each row of `y` (m, n), with the arguments and results of `fit`.
 
-    Inputs, sigma and groups are (n,) or (m, n), and starts (p,) or (m, p). Pad shorter data with
-    NaN. Results gain a leading axis of m, and a fit that fails gets a status instead of raising.
+    Inputs, sigma, x_sigma and groups are (n,) or (m, n), and starts (p,) or (m, p). All fits share
+    a covariance matrix. Pad shorter data with NaN. Results gain a leading axis of m, and a fit
+    that fails gets a status instead of raising.
     """
     options = FitOptions(
         start=start,
@@ -150,6 +169,8 @@ def fit_many(
         weights=weights,
         covariance=covariance,
         groups=groups,
+        loss=loss,
+        x_sigma=x_sigma,
         restarts=restarts,
         seed=seed,
         threads=threads,
@@ -163,7 +184,7 @@ def _solved(request: FitRequest) -> Fit:
 
     def solve_block(part: slice) -> Block:
         with np.errstate(all="ignore"):
-            clean, invalid_sigma = without_missing_rows(sample.take(part))
+            clean, invalid_sigma = without_missing_rows(sample.take(part), weighting)
             block = Block.solved(part, clean, weighting, estimator)
         block.status[invalid_sigma] = Status.INVALID_SIGMA
         return block

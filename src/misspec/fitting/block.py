@@ -1,5 +1,6 @@
 """A block of finished fits: their status, and the uncertainty of any contrast."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,11 +18,12 @@ class Block:
 
     def __init__(self, rows: slice, sample: FitSample, weighted: Weighted, estimator: Estimator):
         problems, solution = weighted.problems, weighted.solution
-        self.rows, self._estimator = rows, estimator
+        self.rows, self.estimator = rows, estimator
         self.sample, self.weighted, self.params = sample, weighted, solution.params
         self.at_bound = (self.params <= problems.lower) | (self.params >= problems.upper)
         self.local = local = linearize(problems, self.params, self.at_bound)
-        self.covariance = estimator.estimate(Fitted(sample, weighted, local))
+        self.fitted = Fitted(sample, weighted, local)
+        self.covariance = estimator.estimate(self.fitted)
         self.cov = local.basis @ self.covariance.matrix @ local.basis.mT
         self.status = np.zeros(len(problems), np.int64)
         # Directions (m, p, p) in which the uncertainty has no limit, where there are any.
@@ -45,13 +47,15 @@ class Block:
         model.confirm(weighted.solution.params, sample.problems.inputs)
         if model.mixed_up and not already_known:
             weighted = weighting.fit(sample)
+        if weighted.sigma is not None:
+            sample = replace(sample, sigma=weighted.sigma)
         return cls(rows, sample, weighted, estimator)
 
     def single(self, index: int) -> "Block":
         one = slice(index, index + 1)
         with np.errstate(all="ignore"):
             block = Block(
-                slice(0, 1), self.sample.take(one), self.weighted.take(one), self._estimator
+                slice(0, 1), self.sample.take(one), self.weighted.take(one), self.estimator
             )
         block.status = self.status[one]
         return block
@@ -70,16 +74,36 @@ class Block:
     @property
     def residuals(self) -> Floats:
         known = self.sample.problems.present & (self.status < Status.NOT_FINITE)[:, None]
-        return np.where(known, self.local.plain_residuals, np.nan)
+        return np.where(known, self._plain_residuals, np.nan)
+
+    @property
+    def _plain_residuals(self) -> Floats:
+        own = self.weighted.residuals
+        return self.local.plain_residuals if own is None else own
 
     def curve(self, inputs: Inputs) -> Floats:
-        model = self.weighted.problems.model
+        model = self.sample.problems.model
         model.confirm(self.params, inputs)
         return model.evaluate(self.params, inputs)[0]
 
-    def sum_of_squares(self, sigma: Floats | float | None) -> Floats:
-        scaled = self.local.plain_residuals / (np.nan if sigma is None else sigma)
-        return np.where(self.status < Status.NOT_FINITE, np.vecdot(scaled, scaled), np.nan)
+    @property
+    def rss(self) -> Floats:
+        return self._sum_of_squares(self._plain_residuals)
+
+    @property
+    def chi2(self) -> Floats:
+        sigma = self.sample.sigma
+        return self._sum_of_squares(
+            self.local.plain_residuals / (np.nan if sigma is None else sigma)
+        )
+
+    @property
+    def set_aside(self) -> Bools:
+        far = self.weighted.set_aside
+        return np.zeros(self.local.leverage.shape, bool) if far is None else far
+
+    def _sum_of_squares(self, values: Floats) -> Floats:
+        return np.where(self.status < Status.NOT_FINITE, np.vecdot(values, values), np.nan)
 
     @cached_property
     def redundant(self) -> Bools:

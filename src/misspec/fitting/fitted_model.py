@@ -8,7 +8,7 @@ from typing import Self, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from misspec.arrays import Floats, Ints, Strings, Subset
+from misspec.arrays import Bools, Floats, Ints, Strings, Subset
 from misspec.covariance.estimator import Estimator, Recipe
 from misspec.errors import unknown_choice
 from misspec.fitting.arguments.fit_options import FitOptions, InputsLike
@@ -80,11 +80,11 @@ class FittedModel:
 
     @property
     def rss(self) -> Floats:
-        return self.gather(lambda block: block.sum_of_squares(1.0))
+        return self.gather(lambda block: block.rss)
 
     @property
     def chi2(self) -> Floats:
-        return self.gather(lambda block: block.sum_of_squares(block.sample.sigma))
+        return self.gather(lambda block: block.chi2)
 
     @property
     def y(self) -> Floats:
@@ -97,6 +97,11 @@ class FittedModel:
     @property
     def fitted(self) -> Floats:
         return self.y - self.residuals
+
+    @property
+    def set_aside(self) -> Bools:
+        """The rows that a loss found far from the curve, and gave little or no weight."""
+        return self.gather(lambda block: block.set_aside)
 
     @property
     def weight_rules(self) -> Counter[WeightRule]:
@@ -134,7 +139,7 @@ class FittedModel:
 
     def with_covariance(self, covariance: str | Estimator) -> Self:
         """The same estimates and weights, with errors by another method."""
-        estimator = choose_estimator(covariance, self.inputs)
+        estimator = choose_estimator(covariance, self.blocks[0].sample)
         blocks = [block.with_estimator(estimator) for block in self.blocks]
         options = replace(self.options, covariance=covariance)
         return type(self)(blocks, self.parameters, options, self.response, batch=self.is_batch)

@@ -36,7 +36,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         By default linear, with an intercept. An expression names a data frame's columns, or else
         ``x`` for one feature and ``x1``, ``x2``... for several. A function ``f(X, *params)`` gets
         an array with a column for each feature.
-    start, bounds, fixed, inputs, weights, covariance, restarts, seed
+    start, bounds, fixed, inputs, weights, covariance, loss, restarts, seed
         As in `misspec.fit`.
 
     Attributes
@@ -57,12 +57,13 @@ class Regressor(RegressorMixin, BaseEstimator):
         inputs: str = "random",
         weights: str | Weighting = "auto",
         covariance: str | Estimator = "auto",
+        loss: str = "squares",
         restarts: int | None = None,
         seed: int = 0,
     ) -> None:
         self.model, self.start, self.bounds, self.fixed = model, start, bounds, fixed
         self.inputs, self.weights, self.covariance = inputs, weights, covariance
-        self.restarts, self.seed = restarts, seed
+        self.loss, self.restarts, self.seed = loss, restarts, seed
 
     def fit(
         self,

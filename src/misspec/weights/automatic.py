@@ -10,10 +10,12 @@ from misspec.solve.linearization import Linearization, linearize
 from misspec.solve.solver import descend
 from misspec.weights.dependence import sigma_trend
 from misspec.weights.grouped import Grouped
+from misspec.weights.reweighting import reweighted
 from misspec.weights.weighting import (
     Equal,
     FitSample,
     InverseVariance,
+    NoiseModel,
     Weighted,
     Weighting,
     WeightRule,
@@ -39,13 +41,34 @@ class Automatic(Weighting):
         equal=True,
     )
 
+    refitted_sigma = WeightRule(
+        "auto-fitted",
+        "1/sigma^2, with sigma taken from the fitted value: yours was computed from y itself, "
+        "which would bias the fit towards low points",
+    )
+    replaces_sigma = True
+
     def uses_groups(self, *, has_sigma: bool) -> bool:
         return not has_sigma
+
+    def noise_model(self, sample: FitSample) -> NoiseModel:
+        if sample.sigma_law is None:
+            return (Equal() if sample.sigma is None else InverseVariance()).noise_model(sample)
+        rules = np.array([InverseVariance.rule, self.refitted_sigma])[1 * sample.sigma_law.varies]
+        return NoiseModel(sample.sigma_law, rules, absolute=True)
 
     def fit(self, sample: FitSample) -> Weighted:
         if sample.sigma is None:
             return (Equal() if sample.groups is None else Grouped()).fit(sample)
-        problems, variance = sample.problems, sample.sigma**2
+        if sample.sigma_law is None:
+            return self._with_measured_sigma(sample)
+        weighted = reweighted(sample, self.noise_model(sample))
+        if len(measured := np.flatnonzero(~sample.sigma_law.varies)):
+            weighted.put(measured, self._with_measured_sigma(sample.take(measured)))
+        return weighted
+
+    def _with_measured_sigma(self, sample: FitSample) -> Weighted:
+        problems, variance = sample.problems, sample.required_sigma("automatic weighting") ** 2
         ordered = np.sort(np.where(problems.present, variance, np.inf))
         median = np.take_along_axis(ordered, problems.count[:, None] // 2, -1)[:, 0]
         # Neither a tiny nor a huge sigma can mislead this first fit.

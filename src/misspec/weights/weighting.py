@@ -2,17 +2,21 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from misspec.arrays import Floats, Ints, Objects, Strings, Subset
+from misspec.arrays import Bools, Floats, Ints, Objects, Strings, Subset
 from misspec.errors import InputError
 from misspec.models.inputs import Inputs
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.solver import Search, descend, solve
+from misspec.weights.losses import Loss
+from misspec.weights.variance_law import VarianceLaw
 
 Design = Literal["random", "fixed", "jittered"]
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -39,16 +43,21 @@ class FitSample:
     sigma: Floats | None = None
     groups: Ints | None = None
     setpoints: Inputs | None = None
+    loss: Loss | None = None
+    x_sigma: Floats | None = None  # (inputs, m, n)
+    covariance_matrix: Floats | None = None  # (n, n), whose diagonal is sigma^2.
+    sigma_law: VarianceLaw | None = None  # Where some sigma was computed from y.
 
     def take(self, which: Subset) -> "FitSample":
-        return FitSample(
-            self.problems.take(which),
-            self.start[which],
-            self.search,
-            self.design,
-            None if self.sigma is None else self.sigma[which],
-            None if self.groups is None else self.groups[which],
-            None if self.setpoints is None else self.setpoints.take(which),
+        return replace(
+            self,
+            problems=self.problems.take(which),
+            start=self.start[which],
+            sigma=_taken(self.sigma, which),
+            groups=_taken(self.groups, which),
+            setpoints=self.setpoints and self.setpoints.take(which),
+            x_sigma=None if self.x_sigma is None else self.x_sigma[:, which],
+            sigma_law=self.sigma_law and self.sigma_law.take(which),
         )
 
     def required_sigma(self, purpose: str) -> Floats:
@@ -62,6 +71,17 @@ class FitSample:
         return self.groups
 
 
+def _taken(values: NDArray[Scalar] | None, which: Subset) -> NDArray[Scalar] | None:
+    return None if values is None else values[which]
+
+
+class Feedback(NamedTuple):
+    """Weights that move with the parameters take the rows' sum of scale v v' from the Hessian."""
+
+    vectors: Floats  # (p, m, n)
+    scales: Floats  # (m, n)
+
+
 @dataclass(frozen=True)
 class Weighted:
     """A block solved under its final weights, and for each problem the rule that chose them."""
@@ -72,6 +92,13 @@ class Weighted:
     delta: Floats
     # Each row's weight had it been left out, relative to its own, where weights follow from y.
     left_out: Floats | None = None
+    feedback: tuple[Feedback, ...] = ()
+    # y less the fitted curve, zero in missing rows, where `problems` is not in the data's terms.
+    residuals: Floats | None = None
+    law: VarianceLaw | None = None
+    sigma: Floats | None = None  # What the weights took for sigma, in place of the sample's.
+    trust: Floats | None = None  # A loss's factor on each weight.
+    set_aside: Bools | None = None
 
     def take(self, which: Subset) -> "Weighted":
         return Weighted(
@@ -79,13 +106,24 @@ class Weighted:
             self.solution.take(which),
             self.rule[which],
             self.delta[which],
-            None if self.left_out is None else self.left_out[which],
+            left_out=_taken(self.left_out, which),
+            feedback=tuple(Feedback(v[:, which], scales[which]) for v, scales in self.feedback),
+            residuals=_taken(self.residuals, which),
+            law=self.law and self.law.take(which),
+            sigma=_taken(self.sigma, which),
+            trust=_taken(self.trust, which),
+            set_aside=_taken(self.set_aside, which),
         )
 
     def put(self, which: Subset, other: "Weighted") -> None:
+        """Replace some problems by the same ones solved under plain, constant weights."""
         self.problems.root_weights[which] = other.problems.roots
         self.solution.put(which, other.solution)
         self.rule[which], self.delta[which] = other.rule, other.delta
+        if self.left_out is not None:
+            self.left_out[which] = 1.0
+        if self.residuals is not None:
+            self.residuals[which] = residuals_of(other.problems, other.solution.params)
 
     def refitted(
         self,
@@ -100,7 +138,19 @@ class Weighted:
         return Weighted(problems, solution, rules, self.delta if delta is None else delta, left_out)
 
 
+@dataclass(frozen=True)
+class NoiseModel:
+    """What a weighting takes the variances to be: `absolute`, or known only up to a factor."""
+
+    law: VarianceLaw
+    rule: WeightRule | Objects
+    absolute: bool
+
+
 class Weighting(ABC):
+    # Whether a sigma that was computed from y is harmless, and so may be zero for a count of zero.
+    replaces_sigma = False
+
     @abstractmethod
     def fit(self, sample: FitSample) -> Weighted:
         """Choose the weights and solve under them."""
@@ -108,12 +158,23 @@ class Weighting(ABC):
     def uses_groups(self, *, has_sigma: bool) -> bool:
         return False
 
+    def noise_model(self, sample: FitSample) -> NoiseModel:
+        """For a fit with a loss or with errors in x, which finds its weights as it goes."""
+        raise InputError(
+            "loss and x_sigma go with the weights 'auto', 'equal', 'inverse-variance', 'counts', "
+            "'proportional' and 'power'"
+        )
+
 
 class Equal(Weighting):
     rule = WeightRule("equal", "equal", equal=True)
 
     def fit(self, sample: FitSample) -> Weighted:
         return solved(sample, sample.problems, self.rule, np.nan)
+
+    def noise_model(self, sample: FitSample) -> NoiseModel:
+        law = VarianceLaw.of(sample.problems.y, sample.problems.present, constant=1.0)
+        return NoiseModel(law, self.rule, absolute=False)
 
 
 class InverseVariance(Weighting):
@@ -128,11 +189,22 @@ class InverseVariance(Weighting):
             0.0,
         )
 
+    def noise_model(self, sample: FitSample) -> NoiseModel:
+        variance = sample.required_sigma("inverse-variance weighting") ** 2
+        law = VarianceLaw.of(sample.problems.y, sample.problems.present, constant=variance)
+        return NoiseModel(law, self.rule, absolute=True)
+
 
 def solved(sample: FitSample, problems: Problems, rule: WeightRule, delta: float) -> Weighted:
     solution = solve(problems, sample.start, sample.search)
     size = len(problems)
     return Weighted(problems, solution, np.full(size, rule), np.full(size, delta))
+
+
+def residuals_of(problems: Problems, params: Floats) -> Floats:
+    """y less the model, without weights, and zero in missing rows."""
+    fitted = problems.model.evaluate(params, problems.inputs)[0]
+    return np.where(problems.present, problems.y - fitted, 0.0)
 
 
 def group_totals(values: Floats, groups: Ints) -> Floats:

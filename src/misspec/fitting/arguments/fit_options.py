@@ -33,6 +33,7 @@ ModelLike: TypeAlias = str | Function | Family | Model
 InputsLike: TypeAlias = "ArrayLike | Mapping[str, ArrayLike] | pd.DataFrame | Inputs"
 # Values, or the name of a column of the table that holds the inputs.
 ColumnLike: TypeAlias = ArrayLike | str
+InputSigmaLike: TypeAlias = ColumnLike | Mapping[str, ColumnLike]
 ValuesLike: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 BoundsLike: TypeAlias = (
     Mapping[str, tuple[float | None, float | None]] | Sequence[ArrayLike] | Floats | SciPyBounds
@@ -50,6 +51,8 @@ class FitOptions:
     weights: str | Weighting
     covariance: str | Estimator
     groups: ColumnLike | None
+    loss: str
+    x_sigma: InputSigmaLike | None
     restarts: int | None
     seed: int
     threads: int | None

@@ -1,4 +1,4 @@
-"""The names of weightings and covariances, and what "auto" means."""
+"""The names of weightings, losses and covariances, and what "auto" means."""
 
 from typing import TypeVar
 
@@ -11,19 +11,35 @@ from misspec.covariance.estimator import Estimator
 from misspec.covariance.resampling import Bootstrap
 from misspec.covariance.sandwich import RandomInputs, Sandwich
 from misspec.errors import InputError, unknown_choice
+from misspec.weights import losses
 from misspec.weights.automatic import Automatic
+from misspec.weights.correlated import InverseCovariance
+from misspec.weights.fitted_value import Counts, Power, Proportional
 from misspec.weights.grouped import Grouped
 from misspec.weights.published import LongAdaptive, LongGrouped
-from misspec.weights.weighting import Design, Equal, FitSample, InverseVariance, Weighting
+from misspec.weights.reweighting import Reweighted
+from misspec.weights.weighting import Equal, FitSample, InverseVariance, Weighting
 
 Method = TypeVar("Method")
 WEIGHTINGS: dict[str, Weighting] = {
     "auto": Automatic(),
     "equal": Equal(),
     "inverse-variance": InverseVariance(),
+    "counts": Counts(),
+    "proportional": Proportional(),
+    "power": Power(),
     "adaptive": LongAdaptive(),
     "grouped": Grouped(),
     "long-grouped": LongGrouped(),
+}
+LOSSES: dict[str, losses.Loss | None] = {
+    "squares": None,
+    "robust": losses.BIWEIGHT,
+    "biweight": losses.BIWEIGHT,
+    "huber": losses.HUBER,
+    "cauchy": losses.CAUCHY,
+    "soft_l1": losses.SOFT_L1,
+    "arctan": losses.ARCTAN,
 }
 COVARIANCES: dict[str, Estimator] = {
     "auto": RandomInputs(),
@@ -46,10 +62,20 @@ def choose_methods(
     weighting = (
         weights if isinstance(weights, Weighting) else _named("weights", weights, WEIGHTINGS)
     )
-    estimator = choose_estimator(covariance, sample.design)
+    estimator = choose_estimator(covariance, sample)
     has_sigma = sample.sigma is not None
     if weighting is WEIGHTINGS["auto"]:
         weighting = estimator.automatic_weights(has_sigma=has_sigma)
+    iterated = sample.loss is not None or sample.x_sigma is not None
+    if sample.covariance_matrix is not None:
+        if iterated or not isinstance(weighting, Automatic | InverseVariance):
+            raise InputError(
+                "a covariance matrix sets the weights, so it goes with no other weights, "
+                "no loss and no x_sigma"
+            )
+        weighting = InverseCovariance()
+    elif iterated:
+        weighting = Reweighted(weighting, weighting.replaces_sigma)
     grouped = weighting.uses_groups(has_sigma=has_sigma) or estimator.uses_groups
     if sample.groups is not None and not grouped:
         raise InputError(
@@ -59,10 +85,14 @@ def choose_methods(
     return weighting, estimator
 
 
-def choose_estimator(covariance: str | Estimator, design: Design) -> Estimator:
+def choose_estimator(covariance: str | Estimator, sample: FitSample) -> Estimator:
     if not isinstance(covariance, Estimator):
         covariance = _named("covariance", covariance, COVARIANCES)
-    return covariance.for_design(design)
+    return covariance.for_design(sample.design)
+
+
+def choose_loss(loss: str) -> losses.Loss | None:
+    return _named("loss", loss, LOSSES)
 
 
 def _named(option: str, value: object, table: dict[str, Method]) -> Method:

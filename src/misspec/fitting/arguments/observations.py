@@ -14,7 +14,8 @@ from misspec.fitting.arguments.fit_options import (
 from misspec.io.values import as_floats, is_from, named_columns
 from misspec.models.inputs import Inputs, Layout
 from misspec.solve.problems import UNWEIGHTED
-from misspec.weights.weighting import FitSample
+from misspec.weights.variance_law import law_behind
+from misspec.weights.weighting import FitSample, Weighting
 
 
 def read_response(y: ArrayLike, *, batch: bool) -> Floats:
@@ -41,12 +42,12 @@ def read_inputs(
     table = named_columns(x)
     if table is not None:
         names = tuple(table if wanted is None else (n for n in wanted if n in table))
-        columns = _stacked([_per_row(table[n], shape, n) for n in names], shape)
+        columns = _stacked([per_row(table[n], shape, n) for n in names], shape)
         if is_from(x, "pandas"):
             return Inputs(names, columns, "frame", type(x))
         return Inputs(names, columns, "mapping")
     if isinstance(x, tuple) and len(x) and np.ndim(x[0]):
-        return _numbered(_stacked([_per_row(column, shape, name) for column in x], shape), "rows")
+        return _numbered(_stacked([per_row(column, shape, name) for column in x], shape), "rows")
     values, (size, points) = as_floats(x, name), shape
     if values.shape == (points,) or (size > 1 and values.shape == shape):
         return Inputs(("x",), np.array(values, order="C", ndmin=3))
@@ -99,16 +100,23 @@ def read_new_inputs(
     return replace(like, columns=np.array(columns).reshape(len(columns), 1, -1)), own
 
 
-def read_sigma(sigma: ArrayLike, y: ArrayLike | None, shape: tuple[int, int]) -> Floats:
+def read_sigma(
+    sigma: ArrayLike, y: ArrayLike | None, shape: tuple[int, int], may_vanish: Bools | bool = False
+) -> Floats:
     """Sigma as (m, n). A value that is not positive is an error if all problems share it."""
-    values = _per_row(as_floats(sigma, "sigma", like=y), shape, "sigma")
-    if len(values) == 1 and (invalid := values <= 0).any():
-        row = np.flatnonzero(invalid)[0]
-        raise InputError(
-            f"sigma must be positive, but is {values[0, row]:g} in row {row} (counting from 0); "
-            "give NaN to drop a row"
-        )
+    values = per_row(as_floats(sigma, "sigma", like=y), shape, "sigma")
+    if len(values) == 1:
+        check_sigma(np.where((values == 0) & may_vanish, 1.0, values))
     return np.broadcast_to(values, shape)
+
+
+def check_sigma(sigma: Floats) -> None:
+    if (invalid := sigma <= 0).any():
+        problem, row = np.argwhere(invalid)[0]
+        raise InputError(
+            f"sigma must be positive, but is {sigma[problem, row]:g} in row {row} (counting from "
+            "0); give NaN to drop a row"
+        )
 
 
 def read_groups(groups: ArrayLike, shape: tuple[int, int]) -> Ints:
@@ -124,7 +132,7 @@ def read_groups(groups: ArrayLike, shape: tuple[int, int]) -> Ints:
     return np.broadcast_to(codes, shape)
 
 
-def without_missing_rows(given: FitSample) -> tuple[FitSample, Bools]:
+def without_missing_rows(given: FitSample, weighting: Weighting) -> tuple[FitSample, Bools]:
     """A copy in which missing rows weigh nothing, and the problems whose sigma is not positive."""
     problems, sigma, groups = given.problems, given.sigma, given.groups
     y, invalid = np.array(problems.y, order="C"), np.zeros(len(problems), bool)
@@ -134,17 +142,25 @@ def without_missing_rows(given: FitSample) -> tuple[FitSample, Bools]:
     if groups is not None:
         present &= groups >= 0
         groups = np.maximum(groups, 0)
+    if (x_sigma := given.x_sigma) is not None:
+        present &= np.isfinite(x_sigma).all(0)
+        x_sigma = np.where(present, x_sigma, 0.0)
+    law = None
     if sigma is not None:
+        present &= np.isfinite(sigma)
+        if weighting.replaces_sigma and (law := law_behind(sigma, y, present)):
+            sigma = np.where((sigma == 0) & law.varies[:, None], np.sqrt(law.floor), sigma)
         invalid = np.any(sigma <= 0, axis=-1)
-        present &= np.isfinite(sigma) & ~invalid[:, None]
+        present &= ~invalid[:, None]
         sigma = np.array(sigma, order="C")
         sigma[~present] = 1.0
     roots = UNWEIGHTED if present.all() else present.astype(np.float64)
     problems = replace(problems, y=y, root_weights=roots)
-    return replace(given, problems=problems, sigma=sigma, groups=groups), invalid
+    clean = replace(given, problems=problems, sigma=sigma, groups=groups)
+    return replace(clean, x_sigma=x_sigma, sigma_law=law), invalid
 
 
-def _per_row(column: ArrayLike, shape: tuple[int, int], name: str) -> Floats:
+def per_row(column: ArrayLike, shape: tuple[int, int], name: str) -> Floats:
     """One value for each row, as (1, n) if all problems share it and else as (m, n)."""
     values = as_floats(column, name)
     if values.shape == (shape[1], 1) and shape[0] == 1:

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from misspec.errors import InputError, unknown_choice
 from misspec.fitting.arguments.fit_options import ColumnLike, FitOptions, InputsLike, ModelLike
+from misspec.fitting.arguments.methods import choose_loss
 from misspec.fitting.arguments.observations import (
     read_groups,
     read_new_inputs,
@@ -13,6 +16,7 @@ from misspec.fitting.arguments.observations import (
 from misspec.fitting.arguments.parameters import Parameters, read_parameters
 from misspec.fitting.arguments.shorthand import check_alignment, flatten_image, from_table
 from misspec.fitting.arguments.specification import specify
+from misspec.fitting.arguments.uncertainties import read_covariance_matrix, read_x_sigma
 from misspec.models import split_formula
 from misspec.models.inputs import Inputs
 from misspec.solve.problems import UNWEIGHTED, Problems
@@ -55,14 +59,20 @@ def read_request(
         function = function.holding(parameters.fixed)
     function = function.within(parameters.lower, parameters.upper)
     design, setpoints = _design(options.inputs, columns, shape)
+    matrix = None if sigma is None else read_covariance_matrix(sigma, shape)
+    sigma = sigma if matrix is None else np.sqrt(np.diagonal(matrix))
+    x_sigma = options.x_sigma
     sample = FitSample(
         Problems(function, columns, values, UNWEIGHTED, parameters.lower, parameters.upper),
         parameters.start,
         options.search(),
         design,
-        sigma=None if sigma is None else read_sigma(sigma, y, shape),
+        sigma=None if sigma is None else read_sigma(sigma, y, shape, may_vanish=values == 0),
         groups=None if groups is None else read_groups(groups, shape),
         setpoints=setpoints,
+        loss=choose_loss(options.loss),
+        x_sigma=None if x_sigma is None else read_x_sigma(x_sigma, x, columns, shape),
+        covariance_matrix=matrix,
     )
     return FitRequest(sample, parameters, options, response or "y", batch)
 
