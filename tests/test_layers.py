@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -57,6 +58,17 @@ def test_imports_point_down():
 
 def test_no_modules_import_each_other_in_a_circle():
     TopologicalSorter({module: set(imported(module)) for module in PATHS}).prepare()
+
+
+def test_no_file_name_repeats():
+    names = Counter(path.name for path in PATHS.values() if path.name != "__init__.py")
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_no_class_name_repeats():
+    nodes = (node for tree in TREES.values() for node in ast.walk(tree))
+    names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_importing_the_package_and_its_command_loads_no_arithmetic():

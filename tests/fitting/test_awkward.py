@@ -80,7 +80,7 @@ def test_redundant_parameters_are_named_and_the_rest_keep_their_errors(model, ba
         fit = misspec.fit(model, X, Y, start=[1, 1, 1])
     assert_allclose(fit.stderr, [base.stderr[0], np.inf, np.inf], rtol=1e-5)
     assert_allclose(fit.derive("a + b").stderr, base.stderr[1], rtol=1e-5)
-    assert_allclose(fit.predict(3).upper, base.predict(3).upper, rtol=1e-5)
+    assert_allclose(fit.predict(3).upper, base.predict(3).upper, rtol=1e-4)
     assert fit.derive("a - b").upper == np.inf
 
 

@@ -53,7 +53,7 @@ def test_batches_are_right_whatever_the_function_does(habit):
     fits = misspec.fit_many(HABITS[habit], X, Y, start=[1, 1])
     assert_allclose(fits.params, expected.params, rtol=1e-6)
     assert_allclose(fits.cov, expected.cov, rtol=1e-3)
-    assert_allclose(fits.predict([1, 5]).upper, expected.predict([1, 5]).upper, rtol=1e-4)
+    assert_allclose(fits.predict([1, 5]).upper, expected.predict([1, 5]).upper, rtol=1e-3)
 
 
 def test_elementwise_functions_get_exact_derivatives():

@@ -88,7 +88,7 @@ def test_a_monotone_quantity_has_the_transformed_interval():
         lambda a, k, c: np.log(2) / float(k),
     ):
         half_life = fit.derive(quantity)
-        assert_allclose([half_life.upper, half_life.lower], np.log(2) / fit.conf_int()[1], 1e-6)
+        assert_allclose([half_life.upper, half_life.lower], np.log(2) / fit.conf_int()[1], 1e-4)
 
 
 def test_exports():

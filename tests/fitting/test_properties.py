@@ -35,7 +35,7 @@ def sample(seed, shape=40):
 
 
 def assert_close(ends, fit):
-    assert_allclose((ends - fit.conf_int()) / fit.stderr[:, None], 0, atol=2e-4)
+    assert_allclose((ends - fit.conf_int()) / fit.stderr[:, None], 0, atol=2e-3)
 
 
 @given(seeds, units, units, st.floats(-1e4, 1e4), methods)

@@ -17,6 +17,8 @@ from misspec.weights.weighting import Design, FitSample, Weighted, Weighting
 _CONTRAST_POINTS = 1 << 17  # Contrasts are taken a few at a time, as each costs an (m, n) array.
 _DIRECTIONS = 128
 _MOST_BEND = 0.7
+# A bend of 1 leaves no minimum. One of -4 would shrink an error fivefold.
+_FLAT_BEND, _LEAST_BEND = 1 - 1e-9, -4.0
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,31 @@ class Fitted:
         return bread_from(curvature)
 
     def model_curvature(self) -> Floats:
-        """What the model's second derivatives take from the Hessian."""
+        """What the model's second derivatives take from the Hessian, where they can be trusted."""
+        return self._bends[0].copy()
+
+    @property
+    def flat(self) -> Bools:
+        """The parameters (m, p) that lie mainly along a direction with no clear minimum."""
+        return self._bends[1]
+
+    @cached_property
+    def _bends(self) -> tuple[Floats, Bools]:
+        """Along a direction that the data hardly fix, the bend is noise of any size and sign.
+
+        It would spoil the whole bread, so there the Gauss-Newton Hessian stands alone.
+        """
+        curvature, basis = self._raw_curvature(), self.local.basis
+        flat, size = np.zeros(basis.shape[:2], bool), np.sum(curvature**2, (1, 2))
+        if (strong := (size >= _FLAT_BEND**2) & (size < np.inf)).any():
+            bends, axes = np.linalg.eigh(curvature[strong])
+            shares, level = (basis[strong] @ axes) ** 2, bends[:, None] >= _FLAT_BEND
+            flat[strong] = np.sum(shares, -1, where=level) > shares.sum(-1) / 2
+            trusted = ~level & (bends[:, None] > _LEAST_BEND)
+            curvature[strong] = axes * (bends[:, None] * trusted) @ axes.mT
+        return curvature, flat
+
+    def _raw_curvature(self) -> Floats:
         problems, local = self.weighted.problems, self.local
         model, params = problems.model, self.weighted.solution.params
         if model.is_linear:

@@ -124,7 +124,6 @@ def _draw_layer(axes: Axes, layer: Layer) -> Artist | Container:
         case panels.Shade(x, lower, upper, colour):
             return axes.fill_between(x, lower, upper, color=colour, alpha=0.22, linewidth=0)
         case panels.Outline(corners, opacity):
-            axes.margins(0.1)
             shade = (COLOURS[0], opacity)
             return axes.fill(*corners.T, facecolor=shade, edgecolor=COLOURS[0], linewidth=0.8)[0]
         case panels.Marks(x, y, colour, marker, size, stems):

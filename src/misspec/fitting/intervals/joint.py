@@ -7,6 +7,11 @@ import numpy as np
 from misspec.arrays import Bools, Floats
 from misspec.covariance.estimator import inverse
 from misspec.fitting.block import Block
+from misspec.fitting.intervals.pinning import ChosenParameters
+from misspec.fitting.intervals.profile import Profile
+
+_NODES = 16  # Points of a profile on either side, between which an outline is interpolated.
+_OPEN_SIDE = 100.0  # Where the data set no limit, an outline is cut off at this stretch.
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,21 @@ def ellipse(block: Block, chosen: list[int], level: float, points: int) -> Float
     angle = np.linspace(0, 2 * np.pi, points)
     outline = triangle @ (axes * radii[:, None]) @ np.array([np.cos(angle), np.sin(angle)])
     return block.params[:, None, chosen] + outline.mT
+
+
+def bent(block: Block, chosen: list[int], outline: Floats) -> Floats:
+    """An ellipse with each axis stretched as its parameter's profile is (Bates and Watts 1988)."""
+    offsets = (outline - block.params[:, None, chosen]).mT
+    reach = np.abs(offsets).max(-1, keepdims=True)
+    margins = (reach * np.arange(1, _NODES + 1) / _NODES).reshape(len(reach), -1)
+    distances = Profile(block, ChosenParameters(np.repeat(chosen, _NODES))).distances(margins)
+    # Margin over distance is nearly straight in the margin, even where a profile levels off.
+    below, above = np.maximum(margins / distances, 1 / _OPEN_SIDE).reshape(2, -1, 2, _NODES)
+    nodes = np.concatenate([below[..., ::-1], np.ones(reach.shape), above], axis=-1)
+    place = _NODES * (1 + np.nan_to_num(offsets / reach))
+    left = np.minimum(place.astype(np.int64), 2 * _NODES - 1)
+    near, far = (np.take_along_axis(nodes, left + k, -1) for k in (0, 1))
+    return block.params[:, None, chosen] + (offsets / (near + (far - near) * (place - left))).mT
 
 
 def _orthonormal(block: Block, chosen: list[int]) -> tuple[Floats, Floats, Bools]:

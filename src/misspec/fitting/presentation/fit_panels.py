@@ -27,6 +27,7 @@ from misspec.report.panels import (
 )
 
 _MOST_HISTOGRAMS, _HISTOGRAMS_IN_A_ROW = 12, 3
+_REGION_IN_VIEW = 3.0  # Times the reach of the unbent ellipse.
 _CURVE_OVER_RESIDUALS = (Cell(0, 0), Cell(1, 0, under=True))
 
 
@@ -92,7 +93,19 @@ def region(fit: FitInference, names: Sequence[str] | None, levels: Sequence[floa
     ]
     x, y = names
     layers.append(Marks([float(fit[x])], [float(fit[y])], INK, "+", 8))
-    return Panel(Axis(x), Axis(y), layers, legend="above", few_ticks=True)
+    # A region may be open, and its near end is what the data have to say.
+    centre, outline = np.array([fit[x], fit[y]]), fit.region(names, max(levels))
+    reach = _REGION_IN_VIEW * np.abs(fit.region(names, max(levels), method="wald") - centre).max(0)
+    low, high = (
+        np.maximum(outline.min(0), centre - reach),
+        np.minimum(outline.max(0), centre + reach),
+    )
+    views = np.transpose([low - (high - low) / 10, high + (high - low) / 10])
+    across, up = (
+        Axis(name, limits=tuple(view) if view[0] < view[1] else None)
+        for name, view in zip(names, views, strict=True)
+    )
+    return Panel(across, up, layers, legend="above", few_ticks=True)
 
 
 def _histogram(fits: FitInference, name: str) -> Panel:

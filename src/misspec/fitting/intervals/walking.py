@@ -1,0 +1,141 @@
+"""Walks along profiles: each moves one quantity away from its estimate, refitting all else."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from misspec.arrays import Bools, Floats, Ints, Subset
+from misspec.fitting.intervals.pinning import ParameterFunctions, pinned_fit, sums_of_squares
+from misspec.solve.problems import Problems
+
+# Within this share of the goal's height, a secant finds the end to about a thousandth.
+_CLOSE_ENOUGH = 0.01
+_STIFFNESS = 30.0  # A pinned quantity then stops a thousandth of its distance short.
+_GROWTH = 4.0  # Of the distance in one step. Longer steps lose the valley.
+_FAR = 1e4  # Times the first step and the estimate's size. Beyond that, there is no limit.
+_RESOLUTION = 1e-4  # Relative to the distance: no wall or cliff is located more finely.
+_MOST_STEPS = 60
+
+
+@dataclass
+class Walks:
+    """Each field has a row for each walk. A height is the root of the rise in the sum of squares.
+
+    Attributes:
+        problem, which: The fit and the quantity.
+        estimate, floor: The quantity and the sum of squares at the minimum.
+        sign, goal, farthest: A walk goes this way until it reaches that height or that distance.
+        trial: The distance to try next.
+        inner, inner_height, params: The farthest point known to lie below the goal.
+        heading: The parameters' change per distance, there.
+        outer, outer_height: The nearest point known to lie above it; infinite while there is none.
+    """
+
+    problem: Ints
+    which: Ints
+    estimate: Floats
+    floor: Floats
+    sign: Floats
+    goal: Floats
+    farthest: Floats
+    trial: Floats
+    params: Floats
+    heading: Floats
+    inner: Floats
+    inner_height: Floats
+    outer: Floats
+    outer_height: Floats
+
+    def take(self, some: Subset) -> Self:
+        return type(self)(*(getattr(self, field.name)[some] for field in fields(self)))
+
+
+def walk(problems: Problems, functions: ParameterFunctions, walks: Walks) -> tuple[Floats, Floats]:
+    """The distance and height at which each walk ends. The distance is infinite without an end.
+
+    The height is below the goal where a wall, or the walk's farthest distance, came first.
+    """
+    distances, heights = np.empty((2, len(walks.trial)))
+    running, far = np.arange(len(distances)), _FAR * (walks.trial + np.abs(walks.estimate))
+    for _ in range(_MOST_STEPS):
+        done, distances[running], heights[running] = _step(
+            problems.take(walks.problem), functions, walks
+        )
+        endless = ~done & (walks.inner > far[running])
+        distances[running[endless]] = np.inf
+        if (done | endless).all():
+            break
+        walks, running = walks.take(~done & ~endless), running[~done & ~endless]
+    return distances, heights
+
+
+def _step(
+    problems: Problems, functions: ParameterFunctions, walks: Walks
+) -> tuple[Bools, Floats, Floats]:
+    """Try each walk's next distance. Returns which have ended, and the best guess of each end."""
+    trial = np.minimum(_short_of_zero(walks), walks.farthest)
+    params, reached, height = _refit(problems, functions, walks, trial)
+    inside, advance = height < walks.goal, reached - walks.inner
+    slope = (height - walks.inner_height) / advance
+    secant = np.where(slope > 0, walks.inner + (walks.goal - walks.inner_height) / slope, np.inf)
+    arrived = (np.abs(height / walks.goal - 1) < _CLOSE_ENOUGH) & (
+        np.abs(secant - reached) < 10 * _CLOSE_ENOUGH * reached
+    )
+    # A bound, or the edge of what the model or the quantity can do.
+    walled = inside & (advance < _RESOLUTION * (trial - walks.inner))
+    at_farthest = inside & (trial == walks.farthest) & (reached > (1 - _CLOSE_ENOUGH) * trial)
+
+    moved = inside & ~walled
+    walks.heading[moved] = ((params - walks.params) / advance[:, None])[moved]
+    walks.params[moved], walks.inner[moved] = params[moved], reached[moved]
+    walks.inner_height[moved] = height[moved]
+    walks.outer[~inside] = np.where(advance > 0, reached, trial)[~inside]
+    walks.outer_height[~inside] = height[~inside]
+    gap = walks.outer - walks.inner
+    cliff = gap < _RESOLUTION * np.minimum(walks.inner, np.abs(_position(walks, walks.inner)))
+    cliff |= gap < _RESOLUTION**2 * walks.inner
+
+    # Between two points a secant may creep, so it keeps clear of both.
+    share = (walks.goal - walks.inner_height) / (walks.outer_height - walks.inner_height)
+    along = np.where((secant > walks.inner) & (secant < walks.outer), secant - walks.inner, 0) / gap
+    share = np.where(inside & (along > 0), along, np.where(share > 0, share, 0.5))
+    between = walks.inner + gap * np.clip(share, 0.1, 0.9 + 0.08 * ~inside)
+    beyond = np.clip(secant, (1 + _CLOSE_ENOUGH) * walks.inner, _GROWTH * walks.inner)
+    walks.trial = np.where(np.isfinite(gap), between, beyond)
+
+    end = np.where(arrived, secant, walks.inner)
+    end_height = np.where(at_farthest, height + slope * (trial - reached), walks.inner_height)
+    end_height = np.where((arrived | cliff) & ~at_farthest, walks.goal, end_height)
+    return arrived | walled | cliff | at_farthest, end, end_height
+
+
+def _position(walks: Walks, distance: Floats) -> Floats:
+    return walks.estimate + walks.sign * distance
+
+
+def _short_of_zero(walks: Walks) -> Floats:
+    """The trial, unless it would leap over zero, where many models have a pole or a mirror."""
+    near_zero = (1 - _RESOLUTION) * np.abs(walks.estimate)
+    approaching = (walks.sign * walks.estimate < 0) & (walks.inner < 0.99 * near_zero)
+    # From afar the valley would be lost in one step, so a walk first goes most of the way.
+    stop = np.where(walks.inner < 0.75 * near_zero, 0.8 * near_zero, near_zero)
+    return np.where(approaching & (walks.trial > near_zero), stop, walks.trial)
+
+
+def _refit(
+    problems: Problems, functions: ParameterFunctions, walks: Walks, trial: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The profile's parameters at about the trial's distance, their distance and their height."""
+    ahead = walks.params + walks.heading * (trial - walks.inner)[:, None]
+    ahead = np.clip(ahead, problems.lower, problems.upper)
+    pull = _STIFFNESS * walks.goal
+    # Going straight on may leave the model's domain; the spring then pulls from the last point.
+    aim = _position(walks, trial)
+    miss = (functions(ahead, walks.which)[0] - aim) / trial
+    cost = sums_of_squares(problems, ahead) - walks.floor + (pull * miss) ** 2
+    staying = walks.inner_height**2 + (pull * (1 - walks.inner / trial)) ** 2
+    start = np.where((cost < staying)[:, None], ahead, walks.params)
+    params = pinned_fit(problems, functions, walks.which, aim, pull / trial, start)
+    reached = walks.sign * (functions(params, walks.which)[0] - walks.estimate)
+    return params, reached, np.sqrt(np.maximum(sums_of_squares(problems, params) - walks.floor, 0))
