@@ -26,6 +26,10 @@ class Model(ABC):
     pointwise = True
     # Whether a parameter sits inside a sine, which makes for many narrow minima.
     oscillates = False
+    # Parameters that set where the curve jumps or turns a corner. Each row makes a minimum of its
+    # own for them, and at a jump the derivatives do not show the way.
+    jumps: tuple[int, ...] = ()
+    corners: tuple[int, ...] = ()
     # Whether surplus parameters are normal, so that only the outputs have meaning.
     redundant = False
 
@@ -55,8 +59,13 @@ class Model(ABC):
         return len(self.linear) == len(self.names)
 
     @property
+    def current(self) -> "Model":
+        """The model that does the work: for a traced function, its formula or the function."""
+        return self
+
+    @property
     def mixed_up(self) -> bool:
-        """Whether the user's code was caught mixing up the problems of a batch."""
+        """Whether a short cut for the user's code, a batch or a record, was caught going wrong."""
         return False
 
     @property
@@ -75,7 +84,11 @@ class Model(ABC):
         return self
 
     def confirm(self, params: Floats, inputs: Inputs) -> None:  # noqa: B027
-        """Check batch evaluation here. If it is wrong, set `mixed_up` and stop using it."""
+        """Check any short cut here. If it is wrong, set `mixed_up` and stop using it."""
+
+    def angles(self, params: Floats, inputs: Inputs, by: int) -> Floats | None:
+        """The derivatives (k, m, n) by a parameter of every angle that it is in, if known."""
+        return None
 
     def propose(self, inputs: Inputs, count: int, rng: np.random.Generator) -> Floats | None:
         """Random starts (m or 1, count, p), from a model that knows its own kind of parameter."""

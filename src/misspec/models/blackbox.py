@@ -17,6 +17,8 @@ _MOST_VALUES = 1 << 18  # Held at a time for second differences.
 _STEP_SHARE, _SINGLE_PRECISION_SHARE = 1e-5, 3e-3
 _TOO_SHORT, _TOO_LONG = 1e-3, 30  # Multiples of that aim at which a step is tried again.
 _STEP_TRIES = 5
+# With more parameters than the first, the curvature is measured in full along only so many axes.
+_MOST_FOR_EVERY_PAIR, _AXES = 20, 6
 # Two steps for second differences, in standard errors, and how far their whitened results may part.
 _SHORT_BEND, _SHORTER_BEND, _BENDS_AGREE = 0.01, 0.002, 0.02
 
@@ -47,9 +49,13 @@ class BlackBox(Model):
         target = share * np.maximum(top - bottom, 0.01 * np.abs(top))
         rows, chosen = np.arange(len(by)), np.array(by)
         steps = share * (np.abs(params) + (params == 0)).T[chosen]
+        was_flat = np.zeros(steps.shape, bool)
         for _ in range(_STEP_TRIES):
-            out[rows] = slopes = self._differences(params, inputs, chosen, steps, centre)
+            slopes = self._differences(params, inputs, chosen, steps, centre)
             change = np.fmax.reduce(np.abs(slopes), -1) * steps
+            # A step that changed nothing, and then far too much, has crossed a jump.
+            out[rows] = np.where((was_flat & (change > target * _TOO_LONG))[..., None], 0.0, slopes)
+            was_flat |= change == 0
             poor = ((change < target * _TOO_SHORT) | (change > target * _TOO_LONG)) & (target > 0)
             if not poor.any():
                 break
@@ -59,6 +65,7 @@ class BlackBox(Model):
             least = np.maximum(least, 4 * np.spacing(np.abs(params.T[chosen])))
             again = poor.any(-1)
             rows, chosen, steps = rows[again], chosen[again], np.maximum(scaled, least)[again]
+            was_flat = was_flat[again]
 
     def curvature(
         self, params: Floats, inputs: Inputs, multipliers: Floats, basis: Floats, noise: Floats
@@ -69,37 +76,51 @@ class BlackBox(Model):
         # In a nearly exact fit, a standard error is too short a step to see past rounding.
         rounding = np.spacing(np.fmax.reduce(np.abs(multipliers * centre[0]), -1))
         noise = np.maximum(noise, 1e5 * np.sqrt(rounding))
-        first, second = _pairs(len(self.names))
-        directions = (basis[..., first] + basis[..., second]).transpose(2, 0, 1) / 2
-        stride = max(_MOST_VALUES // multipliers.size, 1)
+        count = len(self.names)
 
-        def bends(errors: float) -> Floats:
-            length = errors * noise[:, None]
-            sums = np.empty(basis.shape)
+        def bends(errors: float, axes: Floats, rows: int) -> Floats:
+            """The diagonal and the first `rows` of the curvature along these axes (m, p, p)."""
+            first, second = _pairs(count, rows)
+            length, sums = errors * noise[:, None], np.zeros(basis.shape)
+            stride = max(_MOST_VALUES // multipliers.size, 1)
             for start in range(0, len(first), stride):
-                some = slice(start, start + stride)
-                steps = length * directions[some]
+                j, k = first[start : start + stride], second[start : start + stride]
+                steps = length * (axes[..., j] + axes[..., k]).transpose(2, 0, 1) / 2
                 trials = params + np.concatenate([steps, -steps])
                 trials[(trials < self._lower) | (trials > self._upper)] = np.nan
                 ends = self._caller(trials, inputs)
-                bend = np.where(
-                    multipliers, ends[: len(steps)] + ends[len(steps) :] - 2 * centre, 0
-                )
-                total = np.vecdot(bend, multipliers).T / length**2
-                sums[:, first[some], second[some]] = sums[:, second[some], first[some]] = total
+                bend = np.where(multipliers, ends[: len(j)] + ends[len(j) :] - 2 * centre, 0)
+                sums[:, j, k] = sums[:, k, j] = np.vecdot(bend, multipliers).T / length**2
             own = sums.diagonal(axis1=1, axis2=2)
-            return 2 * sums - (own[:, :, None] + own[:, None, :]) / 2
+            sums[:, first, second] = (
+                2 * sums[:, first, second] - (own[:, first] + own[:, second]) / 2
+            )
+            sums[:, second, first] = sums[:, first, second]
+            return sums
 
-        short = bends(_SHORT_BEND)
-        smooth = (np.abs(bends(_SHORTER_BEND) - short) < _BENDS_AGREE).all((1, 2), keepdims=True)
-        return short if smooth.all() else np.where(smooth, short, np.nan_to_num(bends(1.0)))
+        def whole(errors: float) -> Floats:
+            if count <= _MOST_FOR_EVERY_PAIR:
+                return bends(errors, basis, count)
+            # Every pair would take p^2 calls. Random axes find where the curvature is largest.
+            turn = np.linalg.qr(np.random.default_rng(0).normal(size=(count, count)))[0]
+            largest = turn @ np.nan_to_num(bends(errors, basis @ turn, _AXES))[..., :_AXES]
+            turn = np.linalg.qr(largest, "complete")[0]
+            return turn @ bends(errors, basis @ turn, _AXES) @ turn.mT
+
+        rows = count if count <= _MOST_FOR_EVERY_PAIR else 0
+        short = bends(_SHORT_BEND, basis, rows)
+        gaps = np.abs(bends(_SHORTER_BEND, basis, rows) - short)
+        smooth = (gaps < _BENDS_AGREE).all((1, 2), keepdims=True)
+        short = whole(_SHORT_BEND) if not rows and smooth.any() else short
+        return short if smooth.all() else np.where(smooth, short, np.nan_to_num(whole(1.0)))
 
     def holding(self, fixed: Mapping[str, float]) -> "BlackBox":
-        free = tuple(name for name in self.names if name not in fixed)
+        whole, names = self._caller.function, self.names
+        free = tuple(name for name in names if name not in fixed)
 
         def function(x: object, *values: float) -> ArrayLike:
             known = {**fixed, **dict(zip(free, values, strict=True))}
-            return self._caller.function(x, *(known[name] for name in self.names))
+            return whole(x, *(known[name] for name in names))
 
         return BlackBox(function, free, self.text)
 
@@ -130,4 +151,9 @@ class BlackBox(Model):
         return np.where(np.isfinite(slopes), slopes, one_sided)
 
 
-_pairs = cache(np.tril_indices)
+@cache
+def _pairs(count: int, rows: int) -> tuple[Ints, Ints]:
+    """The entries of an upper triangle that are on its diagonal or in its first rows."""
+    first, second = np.triu_indices(count)
+    chosen = (first < rows) | (first == second)
+    return first[chosen], second[chosen]

@@ -1,5 +1,7 @@
 """Calling a user's function for many parameter vectors: as a batch where that is right."""
 
+import pickle
+
 import numpy as np
 
 from misspec.arrays import Floats
@@ -24,6 +26,14 @@ class Caller:
         self.last_error: Exception | None = None
         self.mixed_up = self.single_precision = False
         self._broadcasts = True
+
+    def __getstate__(self) -> bytes:
+        import cloudpickle  # Unlike pickle, it can store a lambda or a local function.
+
+        return cloudpickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
 
     def __call__(self, trials: Floats, inputs: Inputs) -> Floats:
         if not self._broadcasts or trials.shape[1] == 1:

@@ -9,12 +9,13 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.models.base import Model
-from misspec.models.graph import ON_INPUTS, Graph, Node, parameter_bit
+from misspec.models.graph import ON_INPUTS, Graph, Node, Term, parameter_bit
 from misspec.models.inputs import Inputs
 from misspec.models.tape import Tape
 
 _CHUNK = 16_384  # Points at a time: a few such arrays fit the second-level cache.
 _GROWING_A_GRAPH = threading.Lock()
+_STEPS = ("less", "less_equal", "equal", "sign", "floor")
 
 
 class _SecondDerivatives(NamedTuple):
@@ -27,17 +28,20 @@ class _SecondDerivatives(NamedTuple):
 
 class Formula(Model):
     def __init__(self, nodes: tuple[Node, ...], names: tuple[str, ...], text: str) -> None:
-        self.names, self.text, self._nodes = names, text, nodes
+        self.names, self.text, self.nodes = names, text, nodes
         self._graph = graph = Graph()
         self._value = graph.replay(nodes, [graph.parameter(j) for j in range(len(names))])
-        self.oscillates = any(
-            node.kind in ("sin", "cos", "tan") and depends & ON_INPUTS and depends > ON_INPUTS
-            for node, depends in zip(graph.nodes, graph.depends, strict=True)
-        )
+        self._waves = self._calls("sin", "cos", "tan")
+        self.oscillates = bool(self._waves)
+        self.jumps = self._parameters_of(self._calls(*_STEPS))
+        self.corners = self._parameters_of(self._calls("maximum", "minimum", "absolute"))
         self._gradient = graph.gradient(self._value, len(names))
         self.linear = self._linear_parameters()
         self._tapes: dict[tuple[int, ...], Tape] = {}
         self._second: _SecondDerivatives | None = None
+
+    def __reduce__(self) -> tuple[type["Formula"], tuple[object, ...]]:
+        return type(self), (self.nodes, self.names, self.text)
 
     def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
         if by not in self._tapes:
@@ -67,19 +71,37 @@ class Formula(Model):
         return basis.mT @ curvature @ basis
 
     def holding(self, fixed: Mapping[str, float]) -> "Formula":
-        free = tuple(name for name in self.names if name not in fixed)
-        graph = Graph()
-        parameters = [
-            fixed[name] if name in fixed else graph.parameter(free.index(name))
-            for name in self.names
+        return _holding(self, tuple(fixed.items()))
+
+    def angles(self, params: Floats, inputs: Inputs, by: int) -> Floats:
+        with _GROWING_A_GRAPH:
+            angles = [wave.operands[0] for wave in self._waves if wave.depends & parameter_bit(by)]
+            slopes = [self._graph.gradient(angle, len(self.names))[by] for angle in angles]
+            tape = Tape(self._graph, slopes) if slopes else None
+        out = np.empty((len(slopes), len(params), inputs.columns.shape[-1]))
+        if tape:
+            tape.run(params, inputs.columns, out)
+        return out
+
+    def _calls(self, *operations: str) -> list[Term]:
+        """The model's uses of these operations on both inputs and parameters."""
+        terms = (Term(self._graph, index) for index in range(self._value.index + 1))
+        return [
+            term
+            for term in terms
+            if term.node.kind in operations
+            and term.depends & ON_INPUTS
+            and term.depends > ON_INPUTS
         ]
-        return cached_formula(graph.replay(self._nodes, parameters).nodes, free, self.text)
+
+    def _parameters_of(self, terms: list[Term]) -> tuple[int, ...]:
+        return tuple(j for j in self.every if any(t.depends & parameter_bit(j) for t in terms))
 
     def _linear_parameters(self) -> tuple[int, ...]:
         # A parameter that is compared or rounded moves the value without showing in a derivative.
         steps = 0
         for node, depends in zip(self._graph.nodes, self._graph.depends, strict=True):
-            if node.kind in ("less", "less_equal", "equal", "sign", "floor"):
+            if node.kind in _STEPS:
                 steps |= depends
         linear, chosen = [], 0
         for j, derivative in enumerate(self._gradient):
@@ -104,6 +126,17 @@ class Formula(Model):
 
 
 cached_formula = lru_cache(maxsize=256)(Formula)
+
+
+@lru_cache(maxsize=256)
+def _holding(formula: Formula, values: tuple[tuple[str, float], ...]) -> Formula:
+    fixed, graph = dict(values), Graph()
+    free = tuple(name for name in formula.names if name not in fixed)
+    parameters = [
+        fixed[name] if name in fixed else graph.parameter(free.index(name))
+        for name in formula.names
+    ]
+    return cached_formula(graph.replay(formula.nodes, parameters).nodes, free, formula.text)
 
 
 def _chunks(points: int) -> Iterator[slice]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -51,7 +51,9 @@ class Graph:
     def term(self, value: object) -> "Term":
         if isinstance(value, Term):
             return value
-        if isinstance(value, Real) or (isinstance(value, np.ndarray) and value.shape == ()):
+        if isinstance(value, Real | np.bool_) or (
+            isinstance(value, np.ndarray) and value.shape == ()
+        ):
             return self._store(Node("constant", value=float(value)), 0)
         raise UntraceableError
 
@@ -226,16 +228,3 @@ class Term:
         if method != "__call__" or options or name not in OPERATIONS or name in INTERNAL:
             raise UntraceableError
         return self.graph.apply(name, *arguments)
-
-    def __array_function__(
-        self, function: object, types: object, arguments: Sequence[object], options: object
-    ) -> "Term":
-        if function is not np.where or len(arguments) != 3:
-            raise UntraceableError
-        return self.graph.apply("where", *arguments)
-
-    def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise UntraceableError
-
-    # Anything that would let a callable branch on a value ends the trace.
-    __bool__ = __eq__ = __ne__ = __hash__ = __array__ = _refuse

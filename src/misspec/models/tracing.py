@@ -1,81 +1,129 @@
-"""Recording a NumPy callable as a formula, which gives it exact derivatives and safe batches."""
+"""Recording a NumPy function as a formula, which gives it exact derivatives and safe batches."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+import threading
+from collections.abc import Mapping
 
 import numpy as np
 
-from misspec.models.base import Function
+from misspec.arrays import Floats
+from misspec.models.base import Function, Model
+from misspec.models.blackbox import BlackBox
 from misspec.models.formula import Formula, cached_formula
-from misspec.models.graph import Graph, Term, UntraceableError
+from misspec.models.graph import Graph
 from misspec.models.inputs import Inputs
+from misspec.models.stand_ins import Columns, InputMatrix, StandIn, for_inputs, for_parameters
 
 _MAX_NODES = 2_000  # A longer record is an unrolled loop, and faster to call than to differentiate.
+# A record is true if it misses by less than these shares of the values' range and of their size.
+_OF_RANGE, _OF_SIZE = 1e-9, 1e-12
+_CALLING = threading.RLock()  # Batches run on threads, which the user's code may not expect.
 
 
-def trace(function: Function, names: tuple[str, ...], inputs: Inputs, text: str) -> Formula | None:
-    """The callable as a formula, or None where it does more than element-wise arithmetic."""
+def model_of(function: Function, names: tuple[str, ...], inputs: Inputs, text: str) -> Model:
+    """The function's record where it is element-wise arithmetic, and else the function itself."""
+    black_box = BlackBox(function, names, text)
+    with np.errstate(all="ignore"):
+        formula = _record(function, names, inputs, text)
+    return black_box if formula is None else Traced(formula, black_box)
+
+
+def confirm_start(model: Model, start: Floats, inputs: Inputs) -> None:
+    """Check a record at the first start (m, p), less its zeros, which would hide a term."""
+    plain = 0.9 - 0.3 * np.arange(start.shape[1]) / start.shape[1]
+    model.confirm(np.where(np.abs(start[:1]) > 0, start[:1], plain), inputs.take([0]))
+
+
+def _record(
+    function: Function, names: tuple[str, ...], inputs: Inputs, text: str
+) -> Formula | None:
     if inputs.layout == "foreign":
         return None
     graph = Graph()
-    terms = [graph.input(k) for k in range(len(inputs.names))]
-    x: object = terms[0]
+    columns = for_inputs(graph, len(inputs.names))
+    x: object = columns[0]
     if inputs.layout in ("mapping", "frame"):
-        x = Columns(dict(zip(inputs.names, terms, strict=True)))
+        x = Columns(dict(zip(inputs.names, columns, strict=True)))
     elif inputs.layout != "vector":
-        x = _Matrix(terms, input_axis=int(inputs.layout == "columns"))
+        x = InputMatrix(columns, input_axis=int(inputs.layout == "columns"))
     try:
-        value = function(x, *(graph.parameter(j) for j in range(len(names))))
-    except Exception:  # If the fault is the callable's own, it returns when called on numbers.
+        value: object = function(x, *for_parameters(graph, len(names)))
+    except Exception:  # If the fault is the function's own, it returns when called on numbers.
         return None
-    if not isinstance(value, Term) or value.index > _MAX_NODES:
+    if not isinstance(value, StandIn) or value.term.index > _MAX_NODES:
         return None
-    formula = cached_formula(value.nodes, names, text)
-    return formula if _agree(formula, function, inputs) else None
+    return cached_formula(value.term.nodes, names, text)
 
 
-def _agree(formula: Formula, function: Function, inputs: Inputs) -> bool:
-    """A callable that asks for the type of x may have taken another path than it does on arrays."""
-    params = np.linspace(0.9, 0.6, len(formula.names))[None]
-    columns = np.linspace(0.4, 1.7, 3 * len(inputs.names)).reshape(-1, 1, 3)
-    with np.errstate(all="ignore"):
-        recorded = formula.evaluate(params, replace(inputs, columns=columns))[0, 0]
-        try:
-            actual = np.asarray(function(inputs.arranged(columns[:, 0]), *params[0]))
-            return not (np.abs(actual - recorded) > 1e-9 * np.abs(recorded)).any()
-        except Exception:
-            return False
+def _agree(formula: Model, black_box: Model, params: Floats, inputs: Inputs) -> bool:
+    recorded = formula.evaluate(params, inputs)[0]
+    try:
+        actual = black_box.evaluate(params, inputs)[0]
+    except Exception:
+        return False
+    gaps = np.abs(actual - recorded)
+    if (gaps.max(-1) <= _OF_SIZE * np.abs(recorded[:, 0])).all():
+        return True
+    usable = np.isfinite(inputs.columns).all(0) & np.isfinite(params).all(-1, keepdims=True)
+    sizes = np.where(np.isfinite(actual), actual, np.nan)
+    top, bottom = (f.reduce(sizes, -1, keepdims=True) for f in (np.fmax, np.fmin))
+    allowed = _OF_RANGE * (top - bottom) + _OF_SIZE * np.maximum(top, -bottom)
+    undefined = ~np.isfinite(actual) & ~np.isfinite(recorded)
+    return bool(((gaps <= allowed) | undefined | ~usable).all())
 
 
-class Columns:
-    """Columns by key or attribute, as from a data frame, noting which are asked for."""
+class Traced(Model):
+    """A function's record, for as long as it agrees with the function wherever it is confirmed.
 
-    def __init__(self, table: Mapping[str, object]) -> None:
-        self._table = table
-        self.used: set[str] = set()
+    A function that asks for the type of x, say, takes another path on arrays than it did then.
+    """
 
-    def __getitem__(self, name: str) -> object:
-        self.used.add(name)
-        return self._table[name]
+    def __init__(self, formula: Model, black_box: Model) -> None:
+        self._formula, self._black_box = formula, black_box
+        self.names, self.text = formula.names, formula.text
+        self._use(formula)
 
-    __getattr__ = __getitem__
-
-
-class _Matrix:
-    """A two-dimensional x, from which a callable may pick whole inputs."""
-
-    def __init__(self, terms: list[Term], input_axis: int) -> None:
-        self._terms, self._axis = terms, input_axis
+    def _use(self, model: Model) -> None:
+        self._model, self.linear, self.precision = model, model.linear, model.precision
+        self.pointwise, self.oscillates = model.pointwise, model.oscillates
+        self.jumps, self.corners = model.jumps, model.corners
 
     @property
-    def T(self) -> "_Matrix":
-        return _Matrix(self._terms, 1 - self._axis)
+    def current(self) -> Model:
+        return self._model
 
-    def __iter__(self) -> Iterator[Term]:
-        return (self[k] for k in range(len(self._terms)))
+    @property
+    def mixed_up(self) -> bool:
+        return self._model is self._black_box
 
-    def __getitem__(self, key: object) -> Term:
-        pair = key if isinstance(key, tuple) else (key, slice(None))
-        if pair[1 - self._axis] != slice(None) or not isinstance(pair[self._axis], int):
-            raise UntraceableError
-        return self._terms[pair[self._axis]]
+    @property
+    def last_error(self) -> Exception | None:
+        return self._model.last_error
+
+    def confirm(self, params: Floats, inputs: Inputs) -> None:
+        # The function is meant for one set of numbers at a time, so that is tried apart.
+        checks = [(params[:1], inputs.take([0]))] + [(params, inputs)] * (len(params) > 1)
+        with np.errstate(all="ignore"), _CALLING:
+            if not self.mixed_up and not all(
+                _agree(self._formula, self._black_box, *c) for c in checks
+            ):
+                self._use(self._black_box)
+            self._model.confirm(params, inputs)
+
+    def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
+        self._model.linearize(params, inputs, by, out)
+
+    def curvature(
+        self, params: Floats, inputs: Inputs, multipliers: Floats, basis: Floats, noise: Floats
+    ) -> Floats:
+        return self._model.curvature(params, inputs, multipliers, basis, noise)
+
+    def angles(self, params: Floats, inputs: Inputs, by: int) -> Floats | None:
+        return self._model.angles(params, inputs, by)
+
+    def holding(self, fixed: Mapping[str, float]) -> Model:
+        black_box = self._black_box.holding(fixed)
+        return black_box if self.mixed_up else Traced(self._formula.holding(fixed), black_box)
+
+    def within(self, lower: Floats, upper: Floats) -> Model:
+        black_box = self._black_box.within(lower, upper)
+        return black_box if self.mixed_up else Traced(self._formula, black_box)

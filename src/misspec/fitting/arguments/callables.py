@@ -14,7 +14,7 @@ from misspec.fitting.arguments.fit_options import (
     ValuesLike,
 )
 from misspec.models.families import check_size
-from misspec.models.tracing import Columns
+from misspec.models.stand_ins import Columns
 
 
 def positional(function: Function, start: ValuesLike | None) -> tuple[Function, tuple[str, ...]]:

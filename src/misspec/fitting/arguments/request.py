@@ -19,6 +19,7 @@ from misspec.fitting.arguments.specification import specify
 from misspec.fitting.arguments.uncertainties import read_covariance_matrix, read_x_sigma
 from misspec.models import split_formula
 from misspec.models.inputs import Inputs
+from misspec.models.tracing import confirm_start
 from misspec.solve.problems import UNWEIGHTED, Problems
 from misspec.weights.weighting import Design, FitSample
 
@@ -58,6 +59,7 @@ def read_request(
     if parameters.fixed:
         function = function.holding(parameters.fixed)
     function = function.within(parameters.lower, parameters.upper)
+    confirm_start(function, parameters.start, columns)
     design, setpoints = _design(options.inputs, columns, shape)
     matrix = None if sigma is None else read_covariance_matrix(sigma, shape)
     sigma = sigma if matrix is None else np.sqrt(np.diagonal(matrix))

@@ -12,12 +12,11 @@ from misspec.fitting.arguments.observations import foreign_inputs, read_inputs
 from misspec.fitting.arguments.parameters import Parameters
 from misspec.io.values import named_columns
 from misspec.models.base import Model
-from misspec.models.blackbox import BlackBox
 from misspec.models.expression import expression_model
 from misspec.models.families import Family, check_size
 from misspec.models.inputs import Inputs
 from misspec.models.parser import names_in, split_formula
-from misspec.models.tracing import trace
+from misspec.models.tracing import model_of
 
 
 def specify(
@@ -46,7 +45,7 @@ def specify(
         inputs = read_inputs(x, shape, used)
     except InputError:
         inputs = foreign_inputs(x, shape[1])
-    return _from_callable(function, names, inputs, getattr(model, "__name__", "function")), inputs
+    return model_of(function, names, inputs, getattr(model, "__name__", "function")), inputs
 
 
 def derived_quantity(quantity: str | Function, parameters: Parameters) -> tuple[Model, Inputs]:
@@ -57,12 +56,8 @@ def derived_quantity(quantity: str | Function, parameters: Parameters) -> tuple[
             raise InputError(f"the quantity names {unknown[0]!r}, but the parameters are {names}")
         model: Model = expression_model(quantity, (), names)
     else:
-        model = _from_callable(lambda _, *params: quantity(*params), names, inputs, "quantity")
+        model = model_of(lambda _, *params: quantity(*params), names, inputs, "quantity")
     return (model.holding(parameters.fixed) if parameters.fixed else model), inputs
-
-
-def _from_callable(function: Function, names: tuple[str, ...], inputs: Inputs, text: str) -> Model:
-    return trace(function, names, inputs, text) or BlackBox(function, names, text)
 
 
 def _from_expression(text: str, x: InputsLike, shape: tuple[int, int]) -> tuple[Model, Inputs]:
