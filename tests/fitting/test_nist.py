@@ -45,17 +45,6 @@ def test_finite_differences_reach_the_same_digits(data, name):
     assert nist.digits(fit.stderr, reference.stderr) >= 4
 
 
-def test_nearly_all_minima_are_found_without_a_start(data):
-    found = 0
-    for name in nist.NONLINEAR:
-        reference = nist.nonlinear(data, name)
-        known = {f"b{k + 1}": value for k, value in enumerate(reference.params)}
-        best = np.sum((reference.y - evaluate_text(reference.model, reference.x | known)) ** 2)
-        fits = misspec.fit_many(reference.model, reference.x, reference.y[None])
-        found += fits.rss[0] <= 1.0001 * best + 1e-20
-    assert found >= 25
-
-
 @pytest.mark.parametrize("name", nist.LINEAR)
 def test_linear(data, name):
     reference = nist.linear(data, name)

@@ -9,8 +9,11 @@ from misspec.arrays import Bools, Floats
 from misspec.covariance.estimator import Estimator, Fitted
 from misspec.models.inputs import Inputs
 from misspec.solve.linearization import FULL_LEVERAGE, linearize
+from misspec.solve.search.thresholds import allow_for_jumps
 from misspec.solve.status import Status
 from misspec.weights.weighting import FitSample, Weighted, Weighting
+
+_TINY = 1e-300
 
 
 class Block:
@@ -24,6 +27,8 @@ class Block:
         self.local = local = linearize(problems, self.params, self.at_bound)
         self.fitted = Fitted(sample, weighted, local)
         self.covariance = estimator.estimate(self.fitted)
+        if solution.status.any():
+            allow_for_jumps(problems, self.params, local, self.covariance.matrix)
         self.cov = local.basis @ self.covariance.matrix @ local.basis.mT
         self.status = np.zeros(len(problems), np.int64)
         # Directions (m, p, p) in which the uncertainty has no limit, where there are any.
@@ -109,10 +114,21 @@ class Block:
     def redundant(self) -> Bools:
         return ~self.local.determined & ~self.at_bound
 
+    @property
+    def parameter_errors(self) -> Floats:
+        """The roots (m, p) of the variances, also of those too small or too large to be stored."""
+        errors = np.sqrt(np.diagonal(self.cov, axis1=1, axis2=2))
+        if (lost := (errors < _TINY**0.5) | np.isinf(errors)).any():
+            exact = self.stderr(np.broadcast_to(np.eye(errors.shape[1]), self.cov.shape))
+            return np.where(lost & ~self.redundant, exact, errors)
+        return errors
+
     def stderr(self, gradients: Floats) -> Floats:
         """Standard errors (m, k) of the quantities with these gradients (m, k, p)."""
         contrasts = gradients @ self.local.basis
-        stderr = np.sqrt(np.vecdot(contrasts @ self.covariance.matrix, contrasts))
+        units = np.abs(contrasts).max(-1, initial=_TINY)  # A tiny error has no square.
+        contrasts /= units[..., None]
+        stderr = units * np.sqrt(np.vecdot(contrasts @ self.covariance.matrix, contrasts))
         if self._unbounded is not None:
             stderr[
                 self.unbounded(gradients) | (self.status == Status.SINGULAR_HESSIAN)[:, None]

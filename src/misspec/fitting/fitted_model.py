@@ -43,8 +43,7 @@ class FittedModel:
         cov = parameters.expand(self.gather(lambda block: block.cov), fill=0.0)
         self.cov = parameters.expand(cov.mT, fill=0.0)
         self.status = self.gather(lambda block: _LABELS[block.status])
-        with np.errstate(invalid="ignore"):
-            self.stderr = np.sqrt(np.diagonal(self.cov, axis1=-2, axis2=-1))
+        self.stderr = parameters.expand(self.gather(lambda block: block.parameter_errors), fill=0.0)
 
     def gather(
         self, function: Callable[[Block], NDArray[Scalar]], axis: int = 0

@@ -17,7 +17,7 @@ from misspec.fitting.arguments.fit_options import (
 )
 from misspec.fitting.fit_result import Fit
 from misspec.fitting.presentation.fit_notes import trouble
-from misspec.integrations.scipy_arguments import read_data, read_start
+from misspec.integrations.scipy_arguments import check_dates, read_data, read_start
 from misspec.solve.linearization import linearize
 from misspec.solve.status import Status
 
@@ -57,6 +57,7 @@ def curve_fit(
     carries on from where that stops. `misspec.fit` also gives intervals, checks and plots.
     """
     start, limits = read_start(f, p0, bounds)
+    check_dates(f, xdata, start)
     x, y, sigma = read_data(xdata, ydata, sigma, check_finite, nan_policy)
     if y.size == 1:  # One y stands for all the rows that f returns.
         y = np.full(np.size(f(x, *start)), y[0])

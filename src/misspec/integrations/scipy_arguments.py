@@ -1,6 +1,8 @@
 """The arguments of SciPy's `curve_fit`, read by its rules and refused with its exceptions."""
 
 import inspect
+from contextlib import suppress
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,23 @@ def read_start(f: Function, p0: ArrayLike | None, bounds: BoundsLike) -> tuple[F
     if not ((limits[0] <= start) & (start <= limits[1])).all():
         raise InputError("Initial guess is outside of provided bounds")
     return start, limits
+
+
+def check_dates(f: Function, xdata: Any, start: Floats) -> None:
+    """SciPy would count dates in their own unit, often nanoseconds, or hand them to arithmetic."""
+    is_array = isinstance(xdata, list | tuple | np.ndarray)
+    if not is_array and not (is_from(xdata, "pandas") and xdata.ndim == 1):
+        return
+    first = next(iter(xdata), None) if getattr(xdata, "ndim", 1) else None
+    if not isinstance(first, date | timedelta | np.datetime64 | np.timedelta64):
+        return
+    with suppress(TypeError):  # A function may know what to do with pandas' dates.
+        if not is_array and np.asarray(f(xdata, *start)).dtype.kind == "f":
+            return
+    raise InputError(
+        "`xdata` holds dates or durations: give numbers, such as "
+        "(x - x[0]) / np.timedelta64(1, 'D'), or use misspec.fit, which counts dates in days"
+    )
 
 
 def read_data(

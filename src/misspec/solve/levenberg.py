@@ -5,19 +5,20 @@ proposes the next. Every test compares like with like, so nothing depends on uni
 """
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Bools, Floats, Ints
 from misspec.runtime.kernels import routine
+from misspec.solve.linear import solve_linear
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.status import Status
 from misspec.solve.steps import damp, extrapolate, hold_at_bounds, scaled_length
 from misspec.solve.triangular import CHUNK, back_substitute, promised_gain, triangulate, weigh
 
 TOLERANCE = 1e-7  # The distance left to the minimum, in standard errors.
-MAX_STEPS = 2_000
 _FIRST_RADIUS = 1.0  # Relative to the start: a longer first step may land where the model is flat.
 # Of the promised fall in rss: above the first share the radius grows, below the second it shrinks,
 # and below the third the trial is refused (More 1978).
@@ -43,42 +44,67 @@ _STATE = np.dtype(
         ("rounding", float),  # The length of the rounding error in the residuals.
         ("stalls", np.int64),
         ("extrapolated", np.int64),
-        ("full_rank", np.int64),
+        ("missing", np.int64),  # The number of parameters that the data do not determine.
+        ("held", np.int64),
         ("status", np.int64),
     ]
 )
 # Numba's view of one such record, or of an array of them, has no Python type.
 _Progress = Any
-# Rows of each problem's vectors.
-_PARAMS, _SCALES, _LAST_STEP, _LAST_MOVE = range(4)
+# Rows of each problem's vectors. A unit is the longest that a parameter's column has been, and a
+# scale is that unit where the trust region limits the parameter, and else zero.
+_PARAMS, _UNITS, _SCALES, _LAST_STEP, _LAST_MOVE = range(5)
+
+
+@dataclass(frozen=True)
+class Descent:
+    """How far to go. Linear parameters that are `eliminated` are solved afresh at every trial.
+
+    That is variable projection: a step costs twice as much, but valleys are wider and straighter.
+    """
+
+    tolerance: float = TOLERANCE
+    max_steps: int = 2_000
+    eliminated: tuple[int, ...] = ()
 
 
 def minimize(
-    problems: Problems, start: Floats, tolerance: float = TOLERANCE, max_steps: int = MAX_STEPS
+    problems: Problems, start: Floats, descent: Descent, held: Bools | None = None
 ) -> Solution:
-    """The local minimum below each start (m, p)."""
-    model, inputs, (size, count) = problems.model, problems.inputs, start.shape
+    """The local minimum below each start (m, p), with the `held` (m, p) parameters kept there."""
+    model, (size, count) = problems.model, start.shape
     trials = np.minimum(np.maximum(start, problems.lower), problems.upper, order="C")
     state = np.zeros(size, _STATE)
     state["rss"], state["points"], state["status"] = np.inf, problems.count, _NOT_CONVERGED
-    vectors, factors = np.zeros((size, 4, count)), np.empty((size + 1, count + 1, count + 1))
+    if held is not None:
+        state["held"] = held.sum(-1)
+    vectors, factors = np.zeros((size, 5, count)), np.empty((size + 1, count + 1, count + 1))
     scratch = np.empty((count + 3, CHUNK))  # The kernel overwrites this and the last factor.
-    running, every = np.arange(size), model.every
+    running, every, trusted = np.arange(size), model.every, np.ones(count)
+    if descent.eliminated:
+        trusted[list(descent.eliminated)] = 0.0
     space = np.empty((count + 1) * problems.y.size)
     work = space.reshape(count + 1, size, -1)
-    fixed = (problems.y, problems.root_weights, problems.lower, problems.upper, model.precision)
-    alike = size > 1 and inputs.shared and (trials == trials[0]).all()
-    for step in range(max_steps):
-        if step == 0 and alike:
+    active, inputs, still = problems, problems.inputs, held  # Of the running problems.
+    data = (problems.y, problems.root_weights, problems.lower, problems.upper)
+    settings = (trusted, model.precision, descent.tolerance)
+    for step in range(descent.max_steps):
+        if descent.eliminated:
+            trials = solve_linear(active, trials, descent.eliminated, still)[0]
+        if step == 0 and size > 1 and inputs.shared and (trials == trials[0]).all():
             work[...] = model.evaluate(trials[:1], inputs, every)
         else:
             model.linearize(trials, inputs, every, work)
-        left = _advance(work, running, trials, state, vectors, factors, scratch, *fixed, tolerance)
+        if still is not None:
+            work[:-1][still.T] = 0.0
+        left = _advance(work, running, trials, state, vectors, factors, scratch, *data, *settings)
         if left == 0:
             break
         if left < len(running):
             running, trials = running[:left], trials[:left]
             inputs = problems.inputs.take(running)
+            active = problems.take(running) if descent.eliminated else active
+            still = None if held is None else held[running]
             work = space[: len(space) // size * left].reshape(count + 1, left, -1)
     return Solution(vectors[:, _PARAMS].copy(), state["rss"].copy(), state["status"].copy())
 
@@ -96,6 +122,7 @@ def _advance(
     root_weights: Floats,
     lower: Floats,
     upper: Floats,
+    trusted: Floats,
     precision: float,
     tolerance: float,
 ) -> int:
@@ -106,7 +133,7 @@ def _advance(
     for slot in range(len(running)):
         problem = running[slot]
         state, factor, own = states[problem], factors[problem], vectors[problem]
-        params, scales = own[_PARAMS], own[_SCALES]
+        params, units, scales = own[_PARAMS], own[_UNITS], own[_SCALES]
         first = state.rss == math.inf
         rss = weigh(work, slot, y, root_weights, problem)
         if first and not math.isfinite(rss):
@@ -116,15 +143,15 @@ def _advance(
         accepted = first or _judge(state, rss)
         if accepted:
             triangulate(work, slot, precision, factor, norms, rows)
-            state.rss, state.rounding, bounded, full_rank = rss, math.sqrt(rss), False, True
+            state.rss, state.rounding, bounded, state.missing = rss, math.sqrt(rss), False, 0
             for j in range(count):
                 own[_LAST_MOVE, j] = trials[slot, j] - params[j]
-                params[j], scales[j] = trials[slot, j], max(scales[j], norms[j])
+                params[j], units[j] = trials[slot, j], max(units[j], norms[j])
+                scales[j] = units[j] * trusted[j]
                 state.rounding += abs(params[j]) * norms[j]
                 bounded |= params[j] <= lower[j] or params[j] >= upper[j]
-                full_rank &= factor[j, j] > 0
+                state.missing += not factor[j, j] > 0
             state.rounding *= _EPSILON
-            state.full_rank = full_rank
             if bounded:
                 hold_at_bounds(factor, params, lower, upper, step, rows)
         gain = back_substitute(factor, step)
@@ -136,14 +163,14 @@ def _advance(
             if status == _OK and gain <= _UNTRIED_GAIN * state.rss / state.points:
                 for j in range(count):  # The last step is too short to need a trial.
                     params[j] = min(max(params[j] + step[j], lower[j]), upper[j])
-            deficient = status == _OK and not state.full_rank
+            deficient = status == _OK and state.missing > state.held
             state.status = _UNIDENTIFIABLE if deficient else status
             continue
         near = accepted and not first and gain < _NEAR_GAIN * rss and length < 2 * state.radius
         _propose(state, factor, own, step, accepted, near)
         if scaled_length(step, scales) > state.radius:
             state.extrapolated = 0
-            damp(factor, scales, state.radius, step, damped, rows)
+            damp(factor, units, trusted, state.radius, step, damped, rows)
         for j in range(count):
             trials[left, j] = min(max(params[j] + step[j], lower[j]), upper[j])
             step[j] = trials[left, j] - params[j]

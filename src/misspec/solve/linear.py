@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Bools, Floats
 from misspec.runtime.kernels import kernel, strict_kernel
 from misspec.solve.problems import Problems
 from misspec.solve.triangular import (
@@ -21,17 +21,25 @@ _SPLITTER = 2.0**27 + 1  # Splits a double into halves whose products are exact.
 
 
 def solve_linear(
-    problems: Problems, params: Floats, by: tuple[int, ...], *, refine: bool
+    problems: Problems,
+    params: Floats,
+    by: tuple[int, ...],
+    held: Bools | None = None,
+    *,
+    refine: bool = False,
 ) -> tuple[Floats, Floats]:
     """`params` with those in `by` at their best, clipped to the bounds, and the sums of squares."""
     params, chosen = params.copy(), list(by)
-    params[:, chosen] = 0.0
+    kept: Bools | bool = False if held is None else held[:, chosen]
+    params[:, chosen] = np.where(kept, params[:, chosen], 0.0)
     work = problems.model.evaluate(params, problems.inputs, by)
+    if held is not None:
+        work[:-1][held[:, chosen].T] = 0.0
     solved, rss = np.empty((len(params), len(by))), np.empty(len(params))
     bounds = problems.lower[chosen], problems.upper[chosen]
     precision = problems.model.precision
     _solve_each(work, problems.y, problems.root_weights, *bounds, precision, refine, solved, rss)
-    params[:, chosen] = solved
+    params[:, chosen] = np.where(kept, params[:, chosen], solved)
     return params, rss
 
 

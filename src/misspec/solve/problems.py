@@ -1,6 +1,7 @@
 """A block of weighted least-squares problems, and their solutions."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from misspec.models.inputs import Inputs
 # that threads seldom wait for the GIL.
 BLOCK_POINTS = 131_072
 UNWEIGHTED = np.empty((0, 0))
+SMALLEST_VALUES = 1e-140  # Smaller data have residuals whose squares are lost.
+_EXACT = 1e-22  # The square of a relative error of some thousand roundings.
 
 
 @dataclass(frozen=True)
@@ -43,23 +46,32 @@ class Problems:
             return np.count_nonzero(self.root_weights, axis=-1)
         return np.full(len(self), self.y.shape[1])
 
+    @cached_property
+    def rounding(self) -> Floats:
+        """The sum of squares below which a fit is exact, as far as a search can tell."""
+        y = np.where(self.present, self.y * self.roots, 0.0) if self.root_weights.size else self.y
+        return _EXACT * np.vecdot(y, y)
+
     def take(self, problems: Subset) -> "Problems":
         roots = self.root_weights[problems] if self.root_weights.size else UNWEIGHTED
         inputs = self.inputs.take(problems)
         return Problems(self.model, inputs, self.y[problems], roots, self.lower, self.upper)
 
-    def thinned(self, points: int, rng: np.random.Generator) -> "Problems":
-        """A random choice of rows, the present ones first, if the model allows it."""
-        if self.y.shape[1] <= points or not self.model.pointwise:
-            return self
-        if self.root_weights.size and not self.root_weights.all():
-            order = rng.permutation(self.y.shape[1])
-            rows = order[np.argsort(~self.present[:, order], axis=-1, kind="stable")[:, :points]]
-        else:
-            rows = rng.choice(self.y.shape[1], (1, points), replace=False)
-        y, roots = (np.take_along_axis(values, rows, -1).copy() for values in (self.y, self.roots))
-        columns = np.take_along_axis(self.inputs.columns, rows[None], -1)
-        return replace(self, inputs=replace(self.inputs, columns=columns), y=y, root_weights=roots)
+    def on_rows(self, rows: Ints, roots: Floats | float = 1.0) -> "Problems":
+        """The `rows` (m or 1, k) of each problem, with their root weights times `roots`."""
+        y, own = (np.take_along_axis(values, rows, -1) for values in (self.y, self.roots))
+        inputs = replace(
+            self.inputs, columns=np.take_along_axis(self.inputs.columns, rows[None], -1)
+        )
+        y, own = np.ascontiguousarray(y), np.ascontiguousarray(own * roots)
+        return replace(self, inputs=inputs, y=y, root_weights=own)
+
+    def residuals(self, params: Floats) -> Floats:
+        """Times the root weights, and zero in missing rows."""
+        residuals = self.y - self.model.evaluate(params, self.inputs)[0]
+        if not self.root_weights.size:
+            return residuals
+        return np.where(self.root_weights > 0, residuals * self.root_weights, 0.0)
 
     def weighted(self, weights: Floats) -> "Problems":
         """The same rows under other weights."""

@@ -1,4 +1,4 @@
-"""What each parameter means, found by probing how the model answers to changes of its inputs.
+"""What each parameter means, found by probing how the model answers to changes.
 
 If shifting x is undone by shifting a parameter alike, that parameter is a place. If stretching x
 is undone by stretching it to the power k, it has the units of x^k. Both are linear relations
@@ -6,74 +6,168 @@ between derivatives, so one small regression finds them, for any kind of model.
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.solve.problems import Problems
+from misspec.models.base import Model
+from misspec.models.inputs import Inputs
+from misspec.solve.problems import UNWEIGHTED, Problems
 
-_STEP = 1e-6
+_STEP = 1e-6  # Of inputs of about 1, for central differences.
+_WHOLE = 0.02  # How near to a whole number a fitted power must come.
+_STEADY = 1e-6  # The relative change in a derivative that is put down to differencing.
+_ROWS_A_PARAMETER = 8
 
 
 @dataclass(frozen=True)
+class Summand:
+    """A term of a sum: the linear parameters that scale it, and the others that shape it."""
+
+    amplitudes: tuple[int, ...]
+    shape: tuple[int, ...]
+    own: tuple[int, ...]  # The part of `shape` that no other term has.
+
+
+@dataclass(frozen=True, eq=False)
 class ParameterRoles:
     linear: tuple[int, ...]
     known: Bools  # Whether the next three say anything about this parameter.
     input: Ints
     power: Floats
     is_place: Bools
+    summands: tuple[Summand, ...] = ()
+    jumps: tuple[int, ...] = ()
+    # The model on inputs and parameters of about 1, with its own values there as data.
+    probe: Problems | None = None
+    probed: Floats | None = None
+
+    @property
+    def nonlinear(self) -> list[int]:
+        return [j for j in range(len(self.known)) if j not in self.linear]
 
 
-def probe(problems: Problems) -> ParameterRoles:
+def find_roles(problems: Problems) -> ParameterRoles:
     """The roles; none is known if the model works only on the data's own inputs."""
     model = problems.model
-    try:
-        return _probed(problems)
-    except (LookupError, np.linalg.LinAlgError):
-        nothing = np.zeros(len(model.names), np.int64)
-        return ParameterRoles(
-            model.linear, nothing > 0, nothing, nothing.astype(float), nothing > 0
-        )
-
-
-def _probed(problems: Problems) -> ParameterRoles:
-    model, count = problems.model, len(problems.model.names)
-    rng = np.random.default_rng(0)
-    columns = problems.inputs.take([int(problems.count.argmax())]).columns
     if model.pointwise:
-        columns = rng.uniform(size=(len(columns), 1, 8 * count))
-    low, high = (f.reduce(columns, -1, keepdims=True) for f in (np.fmin, np.fmax))
-    inputs = replace(problems.inputs, columns=0.2 + 3 * (columns - low) / (high - low))
-    params = np.clip(rng.uniform(0.6, 1.8, (2, count)), problems.lower, problems.upper)
-    model.confirm(params, inputs)
-    jacobian = np.nan_to_num(model.evaluate(params, inputs, model.every)[:-1], posinf=0, neginf=0)
+        return _of_formula(model.current, len(problems.inputs.names))
+    inputs = problems.inputs.take([int(problems.count.argmax())])
+    return _roles(model, inputs, problems.lower, problems.upper)
+
+
+@lru_cache(maxsize=256)
+def _of_formula(model: Model, inputs: int) -> ParameterRoles:
+    count = len(model.names)
+    columns = np.random.default_rng(0).uniform(size=(inputs, 1, _ROWS_A_PARAMETER * (count + 1)))
+    unbounded = np.full(count, np.inf)
+    return _roles(model, Inputs(("x",) * inputs, columns), -unbounded, unbounded)
+
+
+def _roles(model: Model, inputs: Inputs, lower: Floats, upper: Floats) -> ParameterRoles:
+    low, high = (f.reduce(inputs.columns, -1, keepdims=True) for f in (np.fmin, np.fmax))
+    inputs = replace(inputs, columns=0.2 + 3 * (inputs.columns - low) / (high - low))
+    params = np.clip(np.random.default_rng(0).uniform(0.6, 1.8, (2, len(lower))), lower, upper)
+    try:
+        model.confirm(params, inputs)
+        values = model.evaluate(params, inputs)[0]
+        roots = UNWEIGHTED if np.isfinite(values).all() else np.isfinite(values) * 1.0
+        return _probed(Problems(model, inputs, values, roots, lower, upper), params)
+    except (LookupError, np.linalg.LinAlgError):
+        return _unknown(model)
+
+
+def _probed(probe: Problems, params: Floats) -> ParameterRoles:
+    model = probe.model
+    jacobian = _slopes(probe, params, model.every)
+    flat = ~jacobian.any((1, 2))
+    jumps = model.jumps if model.pointwise else tuple(np.flatnonzero(flat).tolist())
+    linear = model.linear if model.pointwise else _linear(probe, params, jacobian)
+    summands = _summands(probe, params, linear, jacobian)
+    roles = replace(_unknown(model), linear=linear, summands=summands, jumps=jumps)
+    # Like terms of a long sum could stand in for each other, so each is probed alone.
+    for term in summands if len(summands) > 1 else (Summand((), (), ()),):
+        others = [other for other in summands if other is not term and len(summands) > 1]
+        alone = params.copy()
+        alone[:, [j for other in others for j in other.amplitudes]] = 0.0
+        absent = {j for other in others for j in (*other.amplitudes, *other.own)}
+        _find_units(probe, alone, [j for j in model.every if j not in absent], roles)
+    roles.known[flat] = False
+    return replace(roles, probe=probe, probed=params)
+
+
+def _unknown(model: Model) -> ParameterRoles:
+    count = len(model.names)
+    known, is_place = np.zeros((2, count), bool)
+    source = np.zeros(count, np.int64)
+    return ParameterRoles(model.linear, known, source, np.zeros(count), is_place, (), model.jumps)
+
+
+def _find_units(probe: Problems, params: Floats, chosen: list[int], roles: ParameterRoles) -> None:
+    """Fill in what shifting and stretching each input says about the chosen parameters."""
+    inputs, which = probe.inputs, np.array(chosen)
+    jacobian = _slopes(probe, params, tuple(chosen))
 
     def values(columns: Floats) -> Floats:
-        return model.evaluate(params, replace(inputs, columns=columns))[0]
+        return probe.model.evaluate(params, replace(inputs, columns=columns))[0]
 
-    source, power, is_place = np.zeros(count, np.int64), np.zeros(count), np.zeros(count, bool)
-    known = np.ones(count, bool)
-    for k, step in enumerate(_STEP * np.eye(len(columns))[..., None, None]):
+    known = np.ones(len(chosen), bool)
+    for k, step in enumerate(_STEP * np.eye(len(inputs.columns))[..., None, None]):
         slope = (values(inputs.columns + step) - values(inputs.columns - step)) / (2 * _STEP)
-        if len(columns) == 1 and not np.nan_to_num(slope).any():
-            raise LookupError
-        stretch = _whole_coefficients(jacobian * params.T[..., None], -slope * inputs.columns[k])
-        known &= np.isfinite(stretch)
+        stretched = jacobian * params.T[chosen, :, None]
+        stretch = _whole_coefficients(stretched, -slope * inputs.columns[k])
+        known &= np.isfinite(stretch) & np.nan_to_num(slope).any()
         scales = np.isfinite(stretch) & (stretch != 0)
         places = _whole_coefficients(jacobian, -slope) == 1
-        source[scales | places], power[scales] = k, stretch[scales]
-        is_place |= places
+        roles.input[which[scales | places]], roles.power[which[scales]] = k, stretch[scales]
+        roles.is_place[which] |= places
+    roles.known[which] |= known | roles.is_place[which]
 
-    linear = list(model.linear)
-    for j in () if model.pointwise else model.every:
+
+def _slopes(probe: Problems, params: Floats, by: tuple[int, ...]) -> Floats:
+    work = probe.model.evaluate(np.clip(params, probe.lower, probe.upper), probe.inputs, by)
+    return np.nan_to_num(work[:-1], posinf=0, neginf=0)
+
+
+def _steady(slopes: Floats, before: Floats) -> Bools:
+    """For each of the derivatives (k, 2, n), whether it is as it was."""
+    return np.abs(slopes - before).max((1, 2)) < _STEADY * np.abs(before).max((1, 2))
+
+
+def _linear(probe: Problems, params: Floats, jacobian: Floats) -> tuple[int, ...]:
+    """A black box's parameters whose derivatives stay the same when all of them change."""
+    linear: list[int] = []
+    for j in probe.model.every:
         moved = params.copy()
         moved[:, [*linear, j]] *= [[-0.7], [2.3]]
-        moved = np.clip(moved, problems.lower, problems.upper)
-        column = np.nan_to_num(model.evaluate(moved, inputs, (j,))[0])
-        steady = np.abs(column - jacobian[j]).max() < 1e-6 * np.abs(jacobian[j]).max()
-        if steady and problems.lower[j] <= 0 <= problems.upper[j]:
+        may_vanish = probe.lower[j] <= 0 <= probe.upper[j]
+        if may_vanish and _steady(_slopes(probe, moved, (j,)), jacobian[[j]])[0]:
             linear.append(j)
-    return ParameterRoles(tuple(linear), known | is_place, source, power, is_place)
+    return tuple(linear)
+
+
+def _summands(
+    probe: Problems, params: Floats, linear: tuple[int, ...], jacobian: Floats
+) -> tuple[Summand, ...]:
+    """The terms that have a shape to search for. Amplitudes of one shape make one term."""
+    shapes: dict[int, list[int]] = {j: [] for j in linear}
+    before = jacobian[list(linear)]
+    for k in (k for k in probe.model.every if linear and k not in linear):
+        moved = params.copy()
+        moved[:, k] *= [0.7, 1.4]
+        changed = ~_steady(_slopes(probe, moved, linear), before) & before.any((1, 2))
+        for j in np.array(linear)[changed].tolist():
+            shapes[j].append(k)
+    terms: dict[tuple[int, ...], list[int]] = {}
+    for j, shape in shapes.items():
+        if shape:
+            terms.setdefault(tuple(shape), []).append(j)
+    uses = np.bincount([k for shape in terms for k in shape])
+    return tuple(
+        Summand(tuple(amplitudes), shape, tuple(k for k in shape if uses[k] == 1))
+        for shape, amplitudes in terms.items()
+    )
 
 
 def _whole_coefficients(columns: Floats, target: Floats) -> Floats:
@@ -81,4 +175,4 @@ def _whole_coefficients(columns: Floats, target: Floats) -> Floats:
     target = np.nan_to_num(target, posinf=0, neginf=0)
     fitted = np.array([np.linalg.lstsq(columns[:, k].T, target[k])[0] for k in range(2)])
     whole = np.rint(fitted[0])
-    return np.where((np.abs(fitted - whole) < 0.02).all(0), whole, np.nan)
+    return np.where((np.abs(fitted - whole) < _WHOLE).all(0), whole, np.nan)

@@ -47,37 +47,53 @@ def hold_at_bounds(
 
 @routine
 def damp(
-    factor: Floats, scales: Floats, radius: float, step: Floats, damped: Floats, rows: Floats
+    factor: Floats,
+    units: Floats,
+    trusted: Floats,
+    radius: float,
+    step: Floats,
+    damped: Floats,
+    rows: Floats,
 ) -> None:
-    """Shorten the Gauss-Newton `step` to about `radius`, by More's search for the damping."""
+    """Shorten the Gauss-Newton `step` to about `radius`, by More's search for the damping.
+
+    Only parameters whose `trusted` is 1 count. The work is in `units`, so no square overflows.
+    """
     count = len(step)
     slope = 0.0
     for j in range(count):
         gradient = 0.0
         for i in range(j + 1):
-            gradient += factor[i, j] * factor[i, count]
-        slope += (gradient / scales[j]) ** 2 if scales[j] > 0 else 0.0
+            gradient += _in_units(factor[i, j], units[j]) * factor[i, count]
+        slope += gradient**2
     low, high = 0.0, math.sqrt(slope) / radius
     damping = _FIRST_DAMPING * high
     for _ in range(_DAMPING_TRIES):
         rows[:, :count] = 0.0
         for j in range(count):
-            rows[j, j] = math.sqrt(damping) * scales[j]
-            for k in range(count + 1):
-                damped[j, k] = factor[j, k]
+            rows[j, j], damped[j, count] = math.sqrt(damping) * trusted[j], factor[j, count]
+            for k in range(count):
+                damped[j, k] = _in_units(factor[j, k], units[k])
         absorb(damped, rows, count)
         back_substitute(damped, step)
-        length = scaled_length(step, scales)
+        length = scaled_length(step, trusted)
         if abs(length - radius) < _RADIUS_SLACK * radius or not length > 0:
-            return
+            break
         low, high = (damping, high) if length > radius else (low, damping)
         direction = rows[0, :count]
         for j in range(count):
-            direction[j] = scales[j] ** 2 * step[j] / length
+            direction[j] = trusted[j] * step[j] / length
         forward_substitute(damped, direction)
         damping += (length - radius) / (radius * dot(direction, direction))
         if not low < damping < high:
             damping = max(_FIRST_DAMPING * high, math.sqrt(low * high))
+    for j in range(count):
+        step[j] = _in_units(step[j], units[j])
+
+
+@routine
+def _in_units(value: float, unit: float) -> float:
+    return value / unit if unit > 0 else 0.0
 
 
 @routine

@@ -13,7 +13,9 @@ from misspec.runtime.kernels import routine
 CHUNK = 512  # Rows at a time, to keep every column's share in the first-level cache.
 # Below this share of a column's square left by the earlier ones, Cholesky loses too many digits.
 _CHOLESKY_PIVOT = 1e-4
-_LARGEST_SLOPE = 1e150  # Its square is still finite.
+# Beyond the first, or its inverse, a column is rescaled to be squared, as for exp(b*x) on calendar
+# years. Beyond the second, not even its parameter could be stored.
+_LARGEST_SLOPE, _FLAT_SLOPE = 1e140, 1e295
 
 
 @routine
@@ -61,35 +63,57 @@ def triangulate(
 
     `rows` is scratch of shape (p + 1, CHUNK).
     """
-    size, points = work.shape[0], work.shape[2]
-    for _ in range(2):
-        factor[:] = 0.0
+    count, points = work.shape[0] - 1, work.shape[2]
+    triangle, units = factor[:count], factor[count]  # The last row is free until the end.
+    units[:] = 1.0
+    for attempt in range(2):
+        triangle[:] = 0.0
         for start in range(0, points, CHUNK):
             stop = min(start + CHUNK, points)
-            for j in range(size - 1):
-                for k in range(j, size):
+            for j in range(count):
+                for k in range(j, count + 1):
                     factor[j, k] += dot(work[j, slot, start:stop], work[k, slot, start:stop])
-        finite = True
-        for j in range(size - 1):
+        changed = False
+        for j in range(count):
             norms[j] = math.sqrt(factor[j, j])
-            finite &= math.isfinite(norms[j])
-        if finite:
+            if attempt == 0 and not 1 / _LARGEST_SLOPE < norms[j] < _LARGEST_SLOPE:
+                units[j] = _tame(work[j, slot])
+                changed |= units[j] != 1.0 or norms[j] != 0
+        if not changed:
             break
-        # A finite value with an undefined slope is 0 * inf, as for x**b at x = 0: it is flat.
-        for j in range(size - 1):
+    if not cholesky(factor, count, _CHOLESKY_PIVOT):
+        triangle[:] = 0.0
+        for start in range(0, points, CHUNK):
+            some = min(CHUNK, points - start)
+            for j in range(count + 1):
+                for i in range(some):
+                    rows[j, i] = work[j, slot, start + i]
+            absorb(factor, rows, some)
+        deflate(factor, norms, precision, rows)
+    for j in range(count):
+        if units[j] != 1.0:
+            norms[j] *= units[j]
+            for i in range(j + 1):
+                factor[i, j] *= units[j]
             for i in range(points):
-                if not abs(work[j, slot, i]) < _LARGEST_SLOPE:
-                    work[j, slot, i] = 0.0
-    if cholesky(factor, size - 1, _CHOLESKY_PIVOT):
-        return
-    factor[:] = 0.0
-    for start in range(0, points, CHUNK):
-        count = min(CHUNK, points - start)
-        for j in range(size):
-            for i in range(count):
-                rows[j, i] = work[j, slot, start + i]
-        absorb(factor, rows, count)
-    deflate(factor, norms, precision, rows)
+                work[j, slot, i] *= units[j]
+    units[:] = 0.0
+
+
+@routine
+def _tame(column: Floats) -> float:
+    """Make a column safe to square. Returns the unit that it is now in."""
+    largest = 0.0
+    for i in range(len(column)):
+        # A finite value with an undefined slope is 0 * inf, as for x**b at x = 0: it is flat.
+        if not 1 / _FLAT_SLOPE < abs(column[i]) < _FLAT_SLOPE:
+            column[i] = 0.0
+        largest = max(largest, abs(column[i]))
+    if largest == 0:
+        return 1.0
+    for i in range(len(column)):
+        column[i] /= largest
+    return largest
 
 
 @routine

@@ -13,7 +13,7 @@ from misspec.fitting.arguments.fit_options import (
 )
 from misspec.io.values import as_floats, is_from, named_columns
 from misspec.models.inputs import Inputs, Layout
-from misspec.solve.problems import UNWEIGHTED
+from misspec.solve.problems import SMALLEST_VALUES, UNWEIGHTED
 from misspec.weights.variance_law import law_behind
 from misspec.weights.weighting import FitSample, Weighting
 
@@ -30,6 +30,8 @@ def read_response(y: ArrayLike, *, batch: bool) -> Floats:
         raise InputError(f"y must be one-dimensional, not {values.shape}; fit_many takes a batch")
     if values.size == 0:
         raise InputError("y is empty")
+    if not batch and 0 < np.fmax.reduce(np.abs(values)) < SMALLEST_VALUES:
+        raise InputError(f"y is too small to be squared, all below {SMALLEST_VALUES:g}: rescale it")
     return np.atleast_2d(values)
 
 

@@ -1,0 +1,1 @@
+"""How often a fit with no start reaches the minimum."""

@@ -1,0 +1,103 @@
+"""python -m benchmarks.starts [tuning] [held-out] [nist]: fits with no start.
+
+A fit succeeds if its sum of squares is as low as that of a fit started at the truth, or as the
+certified one. NIST's files are read from the folder that MISSPEC_DATA names.
+"""
+
+import argparse
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import misspec
+from benchmarks.starts.formulas import HELD_OUT, TUNING
+from misspec.models import evaluate_text
+from misspec.models.expression import expression_model
+from misspec.models.inputs import Inputs
+from tests import nist
+
+_SAME_RSS = 1e-4
+
+
+@dataclass(frozen=True)
+class Outcome:
+    reached: bool
+    status: str
+    seconds: float
+
+
+def attempt(model, x, y, least, seed=0, start=None):
+    began = time.process_time()
+    fits = misspec.fit_many(model, x, y[None], start=start, seed=seed, covariance="isj", threads=1)
+    seconds = time.process_time() - began
+    reached = fits.rss[0] <= least * (1 + _SAME_RSS) + 1e-24 * (y @ y)
+    return Outcome(bool(reached), fits.status[0], seconds)
+
+
+def as_black_box(text, names):
+    model = expression_model(text, ("x",), tuple(names))
+
+    def function(x, *params):
+        inputs = Inputs(("x",), np.asarray(x).reshape(1, 1, len(x)))
+        return model.evaluate(np.array([params], float), inputs)[0, 0]
+
+    return function
+
+
+def simulated(formula, options):
+    for seed in range(options.first, options.first + options.sets):
+        truth, y = formula.simulate(np.random.default_rng(seed))
+        best = misspec.fit_many(formula.text, formula.x, y[None], start=truth, restarts=0)
+        model, unknown = formula.text, dict.fromkeys(truth, np.nan)
+        if options.black_box:
+            model = as_black_box(formula.text, list(truth))
+        yield attempt(model, formula.x, y, best.rss[0], start=unknown)
+
+
+def certified(name, options):
+    problem = nist.nonlinear(Path(os.environ["MISSPEC_DATA"]), name)
+    known = {f"b{k + 1}": value for k, value in enumerate(problem.params)}
+    start = misspec.fit_many(problem.model, problem.x, problem.y[None], start=known, restarts=0)
+    least = np.sum((problem.y - evaluate_text(problem.model, problem.x | known)) ** 2)
+    for seed in range(options.first, options.first + options.seeds):
+        yield attempt(problem.model, problem.x, problem.y, min(least, start.rss[0]), seed)
+
+
+def row(name, outcomes):
+    silent = sum(not each.reached and each.status == "ok" for each in outcomes)
+    seconds = [each.seconds for each in outcomes]
+    reached = f"{sum(each.reached for each in outcomes)}/{len(outcomes)}"
+    return f"| {name} | {reached} | {silent} | {np.median(seconds):.3f} | {max(seconds):.3f} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["tuning", "held-out", "nist"])
+    parser.add_argument("--sets", type=int, default=10, help="data sets for each formula")
+    parser.add_argument("--seeds", type=int, default=20, help="seeds for each NIST problem")
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--only", default="", help="a part of the names to run")
+    parser.add_argument("--black-box", action="store_true", help="hide the formulas' structure")
+    options = parser.parse_args()
+    parts = {
+        "tuning": {formula.name: simulated(formula, options) for formula in TUNING},
+        "held-out": {formula.name: simulated(formula, options) for formula in HELD_OUT},
+        "nist": {name: certified(name, options) for name in nist.NONLINEAR},
+    }
+    misspec.fit("a*exp(-x/tau)", [0, 1, 2, 3], [8, 4.1, 2, 1.1])  # Loads the kernels.
+    for part in options.parts:
+        print(f"\n| {part} | Reached | Missed, ok | Median s | Longest s |\n|---|--:|--:|--:|--:|")
+        every = []
+        for name, attempts in parts[part].items():
+            if options.only in name:
+                every += (outcomes := list(attempts))
+                print(row(name, outcomes), flush=True)
+        if every:
+            print(row("All", every))
+
+
+if __name__ == "__main__":
+    main()

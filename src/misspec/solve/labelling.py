@@ -1,0 +1,110 @@
+"""Among parameters that give the same curve, choosing those that a user would expect.
+
+The start decides first, then names such as top and bottom, then positive values, and last the
+order: of two like terms, the first has the lower place, time or rate.
+"""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from misspec.arrays import Bools, Floats
+from misspec.solve.problems import Problems
+from misspec.solve.roles import ParameterRoles, find_roles
+from misspec.solve.symmetries import Move, find_symmetries
+
+_TIE = 1e-6  # Relative, between two labellings' distances from the start.
+_SAME_FIT = 1e-7  # The relative rise in rss that making up for a move may leave.
+_LARGER = re.compile(r"top|high|hi(?![a-z])|max|upper|^k_?a$|^k_?abs", re.IGNORECASE)
+_SMALLER = re.compile(r"bot|(?<!s)low|lo(?![a-z])|min|^k_?el?$", re.IGNORECASE)
+_FASTER, _SLOWER = re.compile("fast", re.IGNORECASE), re.compile("slow", re.IGNORECASE)
+
+
+def relabelled(problems: Problems, params: Floats, start: Floats) -> Floats:
+    """Each fit (m, p) in the equivalent form that is most like its `start`, or else the usual."""
+    roles = find_roles(problems)
+    moves, params = find_symmetries(roles), params.copy()
+    misses = problems.residuals(params)
+    allowed = np.vecdot(misses, misses) * (1 + _SAME_FIT) + problems.rounding
+    for _ in range(len(moves) + 1):
+        changed = False
+        for move in moves:
+            if not len(which := np.flatnonzero(_may_help(move, roles, params, start))):
+                continue
+            some = problems.take(which)
+            moved = _unwound(move.apply(some, params[which], roles.linear), moves, start[which])
+            misses = some.residuals(moved)
+            better = np.vecdot(misses, misses) <= allowed[which]
+            better &= _within(some, moved).all(-1)
+            better &= _preferred(move, roles, moved, params[which], start[which])
+            params[which[better]], changed = moved[better], changed or bool(better.any())
+        if not changed:
+            break
+    return np.where(_within(problems, turned := _unwound(params, moves, start)), turned, params)
+
+
+def strays_from(start: Floats, params: Floats) -> Bools:
+    """Whether a sign, or the order of two parameters, is the reverse of what the start had."""
+    given = np.concatenate([start, np.zeros((len(start), 1))], -1)
+    found = np.concatenate([params, np.zeros((len(start), 1))], -1)
+    order = np.lexsort((found, given))
+    return np.asarray((np.diff(np.take_along_axis(found, order, -1)) < 0).any(-1))
+
+
+def _within(problems: Problems, params: Floats) -> Bools:
+    return (params >= problems.lower) & (params <= problems.upper)
+
+
+def _unwound(params: Floats, moves: tuple[Move, ...], start: Floats) -> Floats:
+    """Each phase moved by whole turns to lie near its start, or else near zero."""
+    phases = [j for move in moves for j in move.turned]
+    params, away = params.copy(), params[:, phases] - np.nan_to_num(start[:, phases])
+    params[:, phases] -= 2 * np.pi * np.rint(away / (2 * np.pi))
+    return params
+
+
+def _may_help(move: Move, roles: ParameterRoles, params: Floats, start: Floats) -> Bools:
+    """A guess from the move alone, which spares making up for most that would not be kept."""
+    known = np.asarray(np.isfinite(params).all(-1))
+    if move.turned or (move.flipped and move.exchanges):
+        return known
+    exchanged = Move(move.exchanges, move.flipped).moved(params)
+    return known & _preferred(move, roles, exchanged, params, start)
+
+
+def _preferred(move: Move, roles: ParameterRoles, new: Floats, old: Floats, start: Floats) -> Bools:
+    """Whether the first of the costs that differs between the two is lower for the new."""
+    better, decided = np.zeros((2, len(new)), bool)
+    costs = (_costs(move, roles, params, start) for params in (new, old))
+    for after, before in zip(*costs, strict=True):
+        differs = np.abs(after - before) > _TIE * (np.abs(after) + np.abs(before))
+        better |= differs & ~decided & (after < before)
+        decided |= differs
+    return better
+
+
+def _costs(move: Move, roles: ParameterRoles, params: Floats, start: Floats) -> Iterator[Floats]:
+    assert roles.probe is not None
+    names = roles.probe.model.names
+    for pair in move.exchanges:
+        # Of two values, the larger start's parameter takes the larger; a lone start, the nearer.
+        own, given = params[:, pair], start[:, pair]
+        in_order = -np.sign(np.diff(own) * np.diff(given))[:, 0]
+        yield np.where(np.isnan(in_order), np.nansum(np.abs(own - given), -1), in_order)
+    signed = [list(move.flipped), list(roles.linear) if move.turned else []]
+    for chosen in signed:
+        yield (params[:, chosen] * start[:, chosen] < 0).sum(-1)
+    for first, second in move.exchanges:
+        hint = _size(names[first], roles.power[first]) - _size(names[second], roles.power[second])
+        yield hint * np.sign(params[:, second] - params[:, first])
+    for chosen in signed:
+        yield (params[:, chosen] < 0).sum(-1)
+    for first, second in move.exchanges:
+        yield np.sign(params[:, first] - params[:, second])
+
+
+def _size(name: str, power: float) -> float:
+    """1 if the name says that this is the larger of two values, -1 if the smaller, else 0."""
+    size = bool(_LARGER.search(name)) - bool(_SMALLER.search(name))
+    return size or float(np.sign(power)) * (bool(_SLOWER.search(name)) - bool(_FASTER.search(name)))

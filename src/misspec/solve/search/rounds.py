@@ -1,0 +1,144 @@
+"""Rounds of growing effort, until it is clear that no deeper minimum will turn up.
+
+All problems use the same random numbers, so a result does not depend on its neighbours in a batch.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from misspec.arrays import Bools, Floats
+from misspec.models.inputs import standardized
+from misspec.solve.neighbourhood import leftovers, representative
+from misspec.solve.problems import Problems
+from misspec.solve.roles import find_roles
+from misspec.solve.search.evolution import evolve, shake
+from misspec.solve.search.frequencies import find_paces
+from misspec.solve.search.heats import Rivals, heats
+from misspec.solve.search.proposals import Terrain
+from misspec.solve.search.summands import assemble, peak_amplitudes
+from misspec.solve.search.thresholds import scan
+
+
+@dataclass(frozen=True)
+class Effort:
+    points: int  # Longer data are sampled: a start need not be precise.
+    breadth: int  # The number of starts, relative to the first round's.
+    signs: tuple[int, ...]  # For each building of a sum: the sign of its peaks, or 0 for either.
+
+
+_ROUNDS = (
+    Effort(200, 1, (1,)),
+    Effort(300, 2, (-1,)),
+    Effort(400, 4, (0, 0)),
+    Effort(600, 8, (1, 0)),
+)
+_POINTS_A_PARAMETER = 12
+_FINALISTS = 3  # Of a sample's minima, the ones that are followed on all the rows.
+_STEP_BUDGET = 2e6  # Starts times rows times parameters squared: about a millisecond a step.
+_CALL_BUDGET = 80  # For a black box: starts times parameters.
+_MOST_STARTS = 16  # In the first round.
+_FEW_TERMS = 3  # A longer sum is never found by chance.
+# Residuals count as noise below this excess, in its standard errors, and this largest feature.
+_NOISE_EXCESS, _NOISE_FEATURE = 2.0, 4.5
+# A minimum is believed once this many starts end in it: if it leaves noise, and if it does not.
+_WITNESSES, _WITNESSES_OF_MISFIT = 2, 4
+
+
+def explore(
+    problems: Problems, guess: Floats, starts: int | None, seed: int, *, roam: bool
+) -> Rivals:
+    """Roughly the deepest minimum of each problem. A number of `starts` means one round.
+
+    `guess` (m, p) is NaN where unknown. The first round begins at its values, unless it may `roam`.
+    """
+    roles, model = find_roles(problems), problems.model
+    given = np.asarray(np.isfinite(guess).all(0)) & (not roam)
+    best = Rivals(guess[:, None].copy(), np.full((len(problems), 1), np.inf))
+    witnesses, unsure = np.zeros(len(problems), np.int64), np.arange(len(problems))
+    # With more to search than one scale, a first round may well agree on the wrong minimum.
+    rugged = len(roles.nonlinear) > 1 or model.oscillates or roles.is_place[roles.nonlinear].any()
+    for number, effort in enumerate(_ROUNDS[:1] if starts or model.redundant else _ROUNDS):
+        some, rng = problems.take(unsure), np.random.default_rng([seed, number])
+        points = max(effort.points, _POINTS_A_PARAMETER * len(model.names))
+        kept = tuple(j for j in roles.nonlinear if given[j] and not number)
+        terrain = Terrain(some, representative(some, points, rng), roles, guess[unsure], kept, rng)
+        before = Rivals(best.params[unsure], best.rss[unsure])
+        lines = starts or _starts(terrain, effort)
+        rivals, votes = _round(terrain, effort, lines, before if number else None)
+        after = _plainest(terrain, rivals + before)
+        best.params[unsure], best.rss[unsure] = after.params, after.rss
+        level = after.rss[:, 0] + after.tolerance(some)
+        witnesses[unsure] *= before.rss[:, 0] <= level
+        witnesses[unsure] += votes * (rivals.rss.min(-1) <= level)
+        believed = (witnesses[unsure] >= _WITNESSES) & _only_noise(some, after)
+        believed |= (witnesses[unsure] >= _WITNESSES_OF_MISFIT) & (number > 0 or not rugged)
+        if not len(unsure := unsure[~believed]):
+            break
+    return best
+
+
+def _starts(terrain: Terrain, effort: Effort) -> int:
+    model = terrain.sample.model
+    usual = min(2 + 2 * len(terrain.roles.nonlinear), _MOST_STARTS)
+    if model.redundant:
+        return usual
+    budget = _STEP_BUDGET / terrain.sample.y.shape[1] / len(model.names) ** 2
+    if not model.pointwise:
+        budget = _CALL_BUDGET / len(model.names)
+    return int(max(min(usual * effort.breadth, budget), 2))
+
+
+def _round(
+    terrain: Terrain, effort: Effort, starts: int, before: Rivals | None
+) -> tuple[Rivals, Floats]:
+    """Minima on all the rows, and how many independent starts ended in the best of them."""
+    problems, sample, roles = terrain.problems, terrain.sample, terrain.roles
+    model = problems.model
+    linear = () if model.redundant else roles.linear
+    is_sum = sum(bool(term.own) for term in roles.summands) > 1 and not model.redundant
+    many = is_sum and len(roles.summands) > _FEW_TERMS
+    found = evolve(terrain, 1 if many else starts, _unexplained(terrain))
+    if is_sum:
+        built = np.stack([assemble(terrain, found[:, 0], sign) for sign in effort.signs], 1)
+        found = built if many else np.concatenate([found, built], 1)
+    rivals = heats(sample, found, linear)
+    tolerance, lowest = rivals.tolerance(sample), rivals.rss.min(-1)
+    votes = (rivals.rss <= (lowest + tolerance)[:, None]).sum(-1) * np.isfinite(lowest)
+    if many:
+        # It has outlived an exchange of each term. Peaks of both signs may still be mimicry.
+        signs = np.sign(rivals.best().params[:, 0, peak_amplitudes(roles)])
+        votes *= np.where((signs == signs[:, :1]).all(-1), _WITNESSES, 1)
+    elif before and roles.nonlinear:
+        rivals += heats(sample, shake(terrain, starts, before.params[:, 0]), linear)
+    if sample is not problems:
+        rivals = heats(problems, rivals.best(_FINALISTS, tolerance).params, linear)
+    if thresholds := (*roles.jumps, *model.corners):
+        rivals = scan(problems, rivals.best().params[:, 0], thresholds, linear) + rivals
+    return rivals, votes
+
+
+def _unexplained(terrain: Terrain) -> Floats:
+    """The data less their straight-line trend, which shows where features and waves are."""
+    problems = terrain.problems
+    roots = problems.roots
+    y = np.where(roots > 0, problems.y * roots, 0.0)
+    for column in (roots, *(standardized(problems.inputs.columns, problems.present) * roots)):
+        y -= column * np.nan_to_num(np.vecdot(column, y) / np.vecdot(column, column))[:, None]
+    return y
+
+
+def _only_noise(problems: Problems, best: Rivals) -> Bools:
+    left = leftovers(problems, best.params[:, 0])
+    white = (left.excess - 1) * np.sqrt(problems.count) < _NOISE_EXCESS
+    return (white & (left.feature < _NOISE_FEATURE)) | (best.rss[:, 0] <= problems.rounding)
+
+
+def _plainest(terrain: Terrain, rivals: Rivals) -> Rivals:
+    """The deepest minimum. Of equal ones: the slowest of a wave's aliases, or the most positive."""
+    problems, roles = terrain.problems, terrain.roles
+    level = rivals.rss <= (rivals.rss.min(-1) + rivals.tolerance(problems))[:, None]
+    oddness = (rivals.params < 0).sum(-1) * 1e-3
+    for pace in find_paces(problems, roles, roles.nonlinear):
+        oddness += np.nan_to_num(pace.power * np.log(np.abs(rivals.params[..., pace.parameter])))
+    return rivals.pick(np.where(level, oddness, np.inf).argmin(-1)[:, None])
