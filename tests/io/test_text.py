@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import zipfile
 from unittest import mock
 
 import numpy as np
@@ -13,8 +14,10 @@ from numpy.testing import assert_array_equal
 
 from misspec.errors import InputError
 from misspec.io.tables import delimited
-from misspec.io.tables.delimited import text_table
-from misspec.io.tables.files import Dialect, open_table
+from misspec.io.tables.delimited import decoded, text_table
+from misspec.io.tables.files import open_table
+from misspec.io.tables.locations import find_file
+from misspec.io.tables.notation import Dialect
 from misspec.io.tables.variables import match_names, read_variables
 
 CLEAN = "t,y\n0.5,1234.5\n1.25,-2\n3,0.125\n"
@@ -28,8 +31,13 @@ def numbers_in(table, names):
     return {name: numbers[column].tolist() for name, column in columns.items()}
 
 
-def read(content, names="ty", decimal=None):
-    return numbers_in(text_table(io.BytesIO(content.encode()), decimal), names)
+def table_in(content, names="", **dialect):
+    text = decoded(io.BytesIO(content if type(content) is bytes else content.encode()), None)
+    return text_table(text, Dialect(**dialect), [[name] for name in names])
+
+
+def read(content, names="ty", **dialect):
+    return numbers_in(table_in(content, names, **dialect), names)
 
 
 SPELLINGS = {
@@ -49,7 +57,7 @@ SPELLINGS = {
     "closing rows": "well,t,y\nA,0.5,1234.5\nB,1.25,-2\nC,3,0.125\nMittelwert,1,4\nSEM,1,2\n",
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "fortran": CLEAN.replace("1234.5", "1.2345D+03"),
-    "title": "SortedRun 7, 2024\n\n" + CLEAN,
+    "title": "Run 7, 2024\n\n" + CLEAN,
     "export details": "Operator,Ann\nRate,100\n" + CLEAN,
     "excel separator": "sep=;\n" + EUROPEAN,
     "units in names": CLEAN.replace("t,y", "t (s),y [mV]"),
@@ -67,6 +75,21 @@ SPELLINGS = {
     "fenced": f"```csv\n{CLEAN}```\n",
     "index column": ",t,y\n0,0.5,1234.5\n1,1.25,-2\n2,3,0.125\n",
     "numbered columns": "t,y,10,20\n0.5,1234.5,1,1\n1.25,-2,1,1\n3,0.125,1,1\n",
+    "an open quote": 't,y,note\n0.5,1234.5,"big\n1.25,-2,ok\n3,0.125,ok\n',
+    "escaped quotes": 't,note,y\n0.5,"a 5\\" lens, f/8",1234.5\n1.25,,-2\n3,"\\"x\\"",0.125\n',
+    "units in every cell": "t,y\n0.5 s,1234.5 mV\n1.25 s,-2 mV\n3 s,0.125 mV\n",
+    "a note below": CLEAN + "\nNote: run 2, of 3, was repeated\n",
+    "statistics below": CLEAN + "\nAverage,400\nStd Dev,3\nN,3\n",
+    "labelled statistics": "g,t,y\nA,0.5,1234.5\nB,1.25,-2\nC,3,0.125\n\nMean,1,4\nN,3,3\n",
+    "three headers": CLEAN.replace("t,y", "t,y\ns,cps\nAvg,Smp"),
+    "a logger's headers": CLEAN.replace("t,y", "Logger,Site\nt,y\nAvg,Smp"),
+    "remarks in a few rows": CLEAN.replace("t,y", "t,y,note").replace("-2", "-2,odd, I think"),
+    "remarks with no heading": CLEAN.replace("-2", "-2,odd"),
+    "remarks between spaces": CLEAN.replace("-2", "-2,# odd one").replace(",", " "),
+    "a remark between rows": CLEAN.replace("\n3", "\nlamp changed here\n3"),
+    "row names from R": '"t" "y"\n"1" 0.5 1234.5\n"2" 1.25 -2\n"5" 3 0.125\n',
+    "printed by pandas": "      t       y\n0  0.50  1234.5\n1  1.25      -2\n2  3.00   0.125\n",
+    "commas in names only": " t, y\n#\n" + CLEAN[4:].replace(",", " ") + "# ---\n",
     "notes": 't,y,note\n0.5,1234.5,"a, b; c"\n1.25,-2,"two\nlines"\n3,0.125,\n',
 }
 
@@ -74,7 +97,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("block", [1 << 20, 64])
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_spellings_give_the_clean_numbers(spelling, block, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", block)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", block)
     assert read(SPELLINGS[spelling]) == EXPECTED
 
 
@@ -97,18 +120,20 @@ def test_missing_marks_keep_their_row(mark, row):
         (CLEAN.replace("1234.5", "about 5"), "'about 5', in data row 1 of column 'y'"),
         (CLEAN.replace("-2", "<2"), "'<2', in data row 2"),
         (CLEAN.replace("-2", "10\N{SUPERSCRIPT THREE}"), "is not a number"),
-        (CLEAN + "4\n5,6\n", "'4' has 1 cells"),
+        (CLEAN + "4\n5\n6\n7,8\n", "3 rows, such as '4'"),
         ("t,y\n0,5,1,5\n1,5,2,5\n", "does not name the 4 columns"),
         ("t;y\n1;1,234\n2;5,678\n", "--decimal"),
-        ("t;y\n0,5;1.234\n1,5;987\n", "--decimal"),
+        ("t\ty\n1\t1.234\n2\t987\n", "--decimal"),
         ("t;y\n1;1.234\n2;987\n", "--decimal"),
         ("t,y\n1 nM,1\n2 uM,2\n", "'1 nM'"),
         ("t,y\n1 nM,1\n0,1\n2,2\n", "'1 nM'"),
-        ('t,y,note\n1,2,"big\n3,4,ok\n5,6,ok\n', "quote before 'big'"),
+        ("t,y\n24-01-13,1\n24-01-14,2\n", "--date-order dmy or ymd"),
+        ("t,y\n31/01/2024,1\n30/01/2024,2\n01/29/2024,3\n", "'01/29/2024'.*not a date"),
+        ("t,y\n" + "".join(f"{hour % 24}:30,1\n" for hour in range(18, 28)), "midnight"),
         ("t;y\n1;1,5\n2;2,5\n3;3.5\n", "'3.5'"),
         ("t,y,y\n1,2,3\n4,5,6\n", "any of the columns"),
         ("t,y\n01/02/2024,1\n03/04/2024,2\n", "day or the month first"),
-        ("t\0,\0y\0", "not UTF-8"),
+        (bytes(range(256)), "neither text"),
     ],
 )
 def test_what_is_unclear_is_refused_with_its_cause(content, cause):
@@ -128,15 +153,15 @@ def test_the_fast_route_reads_as_the_careful_one(lines, end):
     content = end.join([*rows, *["x,1.5,2.5"] * 12]).encode()
     found = []
     for block in 100, 1 << 20:
-        with mock.patch.object(delimited, "BLOCK_BYTES", block):
-            numbers, labels = read_variables(text_table(io.BytesIO(content)), ["t", "y"], ["g"])
+        with mock.patch.object(delimited, "BLOCK_CHARACTERS", block):
+            numbers, labels = read_variables(table_in(content), ["t", "y"], ["g"])
         found.append([numbers, labels["g"].codes, labels["g"].names])
     np.testing.assert_equal(*found)
 
 
 def test_tables_under_one_header_are_joined_with_a_note():
-    table = text_table(io.BytesIO((CLEAN * 2).encode()))
-    assert numbers_in(table, "t")["t"] == EXPECTED["t"] * 2 and "header" in table.notes[0]
+    table = table_in((CLEAN * 2).encode())
+    assert numbers_in(table, "t")["t"] == EXPECTED["t"] * 2 and "header" in table.omissions[0]
 
 
 def test_the_user_settles_the_decimal_mark():
@@ -154,6 +179,15 @@ def test_the_user_settles_the_decimal_mark():
         ("1/31/2024", "2/2/2024 12:00 PM"),
         ("31.01.2024", "02.02.2024 12:00"),
         ("31 Jan 2024", "2 Feb 2024 12:00"),
+        ("1/31/24", "2/2/24 12:00"),
+        ("31.12.99", "2.1.00 12:00"),
+        ("31-Jan-24", "02-Feb-24 12:00"),
+        ('"Jan 31, 2024"', '"February 2nd, 2024 12:00 PM"'),
+        ('"Wed, 31 Jan 2024 00:00:00 GMT"', "Fri Feb  2 12:00:00 2024"),
+        ("2024/1/31", "2024/2/2 12:00"),
+        ("0:00", "60:00"),
+        ("00:00:00", '"2 days, 12:00:00"'),
+        ("0h 0min", "2d 12h"),
     ],
 )
 def test_dates_count_days_from_the_earliest(dates):
@@ -179,15 +213,15 @@ def test_any_text_is_read_or_refused(content):
 
 
 def test_labels_stay_text_across_blocks(monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 20)
-    table = text_table(io.BytesIO(b"g,y\n007,1\n7,2\nNA,3\n,4\n007,5\nTotal,6\nTotal,7\n"))
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 20)
+    table = table_in(b"g,y\n007,1\n7,2\nNA,3\n,4\n007,5\nTotal,6\nTotal,7\n")
     labels = read_variables(table, ["y"], ["g"])[1]["g"]
     assert labels.names == ["007", "7", "NA", "Total"]
     assert labels.codes.tolist() == [0, 1, 2, -1, 0, 3, 3]
 
 
 def test_labels_that_look_alike_are_pointed_out():
-    table = text_table(io.BytesIO(b"g,y\nControl,1\ncontrol.,2\n"))
+    table = table_in(b"g,y\nControl,1\ncontrol.,2\n")
     assert len(read_variables(table, ["y"], ["g"])[1]["g"].names) == 2
     assert "'Control' and 'control.'" in table.notes[0]
 
@@ -202,7 +236,7 @@ def test_labels_that_look_alike_are_pointed_out():
     ],
 )
 def test_case_tells_parameters_from_columns(header, model, inputs):
-    table = text_table(io.BytesIO(f"{header}\n1,2,3\n".encode()))
+    table = table_in(f"{header}\n1,2,3\n".encode())
     found = match_names(table, ["y"], model.split(), [])
     del found["y"]
     assert found == inputs
@@ -218,14 +252,14 @@ def test_case_tells_parameters_from_columns(header, model, inputs):
 )
 def test_files(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    with open_table(tmp_path / name, Dialect()) as table:
+    with open_table(find_file(tmp_path / name), Dialect()) as table:
         assert numbers_in(table, "ty") == EXPECTED
 
 
 @pytest.mark.parametrize("suffix", ["csv.gz", "parquet", "xlsx", "fits", "xml", "tbl", "ecsv"])
 def test_a_corrupt_file_is_named(tmp_path, suffix):
     (path := tmp_path / f"broken.{suffix}").write_bytes(b"not what it says\n" * 9)
-    with pytest.raises(InputError, match=r"^broken"), open_table(path, Dialect()):
+    with pytest.raises(InputError, match=r"^broken"), open_table(find_file(path), Dialect()):
         pass
 
 
@@ -239,8 +273,81 @@ def test_a_workbook_gives_its_first_table(tmp_path):
                 [None, *(cell * scale if cell in (0.5, 1.25, 3) else cell for cell in row)]
             )
     book.save(path := tmp_path / "book.xlsx")
-    with open_table(path, Dialect()) as table:
+    with open_table(find_file(path), Dialect()) as table:
         assert numbers_in(table, "ty") == EXPECTED
-        assert "'first'" in table.notes[0]
-    with open_table(path, Dialect(sheet="second")) as table:
+        assert "'first' and not 'second'" in table.omissions[0]
+    with open_table(find_file(path), Dialect(sheet="second")) as table:
         assert numbers_in(table, "t") == {"t": [1, 2.5, 6]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "hours"),
+    [(["11:30 AM", "1:00 PM"], [11.5, 13]), (["0:36.0", "90:00.0"], [0.01, 1.5])],
+)
+def test_clock_times_are_days(cells, hours):
+    found = read("t,y\n{},1\n{},2\n".format(*cells))
+    assert np.multiply(found["t"], 24) == pytest.approx(hours)
+
+
+def test_the_user_settles_the_order_of_dates():
+    doubtful = "t,y\n01/02/24,1\n01/03/24,2\n"
+    days = [read(doubtful, date_order=order)["t"][1] for order in ("dmy", "mdy", "ymd")]
+    assert days == [29, 1, 28]
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "values"),
+    [
+        ("01/02/2024;1,500", "13/02/2024;2,5", ([0, 12], [1.5, 2.5])),
+        ("01/02/2024\t1.500", "02/13/2024\t2,5", ([0, 42], [1500, 2.5])),
+        ("01/02/2024 1.500", "2/13/2024 2.5", ([0, 42], [1.5, 2.5])),
+    ],
+)
+def test_one_row_at_either_end_settles_the_whole_file(monkeypatch, early, late, values):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 200)
+    for order in 1, -1:
+        rows = ([early] * 100 + [late])[::order]
+        found = read("\n".join([f"t{early[10]}y", *rows]))
+        assert (found["t"][::order][-2:], found["y"][::order][-2:]) == values
+
+
+@pytest.mark.parametrize("broken", ["7", "0,5,1,5", "0,5,1,ok"])
+def test_a_broken_row_is_counted_and_spoils_no_other(broken):
+    table = table_in(CLEAN.replace("\n3", f"\n{broken}\n3"))
+    assert_array_equal(numbers_in(table, "ty")["y"], [1234.5, -2, np.nan, 0.125])
+    assert "1 of the rows" in table.omissions[0] and repr(broken) in table.omissions[0]
+
+
+def test_labels_with_spaces_are_not_cut_short():
+    with pytest.raises(InputError):
+        read_variables(table_in("y g\n1 a\n2 a\n3 a\n" + "4 drug b\n5 drug c\n" * 2), ["y"], ["g"])
+
+
+def test_a_stray_cell_far_away_is_never_spanned(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("t", "y"), *zip(*EXPECTED.values(), strict=True)]:
+        book.active.append(row)
+    book.active["ZZ1048576"] = 5  # The rectangle up to here would take 23 GB.
+    book.save(path := tmp_path / "stray.xlsx")
+    dense = mock.patch("misspec.io.tables.workbook._rows", side_effect=MemoryError)
+    with dense, open_table(find_file(path), Dialect()) as table:
+        assert numbers_in(table, "ty") == EXPECTED
+
+
+def test_an_archive_is_a_folder(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "data.zip", "w") as archive:
+        archive.writestr("__MACOSX/._a.csv", "\0")
+        archive.writestr("run/a.csv", CLEAN)
+    with open_table(find_file(path), Dialect()) as table:
+        assert numbers_in(table, "ty") == EXPECTED
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("run/b.csv", CLEAN)
+    with pytest.raises(InputError, match=r"holds 2, a\.csv, b\.csv"):
+        find_file(path)
+
+
+def test_the_user_names_a_rarer_encoding():
+    stream = io.BytesIO(CLEAN.replace("y", "сила").encode("cp1251"))
+    assert text_table(decoded(stream, "cp1251"), Dialect()).names == ["t", "сила"]
+    with pytest.raises(InputError, match="no text encoding"):
+        Dialect(encoding="klingon")

@@ -93,7 +93,7 @@ def catalogue(simulate, tmp_path):
 def test_results_are_replaced_only_on_request(catalogue, suffix):
     output = catalogue.with_name(f"out.{suffix}")
     record = write_periods(catalogue, output, **NARROW)
-    assert record["settings"]["period_range"] == [0.45, 0.75] and record["schema_version"] == 1
+    assert record["settings"]["period_range"] == [0.45, 0.75] and record["schema_version"] == 2
     written = getattr(pd, f"read_{suffix}")(output)
     assert_allclose(written.period, find_periods(catalogue, **NARROW).period)
     stamp = output.stat().st_mtime_ns

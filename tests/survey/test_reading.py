@@ -117,12 +117,12 @@ def test_empty_and_uneven_lists_spoil_only_their_own_source():
 
 def test_every_dropped_row_has_its_reason(tmp_path):
     rows = ["15,.1,0,zg", ",.1,0,zg", "99.99,99.99,0,zg", ">17.2,.1,0,zg", "15,.1,32768,zg"]
-    rows += ["15,0,0,zg", "15,.1,0,zr"]
+    rows += ["15,0,0,zg", "15,.1,0,zr", "16,.1,0,zg", "17,.1,0,zg"]
     path = tmp_path / "star.csv"
     path.write_text("mjd,mag,magerr,catflags,filtercode\n" + "".join(f"1,{r}\n" for r in rows))
     reasons = {"missing": 1, "non-detection": 2, "flagged": 1, "other-band": 1, "bad-error": 1}
     assert read(path, band="g")["star"].dropped == reasons
-    assert len(read(path, keep_flagged=True)["star"].time) == 3
+    assert len(read(path, keep_flagged=True)["star"].time) == 5
     with pytest.raises(InputError, match="no row is in the band 'V'"):
         read(path, band="V")
 
@@ -252,7 +252,7 @@ def test_a_folder_is_a_source_for_each_file(tmp_path):
 def test_files_that_measure_different_things_are_not_mixed(tmp_path):
     for name, header in {"a": "mjd,mag", "b": "hjd,mag", "c": "mjd,flux"}.items():
         (tmp_path / f"{name}.csv").write_text(f"id,{header}\n1,2,3\n")
-    assert "hjd, mjd" in read(str(tmp_path / "[ab].csv"))["1"].problem
+    assert "different dates" in read(str(tmp_path / "[ab].csv"))["1"].problem
     assert "fluxes" in read(str(tmp_path / "[ac].csv"))["1"].problem
 
 
@@ -281,7 +281,7 @@ def test_a_catalogue_larger_than_a_run_loses_nothing(
     monkeypatch.setattr(job, "MOST_BYTES_IN_MEMORY", 0)
     monkeypatch.setattr(runs, "RUN_ROWS", 1500)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 50_000)
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 30_000)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 30_000)
     monkeypatch.setattr(parquet, "CHUNK_ROWS", 500)
     frame = simulate([f"{k:0{k % 30}}" for k in range(400)])
     frame = frame.sample(frac=1, random_state=0) if shuffled else frame
@@ -290,7 +290,7 @@ def test_a_catalogue_larger_than_a_run_loses_nothing(
         path, row_group_size=700
     )
     with open_catalogue(path, make_selection(), Pool(1), False) as catalogue:
-        sizes = [len(partition.read()) for partition in catalogue.partitions]
+        sizes = [len(partition.read().rows) for partition in catalogue.partitions]
         found = [(source.id, source.time.tolist()) for source in catalogue.sources()]
     assert len(sizes) > 5 and max(sizes) < 2500
     assert sorted(found) == [(name, rows.time.tolist()) for name, rows in frame.groupby("id")]

@@ -16,6 +16,7 @@ from misspec.cli.options import note
 from misspec.cli.period_command import period
 from misspec.cli.reproduce_command import reproduce
 from misspec.errors import MisspecError
+from misspec.runtime.termination import unwinding_on_sigterm
 
 _INTERRUPTED = 130
 
@@ -45,12 +46,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), unwinding_on_sigterm():
             warnings.showwarning = _show_warning
             status = app(arguments, prog_name="misspec", standalone_mode=False)
         sys.stdout.flush()
-    except typer.TyperException as error:
-        return _fail(getattr(error, "format_message", error.__str__)(), 2)
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
     except MisspecError as error:
         return _fail(str(error))
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
@@ -61,6 +62,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {reason}" if error.filename else reason)
     except MemoryError:
         return _fail("there is not enough memory")
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer's releases differ in this error's class.
+            raise
+        return _fail(error.format_message(), 2)
     if status == _INTERRUPTED:
         note("interrupted")
     return int(status or 0)

@@ -1,6 +1,5 @@
 """`misspec fit`: its options."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -12,7 +11,7 @@ _COVARIANCES = "auto, isj, known-sigma, hc0 to hc3, matched, plugin, cluster, ha
 
 
 def fit(
-    file: Annotated[Path, Argument(metavar="FILE", help="A table: CSV, xlsx, Parquet, FITS...")],
+    file: Annotated[str, Argument(metavar="FILE", help="A table (CSV, xlsx...), its URL, or -.")],
     formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ a*exp(-t/tau) + c".')],
     sigma: Annotated[
         str | None,
@@ -46,6 +45,8 @@ def fit(
     restarts: Annotated[int | None, Option(metavar="N", help="Further starts to try.")] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="For restarts and the bootstrap.")] = 0,
     decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+    encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
     as_json: shared.Json = False,
     as_csv: shared.Csv = False,
@@ -61,7 +62,7 @@ def fit(
     from misspec.cli.fit_data import FormulaRoles, read_problem
     from misspec.cli.fit_run import run_by, run_fit
     from misspec.cli.pictures import check_pictures
-    from misspec.io.tables.files import Dialect
+    from misspec.io.tables.notation import Dialect
 
     style = shared.output_style(as_json, as_csv)
     if by and (plot or report):
@@ -74,7 +75,7 @@ def fit(
     }
     parameters = {name for values in by_name.values() for name in values}
     roles = FormulaRoles(formula, parameters, sigma, inputs, groups, by, shared.listed(stack))
-    problem = read_problem(file, Dialect(decimal, sheet), roles)
+    problem = read_problem(file, Dialect(decimal, sheet, encoding, date_order), roles)
     options = {option: values for option, values in by_name.items() if values}
     options |= {"weights": weights, "covariance": covariance, "seed": seed, "threads": workers}
     options |= {} if restarts is None else {"restarts": restarts}

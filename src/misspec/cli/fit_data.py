@@ -1,8 +1,8 @@
 """`misspec fit`: from a file and a formula to the arguments of a fit."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ import numpy as np
 from misspec.arrays import Bools, Floats
 from misspec.cli.options import listed, note
 from misspec.errors import InputError
-from misspec.io.tables.files import Dialect, open_table
+from misspec.io.tables.files import open_table
+from misspec.io.tables.locations import find_file
+from misspec.io.tables.notation import Dialect
 from misspec.io.tables.stacking import HEADING, stack_rows, stacked_columns, unnamed_neighbours
 from misspec.io.tables.table import Table
 from misspec.io.tables.variables import Labels, cross_labels, match_names, read_variables
@@ -55,12 +57,14 @@ class _Chosen:
         return list(dict.fromkeys(name for names in self.labelled.values() for name in names))
 
 
-def read_problem(path: Path, dialect: Dialect, roles: FormulaRoles) -> FitArguments:
+def read_problem(path: str, dialect: Dialect, roles: FormulaRoles) -> FitArguments:
     response, model = split_formula(roles.formula)
     if not response:
         raise InputError(f'the formula must name the column to fit, as in "y ~ {model[:60]}"')
     used = names_in(model)
-    with open_table(path, dialect) as table:
+    named = [[name] for name in (roles.sigma, roles.by, roles.groups) if name]
+    needs = [[response, *re.findall(r"\w+", response)], used, *named]
+    with open_table(find_file(path), dialect, needs) as table:
         # A name such as "Signal (mV)" needs no backticks where it is the whole response.
         outputs = (response,) if response in table.names else names_in(response)
         extras, constant = _extras(table, roles)
@@ -69,7 +73,7 @@ def read_problem(path: Path, dialect: Dialect, roles: FormulaRoles) -> FitArgume
         wanted = dict.fromkeys([*columns.values(), *extras.values(), *stack])
         in_table = [name for name in chosen.labels if not (stack and name == HEADING)]
         numbers, labels = read_variables(table, wanted, in_table, optional=stack)
-    for text in table.notes:
+    for text in [*table.notes, *table.omissions]:
         note(text)
     if stack:
         note(f"{outputs[0]} is the columns {', '.join(map(repr, stack))}, stacked")

@@ -14,7 +14,7 @@ def learn(
     files: shared.Files,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The prior to write.")],
     periods: Annotated[
-        Path | None,
+        str | None,
         Option(metavar="FILE", help="A table of id and period. Only its sources are used."),
     ] = None,
     min_period: shared.MinPeriod = None,
@@ -30,6 +30,8 @@ def learn(
     error: shared.Error = None,
     band_column: shared.BandColumn = None,
     decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+    encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
     workers: shared.Workers = None,
 ) -> None:

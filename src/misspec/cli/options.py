@@ -21,10 +21,12 @@ Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw to a .png, .pdf or .svg file.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained .html page.")]
 Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+DateOrder = Annotated[str | None, Option(metavar="ORDER", help="For 1/2/24: dmy, mdy or ymd.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file, such as cp1251.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet, or the FITS table, to read.")]
 Workers = Annotated[int | None, Option(metavar="N", min=1, help="Cores to use.  [default: all]")]
 
-Files = Annotated[list[str], Argument(metavar="FILE...", help="Files, folders or globs.")]
+Files = Annotated[list[str], Argument(metavar="FILE...", help="Files, folders, globs, URLs, or -.")]
 MinPeriod = Annotated[float | None, Option(metavar="P", help="The shortest period to search.")]
 MaxPeriod = Annotated[float | None, Option(metavar="P", help="The longest period to search.")]
 Band = Annotated[list[str] | None, Option(metavar="NAME", help="Use only these bands: g or g,r.")]
@@ -53,7 +55,10 @@ def curve_options(given: Mapping[str, Any]) -> dict[str, Any]:
         "period_range": None if ends == (None, None) else ends,
         "columns": {role: given[key] for role, key in roles.items() if given[key] is not None},
         "band": listed(given["band"]),
-        **{key: given[key] for key in ("keep_flagged", "decimal", "sheet")},
+        **{
+            key: given[key]
+            for key in ("keep_flagged", "decimal", "date_order", "encoding", "sheet")
+        },
     }
 
 

@@ -37,6 +37,8 @@ def period(
     error: shared.Error = None,
     band_column: shared.BandColumn = None,
     decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+    encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
     as_json: shared.Json = False,
     as_csv: shared.Csv = False,

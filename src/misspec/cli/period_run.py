@@ -70,8 +70,6 @@ def open_pool(workers: int | None, scheduler: str | None) -> Iterator[Pool]:
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {scheduler!r}: {error}") from error
     with client:
-        if not client.nthreads():
-            note("waiting for a worker to join the cluster")
         yield Pool(client=client)
 
 

@@ -14,6 +14,7 @@ from misspec.errors import InputError, MisspecError
 
 Row = Mapping[str, object]
 _FORMULA = re.compile(r"'*\s*[=+@\t\r-]")
+GUARDED = f"^'({_FORMULA.pattern})"  # The apostrophe that keeps it from running.
 
 
 class WriteError(MisspecError):
@@ -62,7 +63,7 @@ def _cell(value: object) -> object:
 
 def unguarded(cell: str) -> str:
     """The text that `write_csv` wrote as this cell."""
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+    return re.sub(GUARDED, r"\1", cell)
 
 
 def write_json_list(stream: IO[str], rows: Iterable[Row]) -> None:

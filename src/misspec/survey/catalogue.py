@@ -10,14 +10,13 @@ from pathlib import Path
 
 from misspec.errors import InputError
 from misspec.io.curves.column_roles import Selection
-from misspec.io.curves.extraction import read_observations
 from misspec.io.curves.measurements import ReadingLog
-from misspec.io.tables.files import find_files
-from misspec.io.tables.table import table_of
+from misspec.io.tables.locations import InputFile, find_files
 from misspec.survey.checkpoint import Checkpoint
-from misspec.survey.pieces import SortedInput, plan_pieces, read_piece
+from misspec.survey.pieces import Part, SortedInput, plan_pieces, read_frame, read_piece
 from misspec.survey.pool import Pool
 from misspec.survey.progress import progress_bar
+from misspec.survey.run_files import is_whole
 from misspec.survey.runs import Partition, plan_partitions, renamed_run
 from misspec.survey.sky import same_stars
 from misspec.survey.sources import Source, split_sources
@@ -57,8 +56,8 @@ class Catalogue:
             yield from split_sources(partition.read(), self.log.origins)
 
 
-def input_files(source: object) -> list[Path] | None:
-    """The files that a path, a glob or a sequence of them names; None for a table."""
+def input_files(source: object) -> list[InputFile] | None:
+    """The files that a path, a glob, a URL or a sequence of them names; None for a table."""
     paths = [source] if isinstance(source, str | os.PathLike) else source
     if isinstance(paths, Iterator | set) and not isinstance(paths, IOBase):
         paths = sorted(paths)
@@ -68,53 +67,73 @@ def input_files(source: object) -> list[Path] | None:
         return None
     files = find_files(paths)
     if not files:
-        raise InputError(f"there are no tables in {', '.join(map(str, paths)) or 'an empty list'}")
+        names = ", ".join(str(path).partition("?")[0].rpartition("@")[2] for path in paths)
+        raise InputError(f"there are no tables in {names or 'an empty list'}")
     return files
 
 
 def gather_table(frame: object, selection: Selection) -> Catalogue:
+    return _catalogue(read_frame(frame, selection))
+
+
+def gather_partitions(
+    delayed: Sequence[object], selection: Selection, pool: Pool, folder: Path, progress: bool
+) -> Catalogue:
+    """Read the partitions of a Dask or LSDB table into sorted runs in the folder."""
+    tasks = [partial(read_frame, d, selection, folder / f"run-{k}") for k, d in enumerate(delayed)]
     gathered = SortedInput()
-    gathered.add_rows(read_observations(table_of(frame), selection, gathered.log, "0"))
+    with progress_bar("reading", "pieces", len(tasks), 0, progress and len(tasks) > 1) as advance:
+        for read in pool.run(tasks):
+            gathered.add(read)
+            advance(1)
     return _catalogue(gathered)
 
 
 def gather_files(
-    files: Sequence[Path],
+    files: Sequence[InputFile],
     selection: Selection,
     pool: Pool,
     saved: Checkpoint | None,
     progress: bool,
 ) -> Catalogue:
     """Read the files, into memory or, given a checkpoint, into sorted runs in its folder."""
-    pieces, gathered = plan_pieces(files), SortedInput()
-    folder = saved.folder if saved else None
-    earlier = _read_earlier(saved) if saved else []
-    done = len(earlier)
-    for read in earlier:
-        gathered.add(read)
+    pieces, folder = plan_pieces(files), saved.folder if saved else None
+    reads = _read_earlier(saved) if saved else []
     tasks = [
         partial(read_piece, parts, selection, len(files) == 1, folder and folder / f"run-{k}")
         for k, parts in enumerate(pieces)
-    ]
-    with progress_bar(
-        "reading", "pieces", len(tasks), done, progress and len(tasks) > 1
-    ) as advance:
-        for read in pool.run(tasks[done:]):
+    ][len(reads) :]
+    here = any(file.is_stream for file in files)
+    shown = progress and len(pieces) > 1
+    with progress_bar("reading", "pieces", len(pieces), len(reads), shown) as advance:
+        for read in (task() for task in tasks) if here else pool.run(tasks):
             if saved:
                 saved.append("read", read.to_plain())
-            gathered.add(read)
+            reads.append(read)
             advance(1)
+    gathered = _whole_files(pieces, reads)
     log = gathered.log
     if not (gathered.runs and any(origin.columns for origin in log.origins.values())):
-        causes = [*log.skipped, *log.omissions, *map(_absent_ids, zip(selection.only))]
+        causes = [*log.skipped, *map(_absent_ids, zip(selection.only)), *log.omissions]
         raise InputError(next(iter(causes), f"{files[0].name}: there are no rows"))
     return _catalogue(gathered)
 
 
+def _whole_files(pieces: Sequence[list[Part]], reads: Sequence[SortedInput]) -> SortedInput:
+    """Of a file that was read in several pieces and broke in some, only one such piece counts."""
+    split = [parts[0].file if parts[0].row_groups else None for parts in pieces]
+    broken = {file: read for file, read in zip(split, reads, strict=True) if file and read.broken}
+    gathered = SortedInput()
+    for file, read in zip(split, reads, strict=True):
+        if not file or broken.get(file, read) is read:
+            gathered.add(read)
+    return gathered
+
+
 def _read_earlier(saved: Checkpoint) -> list[SortedInput]:
-    """The pieces that are read already; none, if somebody has deleted their rows to make room."""
+    """The pieces that are read already; none, if their rows have since been deleted or cut."""
     earlier = [SortedInput.from_plain(plain, saved.folder) for plain in saved.results("read")]
-    if all(Path(str(run.rows)).exists() for read in earlier for run in read.runs):
+    if all(is_whole(Path(str(run.rows))) for read in earlier for run in read.runs):
         return earlier
     saved.clear("read")
     return []
@@ -133,7 +152,7 @@ def check_selection(catalogue: Catalogue, selection: Selection) -> None:
 
 def _catalogue(gathered: SortedInput) -> Catalogue:
     runs, log = gathered.runs, gathered.log
-    if joined := same_stars(log.positions):
+    if joined := same_stars(log.split_ids):
         runs = [renamed_run(run, joined) for run in runs]
         log.notes += [
             f"{other} is at the position of {name}, and is taken as the same star"

@@ -13,7 +13,13 @@ from misspec.io.output import WriteError
 
 VERSION = 2
 _DATABASE = "checkpoint.sqlite"
+_SIGNS_OF_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _SCRATCH = ("run-*.rows", ".*.draft.*")
+
+
+class DamagedWorkError(InputError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{str(path)!r} is damaged or cut short: start afresh with --overwrite")
 
 
 class Checkpoint:
@@ -22,15 +28,26 @@ class Checkpoint:
     The database stays locked while it is open, so two runs can never share it.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, renew_if_damaged: bool = False) -> None:
         self.folder = folder
         if folder.exists() and not (
             exists(folder) or (folder.is_dir() and not any(folder.iterdir()))
         ):
             raise InputError(f"{str(folder)!r} is in the way of the checkpoint: move it")
+        try:
+            self._open()
+        except DamagedWorkError:
+            self.close()
+            if not renew_if_damaged:
+                raise
+            self._remove([*_SCRATCH, f"{_DATABASE}*"])
+            self._open()
+
+    def _open(self) -> None:
         with self._writing():
-            folder.mkdir(exist_ok=True)
-            self._database = sqlite3.connect(folder / _DATABASE, timeout=0.2, isolation_level=None)
+            self.folder.mkdir(exist_ok=True)
+            path = self.folder / _DATABASE
+            self._database = sqlite3.connect(path, timeout=0.2, isolation_level=None)
             self._database.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
                 "CREATE TABLE IF NOT EXISTS done (stage TEXT, value BLOB);"
@@ -38,7 +55,13 @@ class Checkpoint:
             )
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
             if version > VERSION:
-                raise InputError(f"a later misspec wrote {str(folder)!r}: upgrade to resume it")
+                raise InputError(
+                    f"a later misspec wrote {str(self.folder)!r}: upgrade to resume it"
+                )
+            if self._database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise DamagedWorkError(self.folder)
+            for (packed,) in self._database.execute("SELECT value FROM done"):
+                zlib.decompress(packed)  # This tests its checksum.
             self._database.execute(f"PRAGMA user_version = {VERSION}")
 
     def append(self, stage: str, value: object) -> None:
@@ -76,8 +99,11 @@ class Checkpoint:
     def _writing(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+        except (sqlite3.Error, OSError, zlib.error) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in _SIGNS_OF_DAMAGE or isinstance(error, zlib.error):
+                raise DamagedWorkError(self.folder) from error
+            if code == sqlite3.SQLITE_BUSY:
                 raise MisspecError(f"another run is using {str(self.folder)!r}") from error
             raise WriteError(f"cannot write to {str(self.folder)!r}: {error}") from error
 

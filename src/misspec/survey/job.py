@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from misspec.io.curves.column_roles import Selection
 from misspec.io.curves.measurements import key_of
+from misspec.io.values import is_from
+from misspec.runtime.termination import unwinding_on_sigterm
 from misspec.survey.catalogue import (
     Catalogue,
     check_selection,
     gather_files,
+    gather_partitions,
     gather_table,
     input_files,
 )
@@ -29,21 +34,40 @@ MOST_BYTES_IN_MEMORY = 8 << 20
 def open_catalogue(
     source: object, selection: Selection, pool: Pool, progress: bool
 ) -> Iterator[Catalogue]:
-    """A table or some files, gathered. Large files pass through a temporary folder."""
-    files = input_files(source)
+    """A table or some files, gathered. What may be large passes through a temporary folder."""
     with ExitStack() as stack:
-        if files is None:
+
+        def scratch() -> Path:
+            stack.enter_context(unwinding_on_sigterm())
+            # A cluster shares the working folder far more often than the temporary one.
+            parent = None if pool.client is None else Path.cwd()
+            folder = stack.enter_context(TemporaryDirectory(prefix=".misspec-", dir=parent))
+            stack.callback(pool.close)  # Workers would go on writing there.
+            return Path(folder)
+
+        if hasattr(type(source), "to_delayed"):
+            delayed = source.to_delayed()  # type: ignore[attr-defined]
+            selection = _with_own_positions(selection, source)
+            catalogue = gather_partitions(delayed, selection, pool, scratch(), progress)
+        elif (files := input_files(source)) is None:
             catalogue = gather_table(source, selection)
         else:
-            scratch = None
-            if sum(path.stat().st_size for path in files) > MOST_BYTES_IN_MEMORY:
-                # A cluster shares the working folder far more often than the temporary one.
-                parent = None if pool.client is None else Path.cwd()
-                folder = stack.enter_context(TemporaryDirectory(prefix=".misspec-", dir=parent))
-                scratch = stack.enter_context(closing(Checkpoint(Path(folder))))
-            catalogue = gather_files(files, selection, pool, scratch, progress)
+            large = sum(file.size for file in files) > MOST_BYTES_IN_MEMORY
+            large = large or any(file.is_stream for file in files)
+            saved = stack.enter_context(closing(Checkpoint(scratch()))) if large else None
+            catalogue = gather_files(files, selection, pool, saved, progress)
         check_selection(catalogue, selection)
         yield catalogue
+
+
+def _with_own_positions(selection: Selection, source: Any) -> Selection:
+    """An LSDB catalogue says which of its columns are the position."""
+    if not is_from(source, "lsdb"):
+        return selection
+    about = source.hc_structure.catalog_info
+    named = {"ra": about.ra_column, "dec": about.dec_column}
+    loaded = {role: name for role, name in named.items() if name in source.columns}
+    return replace(selection, columns=loaded | dict(selection.columns))
 
 
 def search_catalogue(
@@ -54,7 +78,7 @@ def search_catalogue(
     saved: Checkpoint | None = None,
 ) -> Iterator[list[Row]]:
     """Each partition's rows, in order: first those that the checkpoint holds, then new ones."""
-    last, observations = b"", 0
+    last, observations = "", 0
     for count, rows in saved_rows(saved) if saved else ():
         last, observations = key_of(str(rows[-1]["id"])), observations + count
         yield with_typed_ids(rows, catalogue.id_type)

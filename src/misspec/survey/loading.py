@@ -39,6 +39,9 @@ def load_periods(path: str | os.PathLike[str]) -> "pd.DataFrame":
         frame = pa.table(columns, schema.names).cast(schema).to_pandas()
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path.name!r} is not a whole file of misspec's periods") from error
+    written = sum(release["rows"] for release in record["made_by"]) if record else 0
+    if len(frame) < written:
+        raise InputError(f"{path.name!r} is cut short: it has {len(frame)} of {written} rows")
     frame.attrs = dict(record or {})
     return frame
 
@@ -51,7 +54,7 @@ def _stored_table(path: Path) -> pa.Table:
     with path.open(encoding="utf-8", newline="") as file:
         rows = json.load(file) if path.suffix.lower() == ".json" else list(_csv_rows(file))
     log, ids = ReadingLog(), [str(row["id"]) for row in rows]
-    log.keys(ids)
+    log.note_ids(ids)
     columns = {name: [row[name] for row in rows] for name in COLUMNS if name in rows[0]}
     return pa.table({"id": pa.array(ids).cast(log.id_type)} | columns)
 

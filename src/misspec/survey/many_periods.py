@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from misspec.errors import InputError
+from misspec.runtime.termination import unwinding_on_sigterm
 from misspec.survey import checkpoint
 from misspec.survey.catalogue import check_selection, gather_files, input_files
 from misspec.survey.checkpoint import Checkpoint
@@ -45,22 +46,25 @@ def find_periods(
     `status` and a `message`. The settings, and notes on the reading, are in the frame's `attrs`.
 
     Args:
-        frame_or_paths: A pandas, Polars, Arrow or astropy table, or a mapping of columns; or a
-            file, folder or glob, or a list of them. Its rows may be in any order, and may hold
-            lists. Rows that share an id are one source, whatever file they are in.
-        workers: The number of local processes; by default, one for each core.
+        frame_or_paths: A pandas, Polars, Arrow or astropy table, or a mapping of columns; an LSDB
+            catalogue or Dask data frame; or a file, folder, glob or URL, or a list of them. Its
+            rows may be in any order, and may hold lists. Rows that share an id are one source.
+        workers: The number of local processes; by default, one for each core that may be used.
         client: A Dask `Client`, whose workers then read the files and do the search.
         progress: Whether to show a progress bar on standard error.
         options: `period_range`, `frequency`, `method`, `harmonics`, `weights` and `prior` are as
             for `find_period`. The others say what to read:
 
-            columns: The column for any of the roles "id", "time", "mag", "flux", "error" and
-                "band", where the names that surveys use do not find it. None leaves a role unused.
+            columns: The column for any of the roles "id", "time", "mag", "flux", "error", "band",
+                "instrument", "ra" and "dec", where the names that surveys use do not find it.
+                None leaves a role unused.
             band: The band, or bands, to keep.
             only: The id, or ids, of the sources to keep.
             combine: Take all rows as one source, whatever their ids and files.
             keep_flagged: Keep the rows that a survey's quality flags reject.
-            decimal, sheet: The decimal mark of a text file, and the sheet of a workbook.
+            decimal, encoding, date_order: Of a text file that leaves them in doubt. The order is
+                "dmy", "mdy" or "ymd".
+            sheet: The sheet of a workbook, or the table of a FITS or VOTable file.
     """
     finder = PeriodFinder(**options)
     with (
@@ -111,11 +115,11 @@ def run_to_file(
 ) -> RunRecord:
     """`show` is given every row too, once the file is written."""
     files = input_files(paths)
-    if files is None:
-        raise InputError("a run that can resume needs files; for a table, use find_periods")
+    if files is None or any(file.is_stream for file in files):
+        raise InputError("a run that can resume needs files, and not a table or a pipe")
     # The shell's * finds what an earlier run of the same command wrote.
-    own = {results.path.resolve(), results.sidecar.resolve()}
-    files = [path for path in files if path.resolve() not in own]
+    own = {os.path.realpath(results.path), os.path.realpath(results.sidecar)}
+    files = [file for file in files if os.path.realpath(file.location) not in own]
     if not files:
         raise InputError(f"{results.path.name!r} cannot be both the input and the output")
     record = make_record(files, finder.settings())
@@ -127,7 +131,7 @@ def run_to_file(
             raise different_run(repr(results.path.name), changes)
         if show is None:
             return earlier
-    with closing(Checkpoint(results.checkpoint)) as saved:
+    with unwinding_on_sigterm(), closing(Checkpoint(results.checkpoint, overwrite)) as saved:
         record = _begin(saved, record, overwrite)
         try:
             catalogue = gather_files(files, finder.selection, pool, saved, progress)

@@ -13,12 +13,13 @@ from misspec.errors import InputError
 from misspec.io.curves.column_roles import ROLES, NoLightCurveError, Selection
 from misspec.io.curves.measurements import Origin
 from misspec.io.tables.columns import label_of
-from misspec.io.tables.files import Dialect
+from misspec.io.tables.notation import Dialect
 from misspec.io.values import as_times
 from misspec.periods.find import find_period
 from misspec.periods.priors.prior import SHIPPED, Prior, load_prior
 from misspec.periods.result import PeriodResult
 from misspec.survey.catalogue import gather_table
+from misspec.survey.hats import as_hats_partition
 from misspec.survey.runs import Partition
 from misspec.survey.schema import Row, failure_row, result_row, to_frame, with_typed_ids
 from misspec.survey.sources import Source, split_sources
@@ -37,6 +38,8 @@ class ReadingOptions(TypedDict, total=False):
     keep_flagged: bool
     decimal: str | None
     sheet: str | None
+    encoding: str | None
+    date_order: str | None
 
 
 class SurveyOptions(ReadingOptions, total=False):
@@ -54,7 +57,8 @@ class PeriodFinder:
     """A picklable function from a table of light curves to a table of periods.
 
     It suits `map_partitions` in LSDB and Dask, where each partition must hold whole sources: the
-    result has fixed columns, an empty table gives an empty result, and one thread is used.
+    result has fixed columns, an empty table gives an empty result, and one thread is used. For a
+    partition of a HATS catalogue it keeps the spatial index and the names of the position.
 
     Args:
         period_range, frequency, method, harmonics, weights, prior: As for `find_period`.
@@ -91,9 +95,11 @@ class PeriodFinder:
         except NoLightCurveError:
             if len(frame):
                 raise
-            return to_frame([], "int64")  # LSDB's empty margins lose their nested columns.
-        rows = with_typed_ids(self.rows(catalogue.sources(), 1), catalogue.id_type)
-        return to_frame([rows], catalogue.id_type)
+            found = to_frame([], "int64")  # LSDB's empty margins lose their nested columns.
+        else:
+            rows = with_typed_ids(self.rows(catalogue.sources(), 1), catalogue.id_type)
+            found = to_frame([rows], catalogue.id_type)
+        return as_hats_partition(found, frame, self.selection.columns)
 
     def search(self, source: Source, threads: int | None) -> PeriodResult:
         if source.problem:
@@ -118,8 +124,8 @@ class PeriodFinder:
         self, partition: Partition, origins: Mapping[int, Origin], threads: int
     ) -> tuple[int, list[Row]]:
         """How many observations the partition holds, and its sources' rows."""
-        observations = partition.read()
-        return len(observations), self.rows(split_sources(observations, origins), threads)
+        measured = partition.read()
+        return len(measured.rows), self.rows(split_sources(measured, origins), threads)
 
     def settings(self) -> dict[str, object]:
         """Everything that bears on the results, as plain values."""
@@ -150,6 +156,8 @@ def make_selection(
     keep_flagged: bool = False,
     decimal: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
     **unknown: object,
 ) -> Selection:
     if unknown:
@@ -160,7 +168,7 @@ def make_selection(
     if not isinstance(columns, Mapping | None):
         raise InputError('columns must map roles to names, as in {"time": "hjd"}')
     named = {role: "" if name is None else str(name) for role, name in (columns or {}).items()}
-    dialect = Dialect(decimal, sheet)
+    dialect = Dialect(decimal, sheet, encoding, date_order)
     return Selection(named, _texts(band), _texts(only), combine, keep_flagged, dialect)
 
 

@@ -2,19 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
-from os.path import commonpath
+from dataclasses import dataclass, field
 from pathlib import Path
+from posixpath import commonpath, dirname
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from misspec.errors import InputError
 from misspec.io.curves.column_roles import NoLightCurveError, Selection
-from misspec.io.curves.extraction import read_observations
-from misspec.io.curves.measurements import Origin, ReadingLog, unreadable
-from misspec.io.tables.files import format_of, open_table, uncompressed
+from misspec.io.curves.extraction import read_measurements
+from misspec.io.curves.measurements import Measurements, Origin, ReadingLog, unreadable
+from misspec.io.tables.files import open_table
+from misspec.io.tables.locations import InputFile
+from misspec.io.tables.table import Table, table_of
 from misspec.survey import runs
 from misspec.survey.runs import SortedRun
 
@@ -25,116 +26,138 @@ PIECE_BYTES, PIECE_FILES = 32 << 20, 200
 class Part:
     """A file, or some of its row groups. `name` is its source's id, if the file gives none."""
 
-    path: Path
+    file: InputFile
     name: str
     row_groups: tuple[int, int] | None = None
 
 
 @dataclass
 class SortedInput:
-    """The runs read from some of the input, and what was learned on the way."""
+    """The runs read from some of the input, and what was learned on the way.
 
+    Runs are saved beside `stem` if there is one. `broken` says that a file could not be read.
+    """
+
+    stem: Path | None = None
     runs: list[SortedRun] = field(default_factory=list)
     log: ReadingLog = field(default_factory=ReadingLog)
+    broken: bool = False
+    _unsorted: list[Measurements] = field(default_factory=list)
 
-    def add_rows(self, chunks: Iterable[np.ndarray], stem: Path | None = None) -> None:
-        """Sort chunks into runs, which are saved beside `stem` if there is one."""
-        for batch in _batches(chunks):
-            path = stem and stem.with_name(f"{stem.name}-{len(self.runs)}.rows")
-            self.runs.append(runs.make_run(batch, path))
+    def add_rows(self, chunks: Iterable[Measurements]) -> None:
+        held = sum(len(chunk.rows) for chunk in self._unsorted)
+        for chunk in chunks:
+            self._unsorted += [chunk] * (len(chunk.rows) > 0)
+            if (held := held + len(chunk.rows)) >= runs.RUN_ROWS:
+                self.finish()
+                held = 0
 
     def add(self, other: "SortedInput") -> None:
+        if other.runs:  # A source's rows keep the order of the input.
+            self.finish()
         self.runs += other.runs
         self.log.add(other.log)
+        self.add_rows(other._unsorted)
 
-    def to_plain(self) -> dict[str, Any]:
+    def finish(self) -> "SortedInput":
+        if self._unsorted:
+            path = self.stem and Path(f"{self.stem}-{len(self.runs)}.rows")
+            self.runs.append(runs.make_run(self._unsorted, path))
+            self._unsorted = []
+        return self
+
+    def to_plain(self) -> dict[str, object]:
         """For JSON. Runs are named without their folder, which may be reached by another path."""
-        saved = [asdict(run) | {"rows": Path(str(run.rows)).name} for run in self.runs]
-        found = vars(self.log)
-        return {"runs": saved} | {k: sorted(v) if type(v) is set else v for k, v in found.items()}
+        saved = [vars(run) | {"rows": Path(str(run.rows)).name} for run in self.runs]
+        log = {k: sorted(v) if type(v) is set else v for k, v in vars(self.log).items()}
+        return {"runs": saved, "log": log, "broken": self.broken}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any], folder: Path) -> "SortedInput":
         saved = [SortedRun(**run | {"rows": str(folder / run["rows"])}) for run in plain["runs"]]
-        origins = {int(code): Origin(*origin) for code, origin in plain["origins"].items()}
-        log = ReadingLog(**{name: plain[name] for name in vars(ReadingLog())})
-        log.origins, log.id_kinds, log.bands = origins, set(log.id_kinds), set(log.bands)
-        return cls(saved, log)
+        log = ReadingLog(**plain["log"])
+        log.origins = {int(code): Origin(*origin) for code, origin in log.origins.items()}
+        log.id_kinds, log.bands = set(log.id_kinds), set(log.bands)
+        return cls(None, saved, log, plain["broken"])
 
 
-def plan_pieces(files: Sequence[Path]) -> list[list[Part]]:
+def plan_pieces(files: Sequence[InputFile]) -> list[list[Part]]:
     """Small files together, and a large Parquet file in several pieces."""
     pieces: list[list[Part]] = []
     held = PIECE_BYTES
-    for path, name in zip(files, _source_names(files), strict=True):
-        size = path.stat().st_size
-        if size > PIECE_BYTES and format_of(path) == "parquet":
+    for file, name in zip(files, _source_names(files), strict=True):
+        if file.size > PIECE_BYTES and file.format == "parquet" and file.can_be_read_in_parts:
             from misspec.io.tables.parquet import split_row_groups
 
-            pieces += [[Part(path, name, rows)] for rows in split_row_groups(path, PIECE_BYTES)]
+            pieces += [[Part(file, name, rows)] for rows in split_row_groups(file, PIECE_BYTES)]
             held = PIECE_BYTES
             continue
         if held >= PIECE_BYTES or len(pieces[-1]) >= PIECE_FILES:
             pieces.append([])
             held = 0
-        pieces[-1].append(Part(path, name))
-        held += size
+        pieces[-1].append(Part(file, name))
+        held += file.size
     return pieces
 
 
 def read_piece(
     parts: list[Part], selection: Selection, alone: bool, stem: Path | None
 ) -> SortedInput:
-    """A bad file raises where it is `alone` in the input, and otherwise becomes a bad source."""
-    gathered = SortedInput()
-    chunks = (rows for p in parts for rows in _read_part(p, selection, alone, gathered.log))
-    gathered.add_rows(chunks, stem)
+    """A bad file raises where it is `alone` in the input. Otherwise none of its rows is used."""
+    piece = SortedInput(stem)
+    for number, part in enumerate(parts):
+        source, band = part.name, ""
+        if selection.combine and not alone:
+            # Files that name no band may well differ in it, so each gets its own zero point.
+            source, band = "combined", part.name
+        own, name = SortedInput(stem and Path(f"{stem}-{number}")), part.file.name
+        try:
+            with open_table(
+                part.file, selection.dialect, selection.needs, part.row_groups
+            ) as table:
+                own.add_rows(_rows_and_notes(table, selection, own.log, source, band, f"{name}: "))
+            if not (own.runs or own._unsorted or selection.only or part.row_groups):
+                own.log.skipped.append(f"{name}: there are no rows")
+            piece.add(own)
+        except InputError as error:
+            if alone:
+                raise
+            piece.broken = True
+            piece.log.skipped.append(str(error))
+            if not isinstance(error, NoLightCurveError):
+                piece.add_rows([unreadable(source, str(error), piece.log)])
     pa.default_memory_pool().release_unused()  # The search has no use for what Arrow kept.
-    return gathered
+    return piece.finish()
 
 
-def _read_part(
-    part: Part, selection: Selection, alone: bool, log: ReadingLog
-) -> Iterator[np.ndarray]:
-    source, band = part.name, ""
-    if selection.combine and not alone:
-        # Files that name no band may well differ in it, so each gets its own zero point.
-        source, band = "combined", part.name
-    try:
-        with open_table(part.path, selection.dialect, part.row_groups) as table:
-            count = 0
-            for rows in read_observations(table, selection, log, source, band):
-                count += len(rows)
-                yield rows
-            if not (count or selection.only or part.row_groups):
-                log.skipped.append(f"{part.path.name}: there are no rows")
-            log.notes += [f"{part.path.name}: {note}" for note in table.notes]
-    except InputError as error:
-        if alone:
-            raise
-        log.skipped.append(str(error))
-        if not isinstance(error, NoLightCurveError):
-            yield unreadable(source, str(error), log)
+def read_frame(frame: object, selection: Selection, stem: Path | None = None) -> SortedInput:
+    """A table in memory, or a delayed partition of a Dask or LSDB one."""
+    if hasattr(frame, "dask"):
+        from dask.base import compute
+
+        (frame,) = compute(frame, scheduler="synchronous")
+        if not len(frame):  # type: ignore[arg-type]
+            return SortedInput()  # LSDB's empty partitions may lose their nested columns.
+    read = SortedInput(stem)
+    table = table_of(frame, selection.dialect)
+    read.add_rows(_rows_and_notes(table, selection, read.log, "0", "", ""))
+    return read.finish()
 
 
-def _source_names(files: Sequence[Path]) -> list[str]:
+def _rows_and_notes(
+    table: Table, selection: Selection, log: ReadingLog, source: str, band: str, lead: str
+) -> Iterator[Measurements]:
+    yield from read_measurements(table, selection, log, source, band)
+    log.notes += [lead + note for note in table.notes]
+    log.omissions += [lead + note for note in table.omissions]
+
+
+def _source_names(files: Sequence[InputFile]) -> list[str]:
     """Each file's stem; or, for those that share one, the path below the folder they all share."""
-    stems = [uncompressed(path).stem for path in files]
-    shared = Counter(stems)
-    root = commonpath([path.parent for path in files])
+    shared = Counter(file.stem for file in files)
+    paths = [str(file.path).lstrip("/") for file in files]
+    root = commonpath([dirname(path) for path in paths])
     return [
-        stem if shared[stem] == 1 else path.relative_to(root).as_posix()
-        for stem, path in zip(stems, files, strict=True)
+        file.stem if shared[file.stem] == 1 else path.removeprefix(root).lstrip("/")
+        for file, path in zip(files, paths, strict=True)
     ]
-
-
-def _batches(chunks: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
-    batch, held = [], 0
-    for chunk in filter(len, chunks):
-        batch.append(chunk)
-        held += len(chunk)
-        if held >= runs.RUN_ROWS:
-            yield batch
-            batch, held = [], 0
-    if batch:
-        yield batch

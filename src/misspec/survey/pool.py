@@ -2,34 +2,36 @@
 
 import os
 import signal
+import sys
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from operator import methodcaller
+from typing import TYPE_CHECKING, TypeVar
 
 from misspec.errors import MisspecError
+from misspec.runtime.termination import handling
 from misspec.runtime.threads import thread_count
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from multiprocessing.connection import Connection
+
+    from distributed import Client, Future
     from loky import ProcessPoolExecutor
 
 Result = TypeVar("Result")
-_Outcome = TypeVar("_Outcome", covariant=True)
+Pending = TypeVar("Pending")
 
 # Fewer tasks than this are done before new processes could load the compiled search.
 FEWEST_SHARED_TASKS = 8
 _TASKS_IN_HAND = 4  # For each thread: enough to keep it busy, few enough to bound the memory.
+_SECONDS_BETWEEN_CHECKS = 2
 _ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
-
-
-class _Pending(Protocol[_Outcome]):
-    def result(self) -> _Outcome: ...
 
 
 class Pool:
@@ -43,8 +45,13 @@ class Pool:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the processes. Later tasks would start new ones."""
         if self._processes:
             self._processes.shutdown(kill_workers=True)
+            self._processes = None
 
     def shares(self, count: int) -> bool:
         """Whether so many tasks would run outside this process."""
@@ -56,11 +63,18 @@ class Pool:
         return self._on_processes(tasks) if self.shares(len(tasks)) else (task() for task in tasks)
 
     def _on_processes(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+        from multiprocessing import Pipe
+
         from loky import ProcessPoolExecutor
 
-        self._processes = self._processes or ProcessPoolExecutor(
-            self.workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD
-        )
+        if not self._processes:
+            watched, self._lifeline = Pipe(duplex=False)
+            self._processes = ProcessPoolExecutor(
+                self.workers, initializer=_follow_parent, initargs=(watched,), env=_ONE_THREAD
+            )
+            # Workers start with the first task, and so inherit this before they import anything.
+            with handling(signal.SIGINT, signal.SIG_IGN):
+                self._processes.submit(int)
         try:
             yield from _in_order(tasks, self._processes.submit, lambda: self.workers)
         except BrokenExecutor as error:
@@ -68,34 +82,45 @@ class Pool:
 
 
 def _on_cluster(tasks: Sequence[Callable[[], Result]], client: "Client") -> Iterator[Result]:
-    from distributed import KilledWorker
+    from distributed import KilledWorker, wait
     from distributed.comm import CommClosedError
+
+    def result(future: "Future[Result]") -> Result:
+        told = False
+        while not future.done():
+            if not (told or client.nthreads()):
+                print("misspec: waiting for a worker to join the cluster", file=sys.stderr)
+                told = True
+            with suppress(TimeoutError):
+                wait(future, timeout=_SECONDS_BETWEEN_CHECKS)
+        return future.result()
 
     submit = partial(client.submit, pure=False)
     try:
-        yield from _in_order(tasks, submit, lambda: sum(client.nthreads().values()))
+        yield from _in_order(tasks, submit, lambda: sum(client.nthreads().values()), result)
     except (KilledWorker, CancelledError, RuntimeError, CommClosedError) as error:
         raise MisspecError(f"the cluster gave up: {error}") from error
 
 
 def _in_order(
     tasks: Sequence[Callable[[], Result]],
-    submit: Callable[..., "_Pending[Result]"],
+    submit: Callable[[Callable[[], Result]], Pending],
     threads: Callable[[], int],
+    result: Callable[[Pending], Result] = methodcaller("result"),
 ) -> Iterator[Result]:
-    waiting, started = deque(tasks), deque[_Pending[Result]]()
+    waiting, started = deque(tasks), deque[Pending]()
     while waiting or started:
         room = _TASKS_IN_HAND * max(threads(), 1) - len(started)
         started.extend(submit(waiting.popleft()) for _ in range(min(room, len(waiting))))
-        yield started.popleft().result()
+        yield result(started.popleft())
 
 
-def _follow_parent(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+def _follow_parent(watched: "Connection") -> None:
+    """Leave Ctrl-C to the parent, and end with it: on any system, its death closes the pipe."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with suppress(EOFError, OSError):
+            watched.recv_bytes()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

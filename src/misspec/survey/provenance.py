@@ -3,11 +3,11 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NotRequired, TypedDict, cast
 
 from misspec import __version__
 from misspec.errors import InputError
+from misspec.io.tables.locations import InputFile
 from misspec.periods.priors.prior import SHIPPED
 from misspec.survey.schema import SCHEMA_VERSION
 
@@ -22,7 +22,10 @@ class Release(TypedDict):
 
 
 class RunRecord(TypedDict):
-    """`made_by` covers the finished rows, in order. The last two come with finished results."""
+    """`made_by` covers the finished rows, in order. The last three come with finished results.
+
+    `bytes` is the size of a CSV or JSON file, which unlike Parquet does not show if it is cut.
+    """
 
     schema_version: int
     misspec: str
@@ -31,15 +34,15 @@ class RunRecord(TypedDict):
     made_by: list[Release]
     notes: NotRequired[list[str]]
     summary: NotRequired[str]
+    bytes: NotRequired[int]
 
 
-def make_record(files: Sequence[Path], settings: Mapping[str, object]) -> RunRecord:
+def make_record(files: Sequence[InputFile], settings: Mapping[str, object]) -> RunRecord:
     """Saved work is recognised by this digest, so it must stay the same in every release."""
     digest = hashlib.sha256()
-    for path in files:
-        status = path.stat()
-        digest.update(ascii((str(path.resolve()), status.st_size, status.st_mtime_ns)).encode())
-    names = [path.name for path in files[:_FILES_NAMED]]
+    for file in files:
+        digest.update(ascii(file.fingerprint()).encode())
+    names = [file.name for file in files[:_FILES_NAMED]]
     return RunRecord(
         schema_version=SCHEMA_VERSION,
         misspec=__version__,

@@ -8,11 +8,13 @@ from pathlib import Path
 import pyarrow as pa
 
 from misspec.io.output import check_target, replacing, write_csv, write_json_list
+from misspec.survey.checkpoint import DamagedWorkError
 from misspec.survey.provenance import RunRecord, parse_record, with_rows
 from misspec.survey.schema import NAMES, Row, RunSummary, arrow_schema
 
 _KEY = b"misspec"
-_OPENINGS = {".csv": "id,period,", ".json": '[\n{"id": '}
+_OPENINGS = {".csv": b"id,period,period_err,", ".json": b'[\n{"id": '}
+_SIDECAR_OPENING = b'{\n "schema_version": '
 _ROWS_IN_A_BATCH, _BATCHES_IN_A_GROUP = 1000, 50
 
 
@@ -26,13 +28,24 @@ class ResultsFile:
         self._check()
 
     def _check(self) -> None:
-        check_target(self.path, (".parquet", *_OPENINGS), lambda _: self.record() is not None)
+        check_target(self.path, (".parquet", *_OPENINGS), self._is_ours)
         if self.kind in _OPENINGS:
-            check_target(self.sidecar, (), lambda _: _record_beside(self.path) is not None)
+            check_target(self.sidecar, (), lambda path: _begins(path, _SIDECAR_OPENING))
+
+    def _is_ours(self, path: Path) -> bool:
+        """Judged by how files begin, so that one that was cut short can still be replaced."""
+        if self.kind in _OPENINGS:
+            return _begins(path, _OPENINGS[self.kind]) and _begins(self.sidecar, _SIDECAR_OPENING)
+        return _begins(path, b"PAR1" + _KEY) or stored_record(path) is not None
 
     def record(self) -> RunRecord | None:
-        """What made the results that are there now; None if they are not misspec's."""
-        return stored_record(self.path)
+        """What made the results that are there now; None if there are none."""
+        if not (size := self.path.stat().st_size if self.path.exists() else 0):
+            return None
+        record = stored_record(self.path)
+        if record is None or record.get("bytes", size) != size:
+            raise DamagedWorkError(self.path)
+        return record
 
     def write(self, rows: Iterable[Row], id_type: str, record: RunRecord) -> RunRecord:
         """Returns the record as it was stored, with a summary of the rows."""
@@ -53,6 +66,7 @@ class ResultsFile:
                         write_csv(file, NAMES, rows)
                     else:
                         write_json_list(file, rows)
+                record["bytes"] = draft.stat().st_size
             self._check()  # The search may have taken days, in which anything could be put there.
             if self.kind in _OPENINGS:
                 with replacing(self.sidecar, self.checkpoint) as beside:
@@ -61,11 +75,8 @@ class ResultsFile:
 
 
 def stored_record(path: Path) -> RunRecord | None:
-    if not path.is_file():
-        return None
-    if opening := _OPENINGS.get(path.suffix.lower()):
-        with path.open(encoding="utf-8", errors="replace") as file:
-            return _record_beside(path) if file.read(100).startswith(opening) else None
+    if path.suffix.lower() in _OPENINGS:
+        return parse_record(_sidecar(path).read_bytes()) if _sidecar(path).is_file() else None
     import pyarrow.parquet as pq
 
     try:
@@ -78,8 +89,11 @@ def _sidecar(path: Path) -> Path:
     return path.with_name(f"{path.name}.settings.json")
 
 
-def _record_beside(path: Path) -> RunRecord | None:
-    return parse_record(_sidecar(path).read_bytes()) if _sidecar(path).is_file() else None
+def _begins(path: Path, opening: bytes) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return opening.startswith(file.read(2 * len(opening)).replace(b"\r", b"")[: len(opening)])
 
 
 def _write_parquet(
@@ -87,7 +101,11 @@ def _write_parquet(
 ) -> None:
     import pyarrow.parquet as pq
 
-    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+    with (
+        pa.OSFile(str(path), "wb") as file,
+        pq.ParquetWriter(file, schema, compression="zstd") as writer,
+    ):
+        file.write(_KEY)  # Readers pass over it. Unlike the metadata, it outlasts a cut.
         # As dictionaries, rows take ten times the memory that they do in Arrow.
         few = iter(lambda: list(islice(rows, _ROWS_IN_A_BATCH)), [])
         batches = (pa.RecordBatch.from_pylist(batch, schema) for batch in few)

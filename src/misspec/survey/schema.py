@@ -15,12 +15,14 @@ if TYPE_CHECKING:
 
 # Besides the columns, a row has `candidates` and `dropped_by_reason`, which only JSON can hold.
 Row = dict[str, Any]
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 _RUNNERS_UP = (2, 3)
 _ONE_ROW_EACH = "; every id has one row, so name another column with --id, or use --combine"
 COLUMNS: dict[str, type] = {
     **SCALARS,
     **{f"{name}_{rank}": float for rank in _RUNNERS_UP for name in ("period", "probability")},
+    "ra": float,
+    "dec": float,
     "dropped": str,
     "columns": str,
     "message": str,
@@ -48,6 +50,8 @@ def failure_row(source: Source, status: str, message: str) -> Row:
 def _with_reading(row: Row, source: Source, dropped: dict[str, int]) -> Row:
     reading = {
         "id": source.id,
+        "ra": source.ra,
+        "dec": source.dec,
         "columns": source.columns,
         "n_dropped": sum(dropped.values()),
         "dropped": _counts(dropped),

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from itertools import islice
-from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,7 +11,9 @@ import numpy as np
 from misspec.errors import InputError
 from misspec.io.curves.conventions import IDS
 from misspec.io.tables.columns import as_labels
-from misspec.io.tables.files import Dialect, open_table
+from misspec.io.tables.files import open_table
+from misspec.io.tables.locations import find_file
+from misspec.io.tables.notation import Dialect
 from misspec.io.tables.table import Table, table_of
 from misspec.io.values import is_from
 from misspec.periods.learn import learn_from_curves
@@ -87,15 +88,13 @@ def _sample(sources: Iterable[Source]) -> list[Source]:
 
 def _known_periods(periods: Any) -> dict[str, float]:
     if isinstance(periods, str | os.PathLike):
-        if not Path(periods).exists():
-            raise InputError(f"there is no file {str(periods)!r}")
-        with open_table(Path(periods), Dialect()) as table:
+        with open_table(find_file(periods), Dialect(), [IDS, _PERIODS]) as table:
             return _read_periods(table)
     is_series = is_from(periods, "pandas") and periods.ndim == 1
     if is_series or (isinstance(periods, Mapping) and "period" not in periods):
         pairs = list(periods.items())
         periods = {"id": [key for key, _ in pairs], "period": [period for _, period in pairs]}
-    return _read_periods(table_of(periods))
+    return _read_periods(table_of(periods, Dialect()))
 
 
 def _first_column(table: Table, names: Iterable[str], usual: str) -> str:

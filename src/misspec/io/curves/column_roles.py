@@ -1,14 +1,15 @@
 """Which of a table's columns hold a light curve."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from misspec.errors import InputError, unknown_choice
 from misspec.io.curves import conventions
-from misspec.io.tables.files import Dialect
-from misspec.io.tables.table import Table, simplified, without_unit
+from misspec.io.tables.notation import Dialect
+from misspec.io.tables.table import Needs, Table, needs_met, simplified, without_unit
 
-ROLES = ("id", "time", "mag", "flux", "error", "band")
+ROLES = ("id", "time", "mag", "flux", "error", "band", "instrument", "ra", "dec")
 
 
 class NoLightCurveError(InputError):
@@ -35,11 +36,18 @@ class Selection:
         if self.combine and "id" in self.columns:
             raise InputError("name a column of ids or combine all rows into one source, not both")
 
+    @property
+    def needs(self) -> Needs:
+        """What tells the light curve from a file's other tables."""
+        measures = [name for measure in conventions.MEASURES for name in measure.values.split()]
+        return [conventions.TIMES, measures, *([name] for name in self.columns.values())]
+
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """Column names. `suspects` may be ids in disguise, and `position` joins ids that ZTF split.
+    """Column names. `suspects` may be ids in disguise. See `Measure` for `sign` and `zero_point`.
 
+    Ids whose `position` is within `split_radius` arcseconds are parts of one star.
     `whole_band` is the band of all the rows, where other bands have columns of their own.
     """
 
@@ -53,38 +61,50 @@ class ColumnRoles:
     position: tuple[str, ...] = ()
     suspects: tuple[str, ...] = ()
     whole_band: str = ""
+    instrument: str | None = None
+    sign: str | None = None
+    zero_point: str | None = None
+    split_radius: float = 0
 
     @property
     def numeric(self) -> list[str]:
-        return list(filter(None, [self.time, self.value, self.error, *self.position]))
+        return list(filter(None, [self.time, self.value, self.error, self.zero_point]))
 
     @property
     def labelled(self) -> list[str]:
-        """Flags are among these, since they may be words."""
-        return list(filter(None, [self.id, self.band, *self.suspects, *self.quality]))
+        """Flags and positions are among these, since they may be words."""
+        labels = self.id, self.band, self.instrument, self.sign
+        return list(filter(None, [*labels, *self.suspects, *self.quality, *self.position]))
 
     def __str__(self) -> str:
         roles = {"id": self.id, "time": self.time, "flux" if self.flux else "mag": self.value}
-        roles |= {"error": self.error, "band": self.band, "quality": "+".join(self.quality)}
+        roles |= {"error": self.error, "band": self.band, "instrument": self.instrument}
+        roles |= {"sign": self.sign, "zero point": self.zero_point}
+        roles |= {"quality": "+".join(self.quality)}
         return ", ".join(f"{role}={name}" for role, name in roles.items() if name)
 
 
-def find_layouts(table: Table, selection: Selection) -> list[ColumnRoles]:
-    """One layout; or one for each band, where bands stand side by side."""
-    columns = _Finder(table, {})
-    layouts = []
-    for band, names in (
-        conventions.SIDE_BY_SIDE.items() if selection.columns.keys() <= {"id"} else ()
-    ):
-        found = [name for name in (columns.first([name]) for name in names) if name]
+def find_roles(table: Table, selection: Selection) -> list[ColumnRoles]:
+    """One set of columns; or one for each band, where bands stand side by side."""
+    columns, bands = _Finder(table, {}), []
+    open_to_all = not selection.columns.keys() & {"time", "mag", "flux", "error", "band"}
+    for band, names, ids in conventions.SIDE_BY_SIDE if open_to_all else ():
+        found = {role: own for role, name in names.items() if (own := columns.first([name]))}
         if len(found) == len(names):
-            roles = dict(zip(("time", "flux", "error"), found, strict=True))
-            named = replace(selection, columns={**selection.columns, **roles})
-            layouts.append(replace(_find_layout(table, named), whole_band=band))
-    return layouts or [_find_layout(table, selection)]
+            if ids and not selection.combine:
+                found["id"] = columns.first(ids) or ""
+            named = replace(selection, columns={**found, **selection.columns})
+            bands.append(replace(_find_roles(table, named), whole_band=band))
+    return bands or [_find_roles(table, selection)]
 
 
-def _find_layout(table: Table, selection: Selection) -> ColumnRoles:
+def field_key(name: str) -> str:
+    """The simplified name of a column, or of a nested one's field, less any date subtracted."""
+    name = re.sub(r"(?i)(?<=jd)[\W_a-z]*24\d{5}.*", "", name)
+    return simplified(name.rpartition(".")[2])
+
+
+def _find_roles(table: Table, selection: Selection) -> ColumnRoles:
     """The columns that the user named, and for the other roles those that surveys use."""
     try:
         named = {role: name and table.column(name) for role, name in selection.columns.items()}
@@ -94,29 +114,36 @@ def _find_layout(table: Table, selection: Selection) -> ColumnRoles:
         usual = zip(("time", "mag", "error"), table.names, strict=False)
         named = {role: name for role, name in usual if name not in named.values()} | named
     columns = _Finder(table, named)
+    columns.enter_nest()
     # The AAVSO's files have a column for HJD, which few observers fill.
     times = sorted(conventions.TIMES, key=lambda name: columns.first([name]) in table.blank)
     time = columns.find("time", times)
     if not time:
         raise NoLightCurveError(f"name the column of times with --time; {table.listing()}")
-    columns.enter_nest(time)
-    value, error, flux = _measure(columns)
+    value, error, measure = _measure(columns)
     if "mag" not in named and "flux" not in named:
         table.column(without_unit(value))  # Refuses to choose between "mag (g)" and "mag (r)".
     source = None if selection.combine else columns.find("id", conventions.IDS)
-    position = _position(columns, source)
-    quality = {
-        name: rule
-        for rule in conventions.QUALITY
-        if (name := columns.first([rule.column], free=False))
-        and (not rule.beside or columns.first([rule.beside], free=False))
-        and simplified(value.rpartition(".")[2]).startswith(rule.prefix)
-        and not selection.keep_flagged
-    }
     band = columns.find("band", conventions.BANDS)
     settled = source or selection.combine or "id" in named
-    suspects = () if settled else tuple(n for n in table.names if n != band and _like_an_id(n))
-    return ColumnRoles(time, value, flux, error, source, band, quality, position, suspects)
+    position = tuple(filter(None, (columns.find(*axis) for axis in conventions.POSITIONS.items())))
+    sign, zero_point = (columns.first([name]) for name in (measure.sign, measure.zero_point))
+    matched = source and "id" not in named
+    return ColumnRoles(
+        time=time,
+        value=value,
+        flux=measure.flux or bool(sign),
+        error=error,
+        id=source,
+        band=band,
+        instrument=columns.find("instrument", conventions.INSTRUMENTS),
+        sign=sign,
+        zero_point=zero_point,
+        quality=_quality(columns, value, selection.keep_flagged),
+        position=position if len(position) == 2 else (),
+        split_radius=conventions.SPLIT_IDS.get(field_key(source or ""), 0) if matched else 0,
+        suspects=() if settled else tuple(n for n in table.names if n != band and _like_an_id(n)),
+    )
 
 
 class _Finder:
@@ -126,18 +153,34 @@ class _Finder:
         self.table, self.named = table, named
         self.by_key = _by_field(table.names) | {simplified(n): n for n in reversed(table.names)}
 
-    def enter_nest(self, time: str) -> None:
-        """Prefer the nest that holds the times, except for an id: a nested one names a visit."""
-        nest = time.rpartition(".")[0]
-        if nest:
-            beside = {key: name for key, name in self.by_key.items() if key == simplified(name)}
-            inside = _by_field([n for n in self.table.names if n.rpartition(".")[0] == nest])
-            ids = set(map(simplified, conventions.IDS))
-            left_out = ids if ids & beside.keys() else set()
-            self.by_key = beside | {key: inside[key] for key in inside.keys() - left_out}
+    def enter_nest(self) -> None:
+        """Prefer the nest that holds the curve, except for what describes the whole source."""
+        nests: dict[str, list[str]] = {}
+        for name in self.table.nested:
+            nests.setdefault(name.rpartition(".")[0], []).append(name)
+        named = {self.named.get(role) for role in ("time", "mag", "flux")}
+        curves = [nest for nest, names in nests.items() if named & {*names}] or [
+            nest
+            for nest, names in nests.items()
+            if needs_met(_by_field(names), Selection().needs) > 1
+        ]
+        if len(curves) > 1:
+            times = (_Finder(replace(self.table, names=nests[n]), {}) for n in curves)
+            choices = " or ".join(f"--time {each.first(conventions.TIMES)}" for each in times)
+            raise InputError(
+                f"each row holds {len(curves)} light curves: choose one with {choices}"
+            )
+        if any(curves):
+            outside = [name for name in self.table.names if name not in self.table.nested]
+            beside, inside = _by_field(outside), _by_field(nests[curves[0]])
+            # A nested id names a visit, and a nested position is that of one detection.
+            for names in conventions.IDS, *conventions.POSITIONS.values():
+                if (keys := set(map(simplified, names))) & beside.keys():
+                    inside = {key: name for key, name in inside.items() if key not in keys}
+            self.by_key = beside | inside
 
     def first(self, names: Iterable[str], free: bool = True) -> str | None:
-        found = (self.by_key.get(simplified(name)) for name in names)
+        found = (self.by_key.get(simplified(name)) for name in names if name)
         return next((n for n in found if n and not (free and n in self.named.values())), None)
 
     def find(self, role: str, names: Iterable[str]) -> str | None:
@@ -145,34 +188,39 @@ class _Finder:
 
 
 def _by_field(names: list[str]) -> dict[str, str]:
-    return {simplified(name.rpartition(".")[2]): name for name in reversed(names)}
+    return {field_key(name): name for name in reversed(names)}
 
 
-def _measure(columns: _Finder) -> tuple[str, str | None, bool]:
-    """The columns of the brightness and of its error, and whether it is a flux."""
+def _measure(columns: _Finder) -> tuple[str, str | None, conventions.Measure]:
+    """The columns of the brightness and of its error, and what kind of brightness it is."""
     if given := columns.named.get("flux") or columns.named.get("mag"):
-        key = simplified(given.rpartition(".")[2])
-        known = [m for m in conventions.MEASURES if key in map(simplified, m.values.split())]
-        errors = [f"{key}err", f"{key}error", f"{key}unc", f"e{key}", f"d{key}"]
-        options = [(given, known[0].errors.split() if known else errors, "flux" in columns.named)]
+        key = field_key(given)
+        known = (m for m in conventions.MEASURES if key in map(simplified, m.values.split()))
+        errors = f"{key}err {key}error {key}unc e{key} d{key}"
+        measure = next(known, conventions.Measure(key, errors, flux=False))
+        options = [(given, measure._replace(flux="flux" in columns.named))]
     else:
         present = ((columns.first(m.values.split()), m) for m in conventions.MEASURES)
-        options = [(value, m.errors.split(), m.flux) for value, m in present if value]
+        options = [(value, measure) for value, measure in present if value]
     if not options:
         raise NoLightCurveError(
             f"name the column of brightnesses with --mag or --flux; {columns.table.listing()}"
         )
-    for value, errors, flux in options:
-        if error := columns.find("error", errors):
-            return value, error, flux
-    return options[0][0], columns.find("error", conventions.ERRORS), options[0][2]
+    for value, measure in options:
+        if error := columns.find("error", measure.errors.split()):
+            return value, error, measure
+    return options[0][0], columns.find("error", conventions.ERRORS), options[0][1]
 
 
-def _position(columns: _Finder, source: str | None) -> tuple[str, ...]:
-    """The columns of sky position, where the ids are of the kind that splits stars."""
-    names = tuple(filter(None, (columns.first([name]) for name in conventions.SPLIT_ID_POSITION)))
-    split = source is not None and source == columns.first([conventions.SPLIT_ID])
-    return names if split and len(names) == 2 else ()
+def _quality(columns: _Finder, value: str, keep_flagged: bool) -> dict[str, conventions.Quality]:
+    return {
+        name: rule
+        for rule in conventions.QUALITY
+        if (name := columns.first([rule.column], free=False))
+        and (not rule.beside or columns.first([rule.beside], free=False))
+        and field_key(value).startswith(rule.prefix)
+        and (rule.limit or not keep_flagged)
+    }
 
 
 def _like_an_id(name: str) -> bool:

@@ -1,30 +1,52 @@
-"""The one form of all light-curve input: an array of rows, each with its source and its fate."""
+"""The one form of all light-curve input: rows, each with its source, its origin and its fate."""
 
+import hashlib
 import re
-import zlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+
+from misspec.arrays import Floats
 
 # Why a row is not used. An ABSENT row only stands for a source that has no observations.
 FATES = ("used", "missing", "non-detection", "flagged", "other-band", "bad-error", "unreadable")
 USED, MISSING, NON_DETECTION, FLAGGED, OTHER_BAND, BAD_ERROR, UNREADABLE, ABSENT = range(8)
-# Ids are padded on the left, so that their bytes sort as whole numbers do.
+# Texts are stored once and not in each row, so that a long one costs only its own length.
+ROW = np.dtype(
+    [("source", "<u4"), ("origin", "<u8"), ("fate", "u1")]
+    + [(name, "<f8") for name in ("time", "value", "error")]
+)
 _ID_WIDTH = 20
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _SURELY_INT64 = re.compile(r"[1-8][0-9]{0,18}|9[0-9]{0,17}")
 
 
+class Measurements(NamedTuple):
+    """A row's `source` is a place in `ids`, and in `positions` unless that is empty.
+
+    A position is a right ascension and a declination in degrees, or NaN.
+    """
+
+    ids: Sequence[str]
+    rows: np.ndarray
+    positions: Floats = np.empty((0, 2))
+
+
 class Origin(NamedTuple):
-    """What rows were read from. With a `problem`, they were not read at all."""
+    """What rows were read from. With a `problem`, they were not read at all.
+
+    `clock` is the simplified name of the times, and `zero` the Julian date that they count from.
+    """
 
     columns: str = ""
-    time: str = ""
+    clock: str = ""
+    zero: float | None = None
     flux: bool = False
+    instrument: str = ""
+    band: str = ""
     problem: str = ""
 
 
@@ -32,15 +54,16 @@ class Origin(NamedTuple):
 class ReadingLog:
     """What reading has learned besides the rows.
 
-    `id_kinds` holds any of "text", "negative" and "huge" (past 63 bits). `positions` has the sky
-    position of each id that may be only part of a star. `skipped` says why files gave no light
-    curve, `omissions` what other input has no row of results, and `notes` the rest.
+    `id_kinds` holds any of "text", "negative" and "huge" (past 63 bits). `split_ids` may each be
+    only part of a star, and have its position and the radius in arcseconds within which to look
+    for the rest. `skipped` says why files gave no light curve, `omissions` what other input was
+    left out, and `notes` the rest.
     """
 
     origins: dict[int, Origin] = field(default_factory=dict)
     id_kinds: set[str] = field(default_factory=set)
     bands: set[str] = field(default_factory=set)
-    positions: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    split_ids: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)
     omissions: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -56,52 +79,36 @@ class ReadingLog:
         self.origins |= other.origins
         self.id_kinds |= other.id_kinds
         self.bands |= other.bands
-        self.positions |= other.positions
+        self.split_ids |= other.split_ids
         self.skipped += other.skipped
         self.omissions += other.omissions
         self.notes += other.notes
 
     def code(self, origin: Origin) -> int:
         """A number for the origin, on which separate workers agree."""
-        code = zlib.crc32(repr(origin).encode())
+        code = int.from_bytes(hashlib.blake2b(ascii(origin).encode(), digest_size=8).digest())
         self.origins[code] = origin
         return code
 
-    def keys(self, ids: list[str]) -> np.ndarray:
+    def note_ids(self, ids: Iterable[str]) -> None:
         for text in filterfalse(_SURELY_INT64.fullmatch, () if "text" in self.id_kinds else ids):
             number = int(text) if _INTEGER.fullmatch(text) else 2**64
             if text and not 0 <= number < 2**63:
                 fits = -(2**63) <= number < 2**64
                 self.id_kinds.add(("negative" if number < 0 else "huge") if fits else "text")
-        return np.array(list(map(key_of, ids)), "S")
 
 
-def key_of(source: str) -> bytes:
-    return source.encode("utf-8", "backslashreplace").rjust(_ID_WIDTH)
+def key_of(source: str) -> str:
+    """Ids are padded on the left, so that they sort as whole numbers do.
+
+    A half-finished run resumes after its last id, so this order must hold in every release.
+    """
+    spare = 0 if source.isascii() else len(source.encode(errors="backslashreplace")) - len(source)
+    return source.rjust(_ID_WIDTH - spare)
 
 
-def id_of(key: bytes) -> str:
-    return key.decode().lstrip(" ")
-
-
-@cache
-def row_type(id_width: int, band_width: int) -> np.dtype:
-    numbers = [(name, np.float64) for name in ("time", "value", "error")]
-    labels = [("id", f"S{id_width}"), ("band", f"S{band_width}")]
-    return np.dtype([*labels, *numbers, ("fate", np.uint8), ("origin", np.uint32)])
-
-
-def observations(**fields: ArrayLike) -> np.ndarray:
-    """A structured array, whose `id` field sets its length."""
-    ids, bands = np.asarray(fields["id"]), np.asarray(fields.setdefault("band", b""))
-    fields = dict.fromkeys(["time", "value", "error"], np.nan) | fields
-    rows = np.empty(len(ids), row_type(ids.itemsize, bands.itemsize))
-    for name, values in fields.items():
-        rows[name] = values
-    return rows
-
-
-def unreadable(source: str, problem: str, log: ReadingLog) -> np.ndarray:
+def unreadable(source: str, problem: str, log: ReadingLog) -> Measurements:
     """The row that stands for a file that could not be read."""
-    origin = log.code(Origin(problem=problem))
-    return observations(id=log.keys([source]), fate=ABSENT, origin=origin)
+    log.note_ids([source])
+    row = 0, log.code(Origin(problem=problem)), ABSENT, np.nan, np.nan, np.nan
+    return Measurements([source], np.array([row], ROW))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,8 @@ from misspec.arrays import Ints
 from misspec.errors import InputError
 from misspec.io.values import arrow_to_numpy, as_floats, is_from
 
+# A column of any library: NumPy, pandas, Polars, Arrow or astropy; or a list; or `Ragged`.
+RawColumn: TypeAlias = Any
 _GAPS = ("None", "nan", "<NA>")
 
 
@@ -23,7 +25,7 @@ class Ragged:
     items: pa.Array
 
 
-def to_arrow(column: Any) -> pa.Array:
+def to_arrow(column: RawColumn) -> pa.Array:
     """One plain Arrow array, with no chunks, dictionary or extension type."""
     if is_from(column, "polars"):
         column = column.to_arrow()
@@ -42,7 +44,7 @@ def is_text(array: pa.Array) -> bool:
     return str(array.type) in ("string", "large_string", "string_view", "binary", "large_binary")
 
 
-def unnest(name: str, column: Any) -> dict[str, Any]:
+def unnest(name: str, column: RawColumn) -> dict[str, RawColumn]:
     """A column of lists as `Ragged`, and one of records as a column `name.field` for each field."""
     kind = getattr(getattr(column, "dtype", None), "kind", "O")
     if (kind != "O" and getattr(column, "ndim", 1) == 1) or hasattr(column, "jd1"):
@@ -58,7 +60,7 @@ def unnest(name: str, column: Any) -> dict[str, Any]:
     return {leaf: Ragged(lengths, items) for leaf, items in leaves if not isinstance(items, Ragged)}
 
 
-def with_written_lists(name: str, column: Any) -> Any:
+def with_written_lists(name: str, column: RawColumn) -> RawColumn:
     """A column of texts such as "[1.5,2.5]", which Gaia's bulk files have, as `Ragged`."""
     if not (is_from(column, "pyarrow") and is_text(column)):
         return column
@@ -68,11 +70,11 @@ def with_written_lists(name: str, column: Any) -> Any:
     return unnest(name, pc.split_pattern(pc.utf8_trim(texts, "[] "), ","))[name]
 
 
-def unnest_all(columns: Mapping[str, Any]) -> dict[str, Any]:
+def unnest_all(columns: Mapping[str, RawColumn]) -> dict[str, RawColumn]:
     return {leaf: part for name in columns for leaf, part in unnest(name, columns[name]).items()}
 
 
-def as_labels(column: Any, name: str) -> tuple[Ints, list[str]]:
+def as_labels(column: RawColumn, name: str) -> tuple[Ints, list[str]]:
     """For each row, a position in the list of the column's distinct values, written exactly.
 
     A missing label is the empty text.
@@ -87,14 +89,16 @@ def as_labels(column: Any, name: str) -> tuple[Ints, list[str]]:
     return arrow_to_numpy(encoded.indices, np.int32).astype(np.int64), labels
 
 
-def label_of(value: Any, name: str, exact_below: int = 2**53) -> str:
+def label_of(value: object, name: str, exact_below: int = 2**53) -> str:
     if value is None or value != value:
         return ""
     if isinstance(value, float) and value.is_integer():
         if abs(value) >= exact_below:
             raise rounded_labels(name, value)
         return str(int(value))
-    return (value.decode(errors="backslashreplace") if type(value) is bytes else str(value)).strip()
+    return (
+        value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    ).strip()
 
 
 def rounded_labels(name: str, example: object) -> InputError:
@@ -115,12 +119,12 @@ def _from_numpy(column: np.ndarray) -> pa.Array:
     return pa.array(data.astype(data.dtype.newbyteorder("="), copy=False), mask=missing.copy())
 
 
-def _object(item: Any, missing: bool) -> Any:
+def _object(item: object, missing: bool) -> object:
     # As lists, arrays keep their masks and lose their byte order.
     return None if missing else item.tolist() if isinstance(item, np.ndarray) else item
 
 
-def _from_objects(column: Any) -> pa.Array:
+def _from_objects(column: RawColumn) -> pa.Array:
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # Mixed types, or integers past 63 bits.

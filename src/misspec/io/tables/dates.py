@@ -1,58 +1,137 @@
-"""Dates as people type them, to days since 1970."""
+"""Dates, clock times and durations to days. pandas reads them, once their order is settled."""
 
 import re
-from contextlib import suppress
-from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Floats
 from misspec.errors import InputError
-from misspec.io.tables.numbers import MISSING
 from misspec.io.values import as_floats
 
+# The patterns suit both Python and Arrow. They keep from pandas what it would only guess at.
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
+_THREE_NUMBERS = r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)"
 DATE = re.compile(
-    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4})([ T].*)?"
+    rf"(?i)^(?:[a-z]{{3,9}},? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_THREE_NUMBERS}"
+    rf"|{_DAY}[ /-]?{_MONTH}[ ,/-]*(?:\d{{4}}|\d\d)|\d{{4}}[ /-]{_MONTH}[ /-]\d\d?"
+    rf"|{_MONTH}[ -]+(?:{_DAY}[ ,-]+(?:[\d:]+ )?)?\d{{4}})(?:,?[ T].*)?$|^\d{{4}}-(?:0\d|1[012])$"
 )
-_SPELLINGS = (
-    *("%Y/%m/%d", "%Y-%m-%d", "%Y.%m.%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y"),
-    *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
+DURATION = re.compile(
+    r"(?i)^-?(?:\d+ days?,? \+?)?\d+:[0-5]?\d(?::[0-5]?\d)?(?:[.,]\d+)?(?: ?[ap]m)?$"
+    r"|^(?:[\d.]+ ?[dhms][a-z]* ?){2,}$"
 )
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
 
-def read_dates(texts: list[str], name: str) -> tuple[Floats, Ints]:
-    """Days since 1970, and the rows that hold neither a date nor a missing mark.
+class _Fields(NamedTuple):
+    """Which of a date's three numbers is which."""
 
-    One spelling must fit the whole column. Times without a zone are taken as UTC.
-    """
-    dated = list(dict.fromkeys(text for text in texts if DATE.fullmatch(text)))
-    try:
-        moments = [datetime.fromisoformat(text) for text in dated]
-    except ValueError:
-        moments = _only_reading(dated, name)
-    days = dict(zip(dated, as_floats(moments, name), strict=True))
-    unread = [
-        row for row, text in enumerate(texts) if not (text in days or MISSING.fullmatch(text))
-    ]
-    return np.array([days.get(text, np.nan) for text in texts]), np.array(unread, np.int64)
+    day: int
+    month: int
+    year: int
 
 
-def _only_reading(texts: list[str], name: str) -> list[datetime]:
-    readings = []
-    for spelling in _SPELLINGS:
-        with suppress(ValueError):
-            readings.append([_parse(text, spelling) for text in texts])
-    if readings and all(reading == readings[0] for reading in readings):
-        return readings[0]
-    trouble = "could give the day or the month first" if readings else "fit no one spelling"
-    raise InputError(
-        f"the dates in column {name!r}, such as {texts[0]!r}, {trouble}: write them as 2024-01-31"
-    )
+ORDERS = {"dmy": _Fields(0, 1, 2), "mdy": _Fields(1, 0, 2), "ymd": _Fields(2, 1, 0)}
 
 
-def _parse(text: str, spelling: str) -> datetime:
-    for clock in _CLOCKS:
-        with suppress(ValueError):
-            return datetime.strptime(text, spelling + clock)
-    raise ValueError(text)
+class DateOrder:
+    """What a file's dates, such as 1/2/24, show about which of their numbers is the day."""
+
+    def __init__(self, given: str | None) -> None:
+        self.settled = given
+        self._days: set[tuple[int, ...]] = set()
+        self._example = ""
+
+    @property
+    def in_doubt(self) -> bool:
+        return bool(self._days) and not self.settled
+
+    def observe(self, cells: pa.Array) -> None:
+        if self.settled:
+            return
+        cells = cells.filter(pc.match_substring_regex(cells, rf"^{_THREE_NUMBERS}\b"))
+        days = pc.replace_substring_regex(cells, r"[ ,].*", "").unique().to_pylist()
+        self._days.update(tuple(map(int, re.findall(r"\d+", day)[:3])) for day in days)
+        self._example = self._example or next(iter(days), "")
+        if self._days and len(orders := self._possible(whole=False)) == 1:
+            self.settled = orders[0]
+
+    def conclude(self) -> None:
+        """Settle it, now that every date has been seen."""
+        if self.in_doubt:
+            orders = self._possible(whole=True)
+            alike = "ymd" not in orders and all(first == second for first, second, _ in self._days)
+            if len(orders) > 1 and not alike:
+                raise InputError(
+                    f"dates such as {self._example!r} could give the day or the "
+                    f"{'year' if 'ymd' in orders else 'month'} first: "
+                    f"say which with --date-order {' or '.join(orders)}"
+                )
+            self.settled = orders[0]
+
+    def _possible(self, whole: bool) -> list[str]:
+        """The orders under which the fewest dates are impossible; those are then named as such."""
+        faults = {
+            name: sum(not (0 < day[at.day] <= 31 and 0 < day[at.month] <= 12) for day in self._days)
+            for name, at in ORDERS.items()
+        }
+        firsts, _, lasts = (len(set(numbers)) for numbers in zip(*self._days, strict=True))
+        if firsts > lasts or (whole and firsts == lasts):  # Years change less often than days.
+            del faults["ymd"]
+        if "." in self._example and faults["dmy"] <= faults["mdy"]:
+            del faults["mdy"]
+        return [name for name, count in faults.items() if count == min(faults.values())]
+
+
+def read_dates(cells: pa.Array, order: str | None) -> Floats:
+    """Days since 1970, or NaN. Times without a zone are taken as UTC."""
+    import pandas as pd
+
+    day, month, year = (rf"\{place + 1}" for place in ORDERS[order or "dmy"])
+    cells = _matching(cells, DATE.pattern)
+    # pandas would choose an order for each cell, so all get that of ISO 8601.
+    for pattern, iso in (
+        (rf"^(?:[A-Za-z]+,? )?{_THREE_NUMBERS}", f"{year}-{month}-{day}"),
+        (r"^((?:[0-5]?\d|6[0-8])-\d\d?-)", r"20\1"),
+        (r"^(\d\d-\d\d?-)", r"19\1"),
+        (r"^\d{4}[-/.](?:1[3-9]|[2-9]\d).*", ""),
+    ):
+        cells = pc.replace_substring_regex(cells, pattern, iso)
+    moments = pd.to_datetime(cells.to_pandas(), format="mixed", utc=True, errors="coerce")
+    return as_floats(moments.dt.tz_localize(None), "dates")
+
+
+def read_durations(cells: pa.Array, name: str) -> Floats:
+    """Days, or NaN. As in a spreadsheet, 1:30 is an hour and a half, and 1:30.0 is 90 seconds."""
+    import pandas as pd
+
+    cells = _matching(cells, rf"{DURATION.pattern}|^[\d.]+ ?[dhms][a-z]*$|^0$")
+    for pattern, full in (
+        (r"(\d),(\d)", r"\1.\2"),
+        (r"(\d ?)d([^a]|$)", r"\1D\2"),
+        (r"^(-?)(\d+:\d+\.)", r"\100:\2"),
+        (r"(^|[- +])(\d+:\d+)$", r"\1\2:00"),
+    ):
+        cells = pc.replace_substring_regex(cells, pattern, full)
+    texts = cells.to_pandas()
+    clocks = texts.where(texts.str.contains(r"(?i)\d:.*[ap]m$", na=False))
+    moments = pd.to_datetime(clocks, format="mixed", errors="coerce")
+    spans = pd.to_timedelta(texts.where(clocks.isna()), errors="coerce")
+    days = np.fmax(as_floats(spans, name), as_floats(moments - moments.dt.normalize(), name))
+    _check_midnight(days[~np.isnan(days)], name)
+    return days
+
+
+def _matching(cells: pa.Array, pattern: str) -> pa.Array:
+    return pc.if_else(pc.match_substring_regex(cells, pattern), cells, None)
+
+
+def _check_midnight(days: Floats, name: str) -> None:
+    """A timer that starts again goes back to its start. A clock runs on, to an earlier time."""
+    steps = np.diff(days)
+    clock = len(steps) > 1 and days.max() < 1 and np.mean(steps < 0) < 0.2
+    if clock and ((steps < -0.5) & (days[1:] < days[0])).any():
+        raise InputError(f"the times in column {name!r} pass midnight: add the date to each")

@@ -3,52 +3,66 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, product
+from operator import itemgetter
 
 from misspec.errors import InputError
-from misspec.io.tables.dates import DATE
-from misspec.io.tables.numbers import EITHER, MISSING, decimal_mark
+from misspec.io.tables.dates import DATE, DURATION
+from misspec.io.tables.numbers import MISSING, decimal_mark
+from misspec.io.tables.table import Needs, needs_met
 
 SPACES = " "
 SEPARATORS = ("\t", ";", ",", "|", SPACES)
-_NUMBER = re.compile(r"[-+\N{MINUS SIGN}(<>]?[.,]?\d[\d\s.,:'\u2019%)+\-eEdD]*")
+_NUMBER = r"[-+\N{MINUS SIGN}(<>]?[.,]?\d[\d\s.,:'\u2019%)+\-eEdD]*"
+_PLAIN, _WITH_UNIT = re.compile(_NUMBER), re.compile(rf"{_NUMBER}[^\d\s]{{0,8}}")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|units?|%|°.*|.+/.+|(?-i:[nuµμmck]?[sgLMV]|[nuµμmck]m|ml|K|Pa|Hz)"
     r"|min|h|d|days?|deg|[um]?Jy",
     re.IGNORECASE,
 )
-_SAMPLE_ROWS = 12
+_SAMPLE_ROWS, _MOST_HEADER_ROWS = 20, 6
+# Settings and statistics have one number a line, so a row with two is far likelier the table's.
+_WEIGHT_OF_TWO_VALUES = 8
+
+Cells = list[str]
 
 
 @dataclass(frozen=True)
 class Header:
     """`start` numbers the first line of data from 0. `names` is empty where the file has none.
 
-    `blank` columns held nothing in the rows that were sampled.
-    `stray` is a line just above nameless data, which may be a header that does not fit.
+    The `numeric` columns mostly held values in the rows that were sampled, and the `blank` ones
+    nothing. `stray` is a line just above nameless data, which may be a header that does not fit.
     """
 
     separator: str
     width: int
     start: int
-    names: list[str]
-    first_is_numeric: bool
-    decimal: str | None
+    names: Cells
+    numeric: list[int]
     blank: list[int]
+    decimal: str | None
     stray: str
+    notes: list[str]
 
 
-def find_header(lines: Sequence[str], separators: Sequence[str] = SEPARATORS) -> Header:
-    """The first separator that gives named columns of numbers; else the first that gives any."""
-    nameless = []
+def find_header(lines: Sequence[str], separators: Sequence[str], needs: Needs) -> Header:
+    """By the separator that best names columns of numbers, and then that suits the most rows."""
     text = "".join(lines)
-    for separator in (mark for mark in separators if mark == SPACES or mark in text):
-        header = _header_by(lines, separator, narrowest=2)
-        if header and header.names:
-            return header
-        nameless += [header] if header else []
-    header = nameless[0] if nameless else _header_by(lines, separators[0], narrowest=1)
+    present = [mark for mark in separators if mark == SPACES or mark in text]
+    found: list[tuple[tuple[int, ...], Header]] = []
+    for number, separator in product((_PLAIN, _WITH_UNIT), present):
+        head = _Head(lines, separator, number)
+        if head.width > 1 and (each := head.header(needs)):
+            met, fits = needs_met(each.names, needs), len(each.names) == head.width
+            if fits and met == len(needs) > 1:
+                return each
+            named = (met, fits, len(head.body)) if each.names else ()
+            found.append((named, each))
+    _, header = max(found, key=itemgetter(0), default=(None, None))
+    header = header or _Head(lines, separators[0], _PLAIN).header(needs)
     if header is None:
         raise InputError("there are no rows of numbers")
     if header.stray:
@@ -59,92 +73,136 @@ def find_header(lines: Sequence[str], separators: Sequence[str] = SEPARATORS) ->
     return header
 
 
-def _header_by(lines: Sequence[str], separator: str, narrowest: int) -> Header | None:
-    """Learn the body's shape from the last lines, then find where that shape begins."""
-    filled = [n for n, line in enumerate(lines) if line.strip(' \t"`' + separator)]
-    comments = next((k for k, n in enumerate(filled) if not _is_comment(lines[n])), len(filled))
-    rows = filled[comments:]
-    tail = [_split(lines[n], separator) for n in rows[-_SAMPLE_ROWS:]]
-    body = [row for row in reversed(tail) if any(map(_is_value, row))]
-    width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
-    body = [row for row in body if len(row) == width]
-    numeric = [k for k in range(width) if _mostly_values([row[k] for row in body])]
-    if width < narrowest or not numeric:
-        return None
-
-    def cells(k: int) -> list[str]:
-        return _split(lines[rows[k]], separator)
-
-    def values_in(row: list[str]) -> int:
-        return sum(_is_value(row[k]) for k in numeric if k < len(row))
-
-    def is_clean(row: list[str]) -> bool:
-        words = len(row) != width or any(_is_word(row[k]) for k in numeric)
-        return not words and values_in(row) > 0
-
-    def could_name(row: list[str]) -> bool:
-        used = max(k for each in body for k, cell in enumerate(each) if cell)
-        fits = len(row) > used and not any(row[width:])
-        named = sum(bool(row[k]) for k in numeric if fits)  # A name may span several replicates.
-        return fits and (4 if named > 1 else 2) * named >= len(numeric)
-
-    first = next((k for k in range(len(rows)) if is_clean(cells(k))), None)
-    if first is None:
-        return None
-    # Rows just above the first clean one are data too, if flawed, as long as they hold a number.
-    top = first
-    while top and (values_in(cells(top - 1)) or _is_blank(cells(top - 1), numeric)):
-        top -= 1
-    above = [cells(k) for k in range(top - 1, max(top - 4, -1), -1)]
-    if not any(map(could_name, above[:2])):
-        above = [cells(top)] if top < first else []  # Some of the names may be numbers.
-        top += any(map(could_name, above))
-    if not any(map(could_name, above)):
-        remarks = filled[max(comments - 2, 0) : comments][::-1] if top == 0 else []
-        above = [_split(lines[n].lstrip("#% \t"), separator) for n in remarks]
-        above = [row for row in above if not any(map(_is_value, row))]
-    names = max(filter(could_name, above), key=_naming_merit, default=[])
-    adjoins = top and rows[top - 1] == rows[top] - 1
-    stray = lines[rows[top - 1]].strip() if adjoins and not names else ""
-    mark = decimal_mark(row[k] for row in body for k in numeric)
-    mark = mark or (EITHER if separator == ";" else None)  # Semicolons go with decimal commas.
-    blank = [k for k in range(width) if all(MISSING.fullmatch(row[k]) for row in body)]
-    return Header(separator, width, rows[top], names[:width], 0 in numeric, mark, blank, stray)
-
-
-def _naming_merit(row: list[str]) -> tuple[bool, int]:
-    """A row of units, or of titles that span columns, names fewer columns than the names do."""
-    names = {cell for cell in row if not MISSING.fullmatch(cell)}
-    return not all(map(_UNIT.fullmatch, names)), len(names)
-
-
-def _split(line: str, separator: str) -> list[str]:
+def split_cells(line: str, separator: str) -> Cells:
     if separator == SPACES:
-        cells = re.findall(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?', line)
-        return [cell.strip('"') for cell in cells]
+        cells = re.findall(r'(?:"[^"]*")+|\S+(?: [(\[][^)\]]*[)\]])?', line)
+        return [cell.strip('"').replace('""', '"') for cell in cells]
     reader = csv.reader(
         [line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True
     )
     return [cell.strip() for cell in next(reader, [])]
 
 
+def is_value(cell: str, number: re.Pattern[str] = _WITH_UNIT) -> bool:
+    return bool(number.fullmatch(cell) or DATE.match(cell) or DURATION.match(cell))
+
+
+class _Head:
+    """The first lines, split by one separator. The last of them show the body's shape."""
+
+    def __init__(self, lines: Sequence[str], separator: str, number: re.Pattern[str]) -> None:
+        self.lines, self.separator = lines, separator
+        self.is_value: Callable[[str], bool] = lambda cell: is_value(cell, number)
+        filled = [n for n, line in enumerate(lines) if line.strip(' \t"`' + separator)]
+        opening = next((k for k, n in enumerate(filled) if not _is_comment(lines[n])), len(filled))
+        self.comments = filled[:opening]
+        self.rows = [n for n in filled[opening:] if not re.match(r"\s*#(?:[# -]|$)", lines[n])]
+        sample = [self._cells(n) for n in reversed(self.rows[-_SAMPLE_ROWS:])]
+        shapes = [tuple(map(self.is_value, row)) for row in sample]
+        votes: Counter[tuple[bool, ...]] = Counter()
+        for shape in filter(any, shapes):
+            votes[shape] += _WEIGHT_OF_TWO_VALUES if sum(shape) > 1 else 1
+        usual = max(votes, key=votes.__getitem__, default=())
+        self.width = len(usual)
+        alike = zip(sample, shapes, strict=True)
+        self.body = [row for row, shape in alike if any(shape) and len(row) == self.width]
+        self.numeric = [k for k in range(self.width) if usual[k] or self._mostly_values(k)]
+
+    def header(self, needs: Needs) -> Header | None:
+        first = next((k for k, n in enumerate(self.rows) if self._is_clean(self._cells(n))), None)
+        if first is None:
+            return None
+        # Rows just above the first clean one are data too, if flawed, if they hold a number.
+        top = first
+        while top and self._could_be_data(self._cells(self.rows[top - 1])):
+            top -= 1
+        above = self._namings(self.rows[max(top - _MOST_HEADER_ROWS, 0) : top])
+        if not above and top < first:  # Some of the names may be numbers.
+            above = self._namings([self.rows[top]])
+            top += len(above)
+        skipped = top - len(above[:1])
+        if not above and top == 0:
+            above = self._namings(self.comments[-2:], "#% \t")
+            above = [row for row in above if not any(map(self.is_value, row))]
+        names = max(above, key=lambda row: _naming_merit(row, needs), default=[])
+        notes = [f"left out {skipped} of the lines above the table"] * (skipped > 0)
+        if names and self._has_row_names(names):
+            names = ["", *names]
+            notes.append("the first column is taken as the rows' names, having no heading")
+        while len(names) > self.width and not names[-1]:
+            names.pop()
+        adjoins = top and self.rows[top - 1] == self.rows[top] - 1
+        stray = self.lines[self.rows[top - 1]].strip() if adjoins and not names else ""
+        mark = decimal_mark(row[k] for row in self.body for k in self.numeric)
+        blank = [k for k in range(self.width) if all(MISSING.fullmatch(r[k]) for r in self.body)]
+        width, start = max(len(names), self.width), self.rows[top]
+        return Header(self.separator, width, start, names, self.numeric, blank, mark, stray, notes)
+
+    def _cells(self, line: int) -> Cells:
+        return split_cells(self.lines[line], self.separator)
+
+    def _is_word(self, cell: str) -> bool:
+        return not (self.is_value(cell) or MISSING.fullmatch(cell))
+
+    def _mostly_values(self, column: int) -> bool:
+        cells = [row[column] for row in self.body]
+        return sum(map(self.is_value, cells)) > sum(map(self._is_word, cells))
+
+    def _numeric_cells(self, row: Cells) -> Cells:
+        return [row[k] for k in self.numeric if k < len(row)]
+
+    def _is_clean(self, row: Cells) -> bool:
+        cells = self._numeric_cells(row)
+        whole = len(cells) == len(self.numeric) and not any(map(self._is_word, cells))
+        return whole and any(map(self.is_value, cells))
+
+    def _could_be_data(self, row: Cells) -> bool:
+        """It has a number; or a label, and marks where its numbers are missing."""
+        cells = self._numeric_cells(row)
+        labelled = len(cells) == len(self.numeric) and not all(map(MISSING.fullmatch, row))
+        return any(map(self.is_value, cells)) or (labelled and not any(map(self._is_word, cells)))
+
+    def _namings(self, lines: Sequence[int], lead: str = "") -> list[Cells]:
+        """Those of the lines that could name the columns, the nearest to the data first."""
+        rows = (split_cells(self.lines[n].lstrip(lead), self.separator) for n in reversed(lines))
+        if self.separator == SPACES:
+            rows = ([name.rstrip(",") for name in row] for row in rows)
+        return [row for row in rows if self._could_name(row) or self._has_row_names(row)]
+
+    def _could_name(self, row: Cells) -> bool:
+        """Remarks need no heading, and have one even if they are few. Any phrase has spaces."""
+        if self.separator == SPACES:
+            fits = len(row) == self.width or (not any(row[self.width :]) and self._ends_blank(row))
+        else:
+            fits = len(row) > self.numeric[-1] and not any(map(self.is_value, row[self.width :]))
+        named = sum(map(bool, self._numeric_cells(row)))  # A name may span several replicates.
+        return fits and (4 if named > 1 else 2) * named >= len(self.numeric)
+
+    def _ends_blank(self, row: Cells) -> bool:
+        return not any(cell for each in self.body for cell in each[len(row) :])
+
+    def _has_row_names(self, names: Cells) -> bool:
+        """R, and pandas on a screen, start each row with a name or a count that has no heading."""
+        firsts = [row[0] for row in reversed(self.body)]
+        if not 1 < len(names) == self.width - 1 or len(set(firsts)) < len(firsts) or not all(names):
+            return False
+        line = next(self.lines[n] for n in reversed(self.rows) if self._cells(n) == self.body[0])
+        if line.startswith('"') and line.count('"') < 2 * sum(map(bool, self.body[0])):
+            return all(map(str.isdecimal, firsts)) or self.width - 1 in self.numeric
+        counted = all(map(str.isdecimal, firsts)) and self.separator in (SPACES, "\t")
+        counted = counted and all(int(b) - int(a) == 1 for a, b in pairwise(firsts))
+        return (
+            self.width - 1 in self.numeric
+            and len(firsts) > 2
+            and (counted or 0 not in self.numeric)
+        )
+
+
+def _naming_merit(row: Cells, needs: Needs) -> tuple[bool, int, int]:
+    """A row of units, or of titles that span columns, names fewer columns than the names do."""
+    names = {cell for cell in row if not MISSING.fullmatch(cell)}
+    return not all(map(_UNIT.fullmatch, names)), needs_met(names, needs), len(names)
+
+
 def _is_comment(line: str) -> bool:
     return line.lstrip().startswith(("#", "% ", "%%"))
-
-
-def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or DATE.fullmatch(cell))
-
-
-def _is_word(cell: str) -> bool:
-    return not (_is_value(cell) or MISSING.fullmatch(cell))
-
-
-def _is_blank(row: list[str], numeric: list[int]) -> bool:
-    """Whether this is a row of data whose numbers are missing, and not just a row of dashes."""
-    labelled = len(row) > numeric[-1] and not all(map(MISSING.fullmatch, row))
-    return labelled and not any(_is_word(row[k]) for k in numeric)
-
-
-def _mostly_values(cells: list[str]) -> bool:
-    return sum(map(_is_value, cells)) > sum(map(_is_word, cells))

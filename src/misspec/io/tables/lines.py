@@ -1,36 +1,160 @@
-"""Telling a text's rows of data from its other lines."""
+"""Telling a text's rows of data from its other lines, and counting what is left out."""
 
+import csv
+import io
 import re
+from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 
 from misspec.errors import InputError
-from misspec.io.tables.header import SPACES, Header
-from misspec.io.tables.numbers import SPREADSHEET_ERROR
+from misspec.io.tables.header import SPACES, Cells, Header, is_value, split_cells
+from misspec.io.tables.numbers import MISSING, SPREADSHEET_ERROR
 
 _SPACE = ord(" ")
-_SUMMARY = (
-    r"(?i)\W*((?:grand |sub)?total[es]?|sum|mean|average|avg|median|sd|sem|cv|st(?:d ?|\.? ?)dev"
-    r"|summe|gesamt|mittelwert|somme|moyenne|suma|promedio|soma|somma|totaal|gemiddelde)"
-    r'[ ":.]*?([{}]|$)'
+_MOST_CLOSING_LINES = 50
+# Past these, broken rows are no accident: the table has not been understood.
+_FEW_BROKEN_ROWS, _SHARE_OF_BROKEN_ROWS = 2, 0.1
+_SUMMARY = re.compile(
+    r"(?i)\W*((grand |sub)?total[es]?|sum|mean|average|avg|median|sd|sem|cv|variance"
+    r"|st(d|andard)?\.? ?(dev(iation)?|err(or)?)|std"
+    r"|summe|gesamt|mittelwert|somme|moyenne|suma|promedio|soma|somma|totaal|gemiddelde)\W*"
 )
+# These could as well label data, so they only continue a summary.
+_MORE_SUMMARY = re.compile(r"(?i)\W*(n|count|min(imum)?|max(imum)?|range|se)\W*")
 
 
-def data_lines(block: str, header: Header) -> tuple[str, bool]:
-    """The block without comments, empty rows and code fences; and whether it repeated the header.
+class RowSorter:
+    """Reduces blocks of lines to whole rows, knowing which columns are wanted, and as what."""
 
-    The result starts with a line end.
-    """
-    lines = f"\n{block}\n"
-    if header.separator == SPACES:
-        lines = single_spaced(lines.encode()).decode()
-    names = f"{re.escape(header.separator)} *".join(f'"?{re.escape(n)}"?' for n in header.names)
-    lines, repeats = re.subn(rf"\n{names}(?=\n)", "", lines) if names else (lines, 0)
-    # Where the first column is text, #12 is a label.
-    comment = rf"(?!(?i:{SPREADSHEET_ERROR}))#" if header.first_is_numeric else "#[# ]"
-    filler = f' \t"{header.separator}'
-    other_lines = rf"\n(?=[#`{filler}])(?: *(?:{comment}|```).*|[{filler}]+)(?=\n)"
-    return re.sub(other_lines, "", lines), repeats > 0
+    def __init__(self, header: Header, numeric: Collection[int], labelled: Collection[int]) -> None:
+        self.header, self.numeric, self.labelled = header, numeric, labelled
+        self.rows = 0
+        self._counts: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    def without_closing_lines(self, block: str) -> str:
+        """Notes and statistics under the table."""
+        separator, text = self.header.separator, block.rstrip()
+        end, closing = len(text), list[str]()
+        cut = len(block)
+        for _ in range(_MOST_CLOSING_LINES):
+            start = text.rfind("\n", 0, end) + 1
+            line = text[start:end]
+            cells = split_cells(line, separator)
+            label = next(filter(None, cells), "")
+            if not start or (text.count('"', start) % 2 and not self._is_remark(cells)):
+                break
+            unique = f"\n{line[: line.find(label) + len(label) + 1]}" not in f"\n{text[:start]}"
+            if not label or self._is_remark(cells) or (unique and _SUMMARY.fullmatch(label)):
+                cut = start
+            elif not (unique and _MORE_SUMMARY.fullmatch(label)):
+                break
+            end = start - 1
+        closing = [line for line in block[cut:].split("\n") if line.strip(f'\t "`{separator}')]
+        for line in closing:
+            if not line.startswith("#"):
+                self._count("left out {} of the lines under the table, from {!r}", line)
+        return block[:cut]
+
+    def data_lines(self, block: str) -> str:
+        """The block without comments, empty rows, code fences and repeats of the header."""
+        header, lines = self.header, f"\n{block}\n"
+        separator = re.escape(header.separator)
+        if header.separator == SPACES:
+            lines = single_spaced(lines.encode()).decode()
+        names = f"{separator} *".join(f'"?{re.escape(name)}"?' for name in header.names)
+        if names:
+            lines = re.sub(rf"\n{names}(?=\n)", self._repeated_header, lines)
+        # Where the first column holds labels, #12 is one.
+        numbered = 0 in self.numeric or (0 in header.numeric and 0 not in self.labelled)
+        comment = (
+            rf"(?!(?i:{SPREADSHEET_ERROR}))#" if numbered else rf"#(?=[# ]|[^{separator}\n]*\n)"
+        )
+        filler = f' \t"{header.separator}'
+        others = rf"\n(?=[#`{filler}])(?: *(?:{comment}|```).*|[{filler}]+)(?=\n)"
+        lines = re.sub(others, self._comment, lines)
+        return self._with_closed_quotes(lines) if '"' in lines else lines
+
+    def of_one_width(self, lines: str) -> str:
+        """Remarks may be absent or spill over. A row whose cells may be out of place is emptied."""
+        header, text = self.header, io.StringIO()
+        spaced, wanted = header.separator == SPACES, {*self.numeric, *self.labelled}
+        values_end = max([*header.numeric, *self.numeric]) + 1
+        needed = max([*wanted, *(header.numeric if spaced else ())]) + 1
+        may_spill = not (spaced and header.width - 1 in self.labelled)
+        writer = csv.writer(text, delimiter=header.separator, lineterminator="\n")
+        reader = csv.reader(io.StringIO(lines), delimiter=header.separator, skipinitialspace=True)
+        for row in filter(None, reader):
+            spills = any(row[header.width :])
+            shifted = spills and (not may_spill or is_value(row[values_end].strip()))
+            if len(row) < needed or shifted:
+                self._count(
+                    _BROKEN if any(map(is_value, row)) else _REMARKS, header.separator.join(row)
+                )
+                if not any(map(is_value, row)):
+                    continue
+                row = []
+            elif spills:
+                self._count("left out remarks beside {} of the rows, as in {!r}", row[-1])
+            writer.writerow([*row, *[""] * header.width][: header.width])
+        return text.getvalue()
+
+    def conclude(self) -> list[str]:
+        """Notes on all that was left out."""
+        broken = self._counts[_BROKEN]
+        if (
+            broken > max(_FEW_BROKEN_ROWS, _SHARE_OF_BROKEN_ROWS * self.rows)
+            or broken == self.rows > 0
+        ):
+            raise InputError(
+                f"{broken} rows, such as {self._examples[_BROKEN]!r}, "
+                f"do not have the table's {self.header.width} cells"
+            )
+        return [note.format(count, self._examples[note]) for note, count in self._counts.items()]
+
+    def _count(self, note: str, example: str) -> None:
+        self._counts[note] += 1
+        self._examples.setdefault(note, example.strip()[:60])
+
+    def _repeated_header(self, line: re.Match[str]) -> str:
+        self._count("the header comes again further down, and all its tables are joined", line[0])
+        return ""
+
+    def _comment(self, line: re.Match[str]) -> str:
+        cells = split_cells(line[0][1:], self.header.separator)
+        if len(cells) == self.header.width and any(map(is_value, cells)):
+            self._count("left out {} of the rows as comments, such as {!r}", line[0])
+        return ""
+
+    def _is_remark(self, cells: Cells) -> bool:
+        """It starts with a word in place of a number, or has a word and nothing that is wanted."""
+        filled = [k for k, cell in enumerate(cells) if not MISSING.fullmatch(cell)]
+        if filled and filled[0] in self.numeric and not re.search(r"\d|^.?inf", cells[filled[0]]):
+            return True
+        alone = len(filled) == 1 or len(cells) != self.header.width
+        return alone and not any(is_value(cells[k]) for k in filled if k in self.numeric)
+
+    def _with_closed_quotes(self, lines: str) -> str:
+        """A quote that is never closed would make one cell of all the rows after it."""
+        separator, width = re.escape(self.header.separator), self.header.width
+        lines = re.sub(rf'\\"(?![{separator}\n])', '""', lines)
+        cell, parts, done = re.compile(rf'(?<![^\n{separator}])"((?:[^"]+|"")*+)'), [], 0
+        place = 0
+        while found := cell.search(lines, place):
+            rest = lines[found.start() : found.end()].split("\n", _MOST_CLOSING_LINES)[1:]
+            rows = (line for line in rest if line.count(self.header.separator) >= width - 1)
+            unclosed = found.end() == len(lines) or any(re.search(r"\d", line) for line in rows)
+            if unclosed:
+                parts.append(lines[done : found.start()])
+                done = found.start() + 1
+            place = done if unclosed else found.end() + 1
+        return "".join([*parts, lines[done:]])
+
+
+_BROKEN = "left out {} of the rows for having too few or too many cells, such as {!r}"
+_REMARKS = "left out {} lines of text inside the table, such as {!r}"
 
 
 def single_spaced(data: bytes) -> bytes:
@@ -43,24 +167,3 @@ def single_spaced(data: bytes) -> bytes:
     for shift in 1, -1:  # Spaces that follow a space or a line end, then those that precede one.
         codes = codes[~((codes == _SPACE) & np.roll(codes <= _SPACE, shift))]
     return codes.tobytes()
-
-
-def without_summary(rows: str, separator: str, notes: list[str]) -> str:
-    """Leave out closing rows such as "Total", unless that is a label that other rows have too."""
-    pattern, end = re.compile(_SUMMARY.format(separator)), len(rows.rstrip("\n"))
-    while summary := pattern.match(rows, start := rows.rfind("\n", 0, end) + 1, end):
-        if rows.find(rows[start - 1 : summary.end(1) + 1], 0, start) >= 0:
-            break
-        notes.append(f"left out the closing row {summary[1]!r}")
-        end = start - 1
-    return rows[:end]
-
-
-def check_quotes(rows: str, header: Header) -> None:
-    """A quote that is never closed would make one cell of all the rows after it."""
-    separator = re.escape(header.separator)
-    for cell in re.finditer(rf'(?<![^\n{separator}])"((?:[^"]+|"")*+)', rows):
-        first, *others = cell[1].split("\n")
-        full = (line for line in others if line.count(header.separator) == header.width - 1)
-        if any(re.search(r"\d", line) for line in full):
-            raise InputError(f"the quote before {first[:60]!r} is not closed in its row")

@@ -1,4 +1,4 @@
-"""Numbers as people type them. What could mean two things is refused, never guessed."""
+"""Numbers as people type them."""
 
 import re
 import unicodedata
@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from misspec.arrays import Floats, Ints
-from misspec.errors import InputError
 from misspec.io.tables.columns import as_labels
 from misspec.io.values import arrow_flags, as_floats
 
@@ -22,14 +21,12 @@ MISSING = re.compile(
     + SPREADSHEET_ERROR,
     re.IGNORECASE,
 )
-# In place of a usual mark, where even 1.234 is in doubt.
-EITHER = "either"
-_OTHER = {".": ",", ",": "."}
+OTHER_MARK = {".": ",", ",": "."}
 _SPELLING = {
     mark: re.compile(
         rf"[-+]?(([1-9]\d{{0,2}}([ '{other}]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?"
     )
-    for mark, other in _OTHER.items()
+    for mark, other in OTHER_MARK.items()
 }
 _TRUTH = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 
@@ -38,30 +35,20 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most of the cells prove to be the decimal one. 1,234 proves nothing."""
     votes: Counter[str] = Counter()
     for cell in cells:
-        marks = [mark for mark, spelling in _SPELLING.items() if spelling.fullmatch(_tidy(cell))]
+        number = re.sub(r"^[<>]|[ %]\D*$", "", _tidy(cell))
+        marks = [mark for mark, spelling in _SPELLING.items() if spelling.fullmatch(number)]
         if len(marks) == 1:
             votes[marks[0]] += 1
     return max(votes, key=votes.__getitem__, default=None)
 
 
-def read_numbers(
-    cells: pa.Array, name: str, decimal: str | None = None, usual: str | None = None
-) -> tuple[Floats, Ints]:
-    """A column of text as floats, and the rows that hold neither a number nor a missing mark.
-
-    `decimal` is the mark that the user named, and `usual` the one seen elsewhere in the file.
-    """
-    quick = _read_plain(cells, decimal or usual)
-    if quick is not None:
-        return quick
-    texts = [cell or "" for cell in cells.to_pylist()]
-    return _read_each(texts, decimal or decimal_mark(texts) or _unproven_mark(texts, name, usual))
+def read_numbers(cells: pa.Array, mark: str) -> tuple[Floats, Ints]:
+    """A column of text as floats, and the rows that hold neither a number nor a missing mark."""
+    return _read_plain(cells, mark) or _read_each([cell or "" for cell in cells.to_pylist()], mark)
 
 
-def _read_plain(cells: pa.Array, mark: str | None) -> tuple[Floats, Ints] | None:
+def _read_plain(cells: pa.Array, mark: str) -> tuple[Floats, Ints] | None:
     """The fast route, for columns whose numbers Arrow reads once the mark is a point."""
-    if mark == EITHER:
-        return None
     if mark == ",":
         if pc.any(pc.match_substring(cells, ".")).as_py():
             return None
@@ -79,23 +66,11 @@ def _read_plain(cells: pa.Array, mark: str | None) -> tuple[Floats, Ints] | None
     return None
 
 
-def _unproven_mark(texts: list[str], name: str, usual: str | None) -> str:
-    """The mark for a column whose every point or comma could also separate thousands."""
-    marked = [text for text in texts if re.fullmatch(r"[-+]?\d+[.,]\d{3}", _tidy(text))]
-    doubtful = next((text for text in marked if text[-4] != (usual or ".")), None)
-    if doubtful is None:
-        return "," if usual == "," else "."
-    raise InputError(
-        f"{doubtful!r} in column {name!r} could hold a decimal mark or a thousands separator: "
-        "name the decimal mark with --decimal , or --decimal ."
-    )
-
-
 def _read_each(texts: list[str], mark: str) -> tuple[Floats, Ints]:
     numbers, unread = np.full(len(texts), np.nan), []
     for row, text in enumerate(map(_tidy, texts)):
         if _SPELLING[mark].fullmatch(text):
-            numbers[row] = float(re.sub(f"[ '{_OTHER[mark]}]", "", text).replace(",", "."))
+            numbers[row] = float(re.sub(f"[ '{OTHER_MARK[mark]}]", "", text).replace(",", "."))
         elif text in _TRUTH:
             numbers[row] = _TRUTH[text]
         elif not MISSING.fullmatch(text):

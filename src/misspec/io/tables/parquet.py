@@ -1,34 +1,33 @@
 """Parquet, flat or nested, streamed in batches."""
 
 from collections.abc import Collection, Iterator
-from pathlib import Path
-from typing import Any
+from pathlib import PurePath
+from typing import IO
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from misspec.io.tables.columns import unnest, unnest_all
-from misspec.io.tables.table import CHUNK_ROWS, Table
+from misspec.io.tables.columns import Ragged, unnest, unnest_all
+from misspec.io.tables.locations import InputFile
+from misspec.io.tables.notation import Dialect, Notation
+from misspec.io.tables.table import CHUNK_ROWS, Chunk, Table
 
 RowGroups = tuple[int, int]
 
 
-def open_parquet(path: Path) -> pq.ParquetFile:
-    # A buffer keeps Arrow from loading a whole column of a huge row group at once.
-    return pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
-
-
-def parquet_table(file: pq.ParquetFile, path: Path, row_groups: RowGroups | None) -> Table:
+def parquet_table(
+    stream: IO[bytes], path: PurePath, dialect: Dialect, row_groups: RowGroups | None
+) -> Table:
     """Folders named like `band=g` on the path are the columns that a data set was split by."""
-    owners = {
-        leaf: field.name
-        for field in file.schema_arrow
-        for leaf in unnest(field.name, pa.nulls(0, field.type))
-    }
+    # A buffer keeps Arrow from loading a whole column of a huge row group at once.
+    file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+    parts = {field.name: unnest(field.name, pa.nulls(0, field.type)) for field in file.schema_arrow}
+    owners = {leaf: name for name, leaves in parts.items() for leaf in leaves}
+    nested = [leaf for leaf, name in owners.items() if isinstance(parts[name][leaf], Ragged)]
     groups = range(*row_groups or (0, file.num_row_groups))
 
-    def chunks(numeric: Collection[str], labelled: Collection[str]) -> Iterator[dict[str, Any]]:
+    def read(numeric: Collection[str], labelled: Collection[str]) -> Iterator[Chunk]:
         names = [*numeric, *labelled]
         columns = list(dict.fromkeys(owners[name] for name in names))
         longest = max((_values_per_row(file.metadata.row_group(k)) for k in groups), default=1)
@@ -38,14 +37,16 @@ def parquet_table(file: pq.ParquetFile, path: Path, row_groups: RowGroups | None
             yield {name: leaves[name] for name in names}
 
     keys = (folder.partition("=") for folder in path.parent.parts if "=" in folder)
-    return Table(list(owners), chunks, constants={key: unquote(value) for key, _, value in keys})
+    constants = {key: unquote(value) for key, _, value in keys}
+    return Table(list(owners), read, notation=Notation(dialect), constants=constants, nested=nested)
 
 
-def split_row_groups(path: Path, size: int) -> list[RowGroups]:
+def split_row_groups(file: InputFile, size: int) -> list[RowGroups]:
     """Ranges of row groups that hold about `size` bytes each."""
     try:
-        metadata = pq.read_metadata(path)
-    except pa.ArrowInvalid:  # Reading the file will report this.
+        with file.open() as stream:
+            metadata = pq.read_metadata(stream)
+    except (pa.ArrowInvalid, OSError):  # Reading the file will report this.
         return [(0, 0)]
     ranges, start, held = [], 0, 0
     for k in range(metadata.num_row_groups):

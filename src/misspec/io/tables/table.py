@@ -1,7 +1,8 @@
 """What every reader gives: the names of a table's columns, then its rows a chunk at a time."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -11,14 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from misspec.arrays import Floats, Ints
-from misspec.errors import InputError
-from misspec.io.tables.columns import Ragged, is_text, to_arrow, unnest_all
-from misspec.io.tables.dates import DATE, read_dates
-from misspec.io.tables.numbers import read_numbers
+from misspec.errors import InputError, unknown_choice
+from misspec.io.tables.columns import Ragged, RawColumn, is_text, to_arrow, unnest_all
+from misspec.io.tables.notation import Content, Dialect, Notation
 from misspec.io.values import as_floats, is_from, named_columns
 
 CHUNK_ROWS = 250_000
 _UNIT = re.compile(r"\s*[(\[{].*[)\]}]$")
+
+
+Chunk = dict[str, RawColumn]
+# For each thing that is sought in a table, the names that would serve.
+Needs = Sequence[Collection[str]]
 
 
 @dataclass(frozen=True)
@@ -28,61 +33,70 @@ class Numbers:
     values: Floats
     unread: Ints
     cells: list[str]
-    dated: bool = False
+    content: Content
 
     def whole(self, name: str, rows_before: int = 0) -> Floats:
         """The values, provided that every cell was a number or was marked as missing."""
         if self.cells:
             raise InputError(
                 f"{self.cells[0][:60]!r}, in data row {rows_before + self.unread[0] + 1} of column "
-                f"{name!r}, is not a {'date' if self.dated else 'number'}: correct or empty it"
+                f"{name!r}, is not a {self.content.value}: correct or empty it"
             )
         return self.values
 
 
 @dataclass(frozen=True)
 class Table:
-    """`chunks(numeric, labelled)` gives those raw columns, some rows at a time, and only once.
+    """`read(numeric, labelled)` gives those raw columns, some rows at a time, and only once.
 
     `typed` is false where every cell is text, whatever it stands for. `headings` are the names as
-    a text has them, blank or repeated. `decimal` is the mark that the user named, and
-    `usual_decimal` the one seen in the file. `constants` are facts that the file states once, such
-    as the star's name. `blank` columns seem to hold nothing, and `merged` ones repeat a cell that
-    spans rows. `notes` tell the user what was assumed or left out.
+    a text has them, blank or repeated. `constants` are facts that the file states once, such as
+    the star's name. `blank` columns seem to hold nothing, `merged` ones repeat a cell that spans
+    rows, and `nested` ones hold lists. `omissions` tell the user what may have been data and was
+    left out, and `notes` what else was assumed.
     """
 
     names: list[str]
-    chunks: Callable[[Collection[str], Collection[str]], Iterator[dict[str, Any]]]
+    read: Callable[[Collection[str], Collection[str]], Iterator[Chunk]]
     typed: bool = True
     headings: list[str] | None = None
-    decimal: str | None = None
-    usual_decimal: str | None = None
-    constants: dict[str, str] = field(default_factory=dict)
+    notation: Notation = field(default_factory=Notation)
+    constants: Mapping[str, str] = field(default_factory=dict)
     blank: Collection[str] = ()
     merged: Collection[str] = ()
+    nested: Collection[str] = ()
     notes: list[str] = field(default_factory=list)
+    omissions: list[str] = field(default_factory=list)
 
     @property
     def has_header(self) -> bool:
         return self.headings is None or any(self.headings)
 
-    def numbers(self, column: Any, name: str, like: Any = None) -> Numbers:
+    def chunks(self, numeric: Collection[str], labelled: Collection[str]) -> Iterator[Chunk]:
+        """As `read`, but rows wait until later ones have shown what their text means."""
+        waiting = []
+        for chunk in self.read(numeric, labelled):
+            for name in numeric:
+                if (cells := _as_text(chunk[name])) is not None:
+                    self.notation.observe(name, cells)
+            waiting.append(chunk)
+            if not self.notation.in_doubt:
+                yield from waiting
+                waiting = []
+        self.notes.extend(self.notation.conclude())
+        yield from waiting
+
+    def numbers(self, column: RawColumn, name: str, like: RawColumn = None) -> Numbers:
         """One chunk of a column, or the items of its lists, as floats. See `as_floats`."""
         column = column.items if isinstance(column, Ragged) else column
+        if (cells := _as_text(column)) is not None:
+            values, unread, content = self.notation.read(name, cells)
+            return Numbers(values, unread, [cells[row].as_py() for row in unread.tolist()], content)
         if not (is_from(column, "astropy") and getattr(column, "dtype", _FLOAT).kind in "fiu"):
             column = to_arrow(column)
-            if is_text(column):
-                return self._read_text(pc.utf8_trim_whitespace(column.cast(pa.string())), name)
         dated = isinstance(column, pa.TimestampArray | pa.Date32Array | pa.Date64Array)
-        return Numbers(as_floats(column, name, like), np.empty(0, np.int64), [], dated)
-
-    def _read_text(self, cells: pa.Array, name: str) -> Numbers:
-        dated = any(DATE.fullmatch(cell) for cell in cells.drop_null()[:9].to_pylist())
-        if dated:
-            values, unread = read_dates([cell or "" for cell in cells.to_pylist()], name)
-        else:
-            values, unread = read_numbers(cells, name, self.decimal, self.usual_decimal)
-        return Numbers(values, unread, [cells[row].as_py() for row in unread.tolist()], dated)
+        content = Content.DATE if dated else Content.NUMBER
+        return Numbers(as_floats(column, name, like), np.empty(0, np.int64), [], content)
 
     def matches(self, wanted: str, any_case: bool = True) -> list[str]:
         """The columns of this name; else those that are, but for a unit; else but for case."""
@@ -107,13 +121,51 @@ class Table:
 
     def listing(self) -> str:
         more = f" and {len(self.names) - 30} more" if len(self.names) > 30 else ""
-        if any("\\x" in name for name in self.names):
-            more += ' (to keep accents, save the file as "CSV UTF-8")'
         lead = "" if self.has_header else "no row of names was found above the numbers, so "
         return f"{lead}the columns are {', '.join(map(repr, self.names[:30]))}{more}"
 
 
 _FLOAT = np.dtype(float)
+
+
+def _as_text(column: RawColumn) -> pa.Array | None:
+    """The column's trimmed cells, if it holds text."""
+    kind = getattr(getattr(column, "dtype", None), "kind", "O")
+    if isinstance(column, Ragged) or kind in "fiubmM" or hasattr(column, "jd1"):
+        return None
+    cells = to_arrow(column)
+    return pc.utf8_trim_whitespace(cells.cast(pa.string())) if is_text(cells) else None
+
+
+def needs_met(names: Iterable[str], needs: Needs) -> int:
+    present = set(map(simplified, names))
+    return sum(any(simplified(name) in present for name in need) for need in needs)
+
+
+def choose_table(
+    tables: Mapping[str, Callable[[], Table]], name: str | None, needs: Needs
+) -> Table:
+    """Of a file's sheets or extensions, the one named; else the first that best meets the needs."""
+    if name is not None and name not in tables:
+        raise unknown_choice("the sheet", name, tables)
+    if name is not None or len(tables) == 1:
+        return tables[next(iter(tables)) if name is None else name]()
+    best, merits = None, dict[str, tuple[int, bool]]()
+    for each, read in tables.items():
+        with suppress(InputError):
+            table = read()
+            merit = needs_met(table.names, needs), table.has_header and len(table.names) > 1
+            best = table if all(merit > other for other in merits.values()) else best
+            merits[each] = merit
+    if best is None:
+        raise InputError("there is no table of numbers")
+    chosen, *rivals = (each for each, merit in merits.items() if merit == max(merits.values()))
+    if rivals:
+        others = ", ".join(map(repr, rivals[:5]))
+        best.omissions.append(f"read the sheet {chosen!r} and not {others}; --sheet chooses")
+    else:
+        best.notes.append(f"read the sheet {chosen!r}; --sheet chooses another")
+    return best
 
 
 def without_unit(name: str) -> str:
@@ -126,7 +178,7 @@ def simplified(name: str) -> str:
     return re.sub(r"[\W_]", "", without_unit(name).casefold())
 
 
-def table_of(frame: Any, constants: dict[str, str] | None = None) -> Table:
+def table_of(frame: Any, dialect: Dialect, constants: Mapping[str, str] | None = None) -> Table:
     """A table that is already in memory, or mapped into it."""
     raw = named_columns(frame)
     parts = frame.values() if isinstance(frame, dict) else frame if isinstance(frame, list) else ()
@@ -143,18 +195,21 @@ def table_of(frame: Any, constants: dict[str, str] | None = None) -> Table:
     columns = unnest_all(raw)
     count = max(lengths, default=0)
 
-    def chunks(numeric: Collection[str], labelled: Collection[str]) -> Iterator[dict[str, Any]]:
+    def read(numeric: Collection[str], labelled: Collection[str]) -> Iterator[Chunk]:
         names = [*numeric, *labelled]
         lists = [columns[name] for name in names if isinstance(columns[name], Ragged)]
         step = max(CHUNK_ROWS * count // max([count, 1, *(len(c.items) for c in lists)]), 1)
         for start in range(0, max(count, 1), step):  # An empty chunk still shows the types.
             yield {name: _rows(columns[name], start, start + step) for name in names}
 
-    return Table(list(columns), chunks, constants=constants or {})
+    nested = [name for name, column in columns.items() if isinstance(column, Ragged)]
+    return Table(
+        list(columns), read, notation=Notation(dialect), constants=constants or {}, nested=nested
+    )
 
 
-def _rows(column: Any, start: int, stop: int) -> Any:
+def _rows(column: RawColumn, start: int, stop: int) -> RawColumn:
     if not isinstance(column, Ragged):
-        return getattr(column, "iloc", column)[start:stop]
+        return (column.iloc if hasattr(column, "iloc") else column)[start:stop]
     lengths = column.lengths[start:stop]
     return Ragged(lengths, column.items.slice(column.lengths[:start].sum(), lengths.sum()))

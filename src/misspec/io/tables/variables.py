@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -12,7 +11,8 @@ import pyarrow.compute as pc
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
-from misspec.io.tables.columns import Ragged, as_labels, to_arrow
+from misspec.io.tables.columns import Ragged, RawColumn, as_labels, to_arrow
+from misspec.io.tables.notation import Content
 from misspec.io.tables.table import Numbers, Table
 
 _WITH_UNIT = re.compile(
@@ -83,7 +83,7 @@ def read_variables(
     numbers: dict[str, list[Floats]] = {name: [] for name in numeric}
     codes: dict[str, list[Ints]] = {name: [] for name in labelled}
     places: dict[str, dict[str, int]] = {name: {"": -1} for name in labelled}
-    dated: dict[str, bool] = {}
+    contents: dict[str, Content] = {}
     units: dict[str, str] = {}
     rows = 0
     for chunk in table.chunks(numeric, labelled):
@@ -97,7 +97,8 @@ def read_variables(
             if name in units:
                 read = table.numbers(_without(units[name], chunk[name]), name)
             parts.append(read.whole(name, rows))
-            dated[name] = dated.get(name, False) or read.dated
+            if read.content is not Content.NUMBER:
+                contents[name] = read.content
         for name, known in places.items():
             local, labels = as_labels(chunk[name], name)
             lookup = [known.setdefault(label, len(known) - 1) for label in labels]
@@ -109,7 +110,10 @@ def read_variables(
     for name, values in whole.items():
         if name not in optional and np.isnan(values).all():
             raise InputError(f"column {name!r} has no numbers")
-    _count_from_earliest(whole, [name for name in dated if dated[name]], table.notes)
+    dated = [name for name, content in contents.items() if content is Content.DATE]
+    _count_from_earliest(whole, dated, table.notes)
+    timed = (name for name in contents if name not in dated)
+    table.notes.extend(f"{name} is in days, with 1:30 as an hour and a half" for name in timed)
     for name, known in places.items():
         table.notes.extend(islice(_lookalikes(name, known), 3))
     return whole, {n: Labels(np.concatenate(codes[n]), list(places[n])[1:]) for n in labelled}
@@ -121,7 +125,7 @@ def _shared_unit(read: Numbers) -> str:
     return (units.pop() or "") if len(units) == 1 and not np.nan_to_num(read.values).any() else ""
 
 
-def _without(unit: str, cells: Any) -> Any:
+def _without(unit: str, cells: RawColumn) -> RawColumn:
     pattern = rf"(\d)[\s\pZ]*\Q{unit}\E\s*$"
     return pc.replace_substring_regex(to_arrow(cells).cast("string"), pattern, r"\1")
 
