@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
 from misspec import fit
@@ -130,3 +131,43 @@ def test_a_nist_problem_saved_as_csv(misspec, data):
     found = misspec("fit", "misra.csv", "y ~ b1*(1-exp(-b2*x))", "--covariance=isj", "--json").json
     assert_allclose(found["params"], [2.3894212918e02, 5.5015643181e-04], rtol=1e-7)
     assert_allclose(found["stderr"], [2.7070075241e00, 7.2668688436e-06], rtol=1e-5)
+
+
+def test_derived_quantities_and_readings_are_the_librarys(misspec):
+    line = (
+        "fit",
+        "decay.csv",
+        f"counts ~ {DECAY}",
+        "--derive",
+        "log(2)*tau = 3",
+        "--invert",
+        "500,9",
+    )
+    expected = fit(f"counts ~ {DECAY}", pd.read_csv("decay.csv"))
+    half_life, reading = expected.derive("log(2)*tau", null=3), expected.invert(500, replicates=2)
+    rows = pd.read_csv(io.StringIO(misspec(*line, "--mean-of", 2, "--csv").out), index_col=0)
+    assert_allclose(rows.loc["log(2)*tau", "pvalue"], half_life.pvalue)
+    assert_allclose(rows.loc["t at 500", "upper"], reading.upper)
+    assert rows.loc["t at 9", "status"] == "above-range"
+    assert re.search(r"!! t at 9 .* above-range", misspec(*line).out)
+    printed = misspec(*line, "--json", "--intervals", "wald").json
+    assert_allclose(printed["conf_int"], expected.conf_int(method="wald"))
+    assert [each["parameter"] for each in printed["quantities"]] == list(rows.index[3:])
+
+
+def test_groups_get_a_sheet_and_a_report_with_the_troubled_first(misspec, monkeypatch):
+    table = pd.read_csv("dose_response.csv")
+    pd.concat([table, table[:2].assign(compound="short")]).to_csv("plate.csv", index=False)
+    titles = []
+    monkeypatch.setattr(
+        "matplotlib.pyplot.savefig",
+        lambda path, **_: (
+            titles.extend(axes.get_title("left") for axes in pyplot.gcf().axes),
+            path.touch(),
+        ),
+    )
+    line = "fit", "plate.csv", f"response ~ {HILL}", "--by", "compound"
+    assert misspec(*line, "--plot", "a.png", "--report", "a.html").out == misspec(*line).out
+    assert titles == ["short", *table["compound"].unique()]
+    page = Path("a.html").read_text(encoding="utf-8")
+    assert "Data: plate.csv" in page and "TOO-FEW-POINTS" in page and "ec50" in page

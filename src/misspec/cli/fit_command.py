@@ -1,6 +1,6 @@
 """`misspec fit`: its options."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -44,6 +44,27 @@ def fit(
     ] = None,
     restarts: Annotated[int | None, Option(metavar="N", help="Further starts to try.")] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="For restarts and the bootstrap.")] = 0,
+    intervals: Annotated[
+        Literal["profile", "wald"],
+        Option(metavar="NAME", help="profile (follows the curvature) or wald (symmetric)."),
+    ] = "profile",
+    derive: Annotated[
+        list[str] | None,
+        Option(metavar="EXPR", help='A quantity to estimate and test: "log(2)*tau" or "a/b = 1".'),
+    ] = None,
+    invert: Annotated[
+        list[str] | None, Option(metavar="Y", help="New responses whose input to read: 0.4,1.2.")
+    ] = None,
+    reading_sigma: Annotated[
+        float | None,
+        Option(metavar="S", help="For --invert: one observation's standard deviation."),
+    ] = None,
+    mean_of: Annotated[
+        int, Option(metavar="N", min=1, help="For --invert: the observations in each reading.")
+    ] = 1,
+    at: Annotated[
+        list[str] | None, Option(metavar="u=1", help="For --invert: the other inputs.")
+    ] = None,
     decimal: shared.Decimal = None,
     date_order: shared.DateOrder = None,
     encoding: shared.Encoding = None,
@@ -60,14 +81,19 @@ def fit(
     --start, --bounds and --fixed can be repeated, or take a list such as a=1,tau=5.
     """
     from misspec.cli.fit_data import FormulaRoles, read_problem
-    from misspec.cli.fit_run import run_by, run_fit
-    from misspec.cli.pictures import check_pictures
+    from misspec.cli.fit_questions import Questions
+    from misspec.cli.fit_run import FitOutputs, run_by, run_fit
     from misspec.io.tables.notation import Dialect
 
-    style = shared.output_style(as_json, as_csv)
-    if by and (plot or report):
-        raise InputError("--plot and --report show one fit, so they do not go with --by")
-    check_pictures(plot, report)
+    outputs = FitOutputs(shared.output_style(as_json, as_csv), plot, report)
+    questions = Questions(
+        intervals,
+        [_with_null(text) for text in derive or ()],
+        [_number(text, "--invert") for text in shared.listed(invert)],
+        reading_sigma,
+        mean_of,
+        dict(_pairs(at, "--at")),
+    )
     by_name: dict[str, Any] = {
         "start": {name: _number(text, "--start") for name, text in _pairs(start, "--start")},
         "fixed": {name: _number(text, "--fixed") for name, text in _pairs(fixed, "--fixed")},
@@ -79,10 +105,14 @@ def fit(
     options = {option: values for option, values in by_name.items() if values}
     options |= {"weights": weights, "covariance": covariance, "seed": seed, "threads": workers}
     options |= {} if restarts is None else {"restarts": restarts}
-    if by:
-        run_by(problem, options, style)
-    else:
-        run_fit(problem, options, style, plot, report)
+    (run_by if by else run_fit)(problem, options, questions, outputs)
+
+
+def _with_null(text: str) -> tuple[str, float]:
+    from misspec.models import split_formula
+
+    left, right = split_formula(text)
+    return (left, _number(right, "--derive")) if left else (right, 0.0)
 
 
 def _pairs(values: list[str] | None, option: str) -> list[tuple[str, str]]:

@@ -42,6 +42,7 @@ class FitArguments:
     constant: dict[str, Any]
     by: Labels | None
     columns: dict[str, str]
+    file: str
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def read_problem(path: str, dialect: Dialect, roles: FormulaRoles) -> FitArgumen
     used = names_in(model)
     named = [[name] for name in (roles.sigma, roles.by, roles.groups) if name]
     needs = [[response, *re.findall(r"\w+", response)], used, *named]
-    with open_table(find_file(path), dialect, needs) as table:
+    file = find_file(path)
+    with open_table(file, dialect, needs) as table:
         # A name such as "Signal (mV)" needs no backticks where it is the whole response.
         outputs = (response,) if response in table.names else names_in(response)
         extras, constant = _extras(table, roles)
@@ -87,7 +89,15 @@ def read_problem(path: str, dialect: Dialect, roles: FormulaRoles) -> FitArgumen
     per_row: dict[str, Any] = {key: numbers[column] for key, column in extras.items()}
     per_row |= {"groups": crossed["groups"].codes} if roles.groups else {}
     columns |= extras | {key: ", ".join(names) for key, names in chosen.labelled.items()}
-    return FitArguments(roles.formula, x, per_row | {"y": y}, constant, crossed.get("by"), columns)
+    return FitArguments(
+        roles.formula,
+        x,
+        per_row | {"y": y},
+        constant,
+        crossed.get("by"),
+        columns,
+        file.name,
+    )
 
 
 def _choose(

@@ -1,76 +1,113 @@
 """`misspec fit`: running one fit, or one for each group, and showing the results."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from operator import add
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from misspec.arrays import Ints
 from misspec.cli.fit_data import FitArguments
+from misspec.cli.fit_pages import AnsweredFit, FitsByGroup
+from misspec.cli.fit_questions import Answer, Questions
 from misspec.cli.options import Style, note
-from misspec.cli.pictures import save_pictures
+from misspec.cli.pictures import check_pictures, save_pictures
 from misspec.errors import InputError
 from misspec.fitting.api import fit, fit_many
 from misspec.fitting.fit_result import Fit
 from misspec.io.output import json_text, write_csv, write_json_list
-from misspec.report.sections import TextTable
 from misspec.report.terminal import table_lines
 
-_COLUMNS = ("parameter", "value", "stderr", "lower", "upper", "status")
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class FitOutputs:
+    """Where results go. `style` is that of standard output."""
+
+    style: Style
+    plot: Path | None
+    report: Path | None
+
+    def __post_init__(self) -> None:
+        check_pictures(self.plot, self.report)
 
 
 def run_fit(
-    problem: FitArguments,
-    options: dict[str, Any],
-    style: Style,
-    plot: Path | None,
-    report: Path | None,
+    problem: FitArguments, options: dict[str, Any], questions: Questions, to: FitOutputs
 ) -> None:
     found = fit(problem.formula, problem.x, **problem.per_row, **problem.constant, **options)
-    save_pictures(found, plot, report)
-    if style == "json":
-        print(json_text(found.to_dict() | {"columns": problem.columns}))
-    elif style == "csv":
-        (rows,) = _parameter_rows(found)
-        write_csv(sys.stdout, _COLUMNS, rows)
+    (others,) = questions.others(found)
+    page = AnsweredFit(found, questions, others)
+    save_pictures(page, to.plot, to.report, problem.file)
+    if to.style == "json":
+        print(json_text(found.to_dict(questions.method) | _json_extras(problem, others)))
+    elif to.style == "csv":
+        (parameters,) = questions.parameters(found)
+        write_csv(sys.stdout, questions.columns, (a._asdict() for a in parameters + others))
     else:
-        print(found.summary())
+        print(page.summary())
 
 
-def run_by(problem: FitArguments, options: dict[str, Any], style: Style) -> None:
+def run_by(
+    problem: FitArguments, options: dict[str, Any], questions: Questions, to: FitOutputs
+) -> None:
     assert problem.by is not None
-    labels = problem.by.names
-    if not labels:
+    if not (labels := problem.by.names):
         raise InputError(f"column {problem.columns['by']!r} has no labels")
-    results: dict[int, Any] = {}
-    used = 0
-    for groups, rows in _batches(problem.by.codes):
+    batches = list(_fit_groups(problem, problem.by.codes, options))
+    places = np.argsort(np.concatenate([groups for groups, _ in batches])).tolist()
+
+    def in_order(function: Callable[[Fit], Iterable[Item]]) -> list[Item]:
+        items = [item for _, fits in batches for item in function(fits)]
+        return [items[place] for place in places]
+
+    sizes = np.bincount(problem.by.codes[problem.by.codes >= 0]).tolist()
+    if dropped := sum(sizes) - sum(fits.n_points.sum() for _, fits in batches):
+        note(f"left out {dropped} of the groups' rows in all, for a missing or unusable number")
+    others = in_order(questions.others)
+    if to.style != "json" or to.plot or to.report:
+        answers = list(map(add, in_order(questions.parameters), others))
+        statuses = in_order(lambda fits: fits.status.tolist())
+        owners = in_order(lambda fits: ((fits, k) for k in range(len(fits))))
+        by = problem.columns["by"]
+        page = FitsByGroup(problem.formula, by, questions, labels, statuses, answers, owners)
+        save_pictures(page, to.plot, to.report, problem.file)
+    if to.style == "json":
+        records = in_order(lambda fits: fits.to_dict(questions.method))
+        rows = (  # Padding is not a dropped row.
+            {"group": label}
+            | one
+            | {"n_dropped": size - one["n_points"]}
+            | _json_extras(problem, own)
+            for label, one, size, own in zip(labels, records, sizes, others, strict=True)
+        )
+        write_json_list(sys.stdout, rows)
+    elif to.style == "csv":
+        pairs = zip(labels, answers, strict=True)
+        rows = ({"group": label} | answer._asdict() for label, own in pairs for answer in own)
+        write_csv(sys.stdout, ("group", *questions.columns), rows)
+    else:
+        print(*table_lines(page.table()), sep="\n")
+
+
+def _json_extras(problem: FitArguments, others: list[Answer]) -> dict[str, object]:
+    quantities = {"quantities": [answer._asdict() for answer in others]} if others else {}
+    return {"columns": problem.columns, **quantities}
+
+
+def _fit_groups(
+    problem: FitArguments, codes: Ints, options: dict[str, Any]
+) -> Iterator[tuple[Ints, Fit]]:
+    for groups, rows in _batches(codes):
         x = {name: _padded(values, rows) for name, values in problem.x.items()}
         per_row: dict[str, Any] = {
             name: _padded(values, rows) for name, values in problem.per_row.items()
         }
-        fits = fit_many(problem.formula, x, **per_row, **problem.constant, **options)
-        if style == "json":
-            sizes = np.count_nonzero(rows >= 0, axis=1).tolist()  # Padding is not a dropped row.
-            each = [
-                [one | {"n_dropped": size - one["n_points"], "columns": problem.columns}]
-                for one, size in zip(fits.to_dict(), sizes, strict=True)
-            ]
-        else:
-            each = _parameter_rows(fits)
-        used += fits.n_points.sum()
-        results.update(zip(groups.tolist(), each, strict=True))
-    if dropped := np.count_nonzero(problem.by.codes >= 0) - used:
-        note(f"left out {dropped} of the groups' rows in all, for a missing or unusable number")
-    table = ({"group": label} | row for k, label in enumerate(labels) for row in results[k])
-    if style == "json":
-        write_json_list(sys.stdout, table)
-    elif style == "csv":
-        write_csv(sys.stdout, ("group", *_COLUMNS), table)
-    else:
-        _print_table(list(table), problem.columns["by"])
+        yield groups, fit_many(problem.formula, x, **per_row, **problem.constant, **options)
 
 
 def _batches(codes: Ints) -> Iterator[tuple[Ints, Ints]]:
@@ -91,28 +128,3 @@ def _batches(codes: Ints) -> Iterator[tuple[Ints, Ints]]:
 
 def _padded(values: np.ndarray, rows: Ints) -> np.ndarray:
     return np.where(rows >= 0, values[rows], np.nan if values.dtype.kind == "f" else -1)
-
-
-def _parameter_rows(fits: Fit) -> list[list[dict[str, Any]]]:
-    """For each fit, a row for each parameter, with its 95% interval."""
-    names = fits.names
-    numbers = np.concatenate([np.stack([fits.params, fits.stderr], -1), fits.conf_int()], -1)
-    numbers = numbers.reshape(-1, len(names), 4).tolist()
-    return [
-        [
-            dict(zip(_COLUMNS, (str(n), *v, status), strict=True))
-            for n, v in zip(names, values, strict=True)
-        ]
-        for values, status in zip(numbers, np.ravel(fits.status).tolist(), strict=True)
-    ]
-
-
-def _print_table(rows: list[dict[str, Any]], by: str) -> None:
-    lines = []
-    for row in rows:
-        numbers = [
-            format(row[name], ".3g" if name == "stderr" else ".7g") for name in _COLUMNS[1:5]
-        ]
-        lines.append([row["group"], row["parameter"], *numbers, row["status"]])
-    headings = (by, "parameter", "value", "stderr", "95% lower", "95% upper", "status")
-    print(*table_lines(TextTable(headings, "<<>>>><", lines)), sep="\n")

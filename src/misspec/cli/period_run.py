@@ -103,7 +103,7 @@ def _one_source(
 ) -> None:
     found = finder.search(source, pool.workers)
     (row,) = with_typed_ids([result_row(source, found)], catalogue.id_type)
-    save_pictures(found, to.plot, to.report)
+    save_pictures(found, to.plot, to.report, source.id)
     _notes(catalogue.notes)
     if to.style != "text":
         _print_rows([[row]], to.style)

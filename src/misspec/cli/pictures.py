@@ -20,12 +20,12 @@ def check_pictures(plot: Path | None, report: Path | None) -> None:
         check_target(report, [".html", ".htm"], lambda p: _REPORT_MARK.encode() in p.read_bytes())
 
 
-def save_pictures(result: Illustrated, plot: Path | None, report: Path | None) -> None:
+def save_pictures(result: Illustrated, plot: Path | None, report: Path | None, data: str) -> None:
     if plot:
         save_plot(result.plot, plot)
     if report:
         with replacing(report) as draft:
-            write_report(result, draft)
+            write_report(result, draft, data)
 
 
 def save_plot(draw: Callable[[], object], path: Path) -> None:

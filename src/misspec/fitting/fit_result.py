@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from misspec.fitting.diagnostics.diagnosis import Diagnosis, diagnose
-from misspec.fitting.intervals.inference import FitInference
+from misspec.fitting.intervals.inference import FitInference, Method
 from misspec.fitting.presentation import export, fit_notes, fit_panels
-from misspec.fitting.presentation.fit_summary import fit_section
+from misspec.fitting.presentation.fit_summary import correlation_sections, fit_section
 from misspec.report.panels import Panel, Sheet
 from misspec.report.sections import Section
 from misspec.report.shown import Illustrated
@@ -33,6 +33,8 @@ class Fit(FitInference, Illustrated):
         The variance that adaptive weights add to sigma^2; NaN where none was estimated.
     n_points, n_dropped, dof, rss, chi2
         `rss` is unweighted; `chi2` is weighted by 1/sigma^2, and NaN without sigma.
+    r_squared, correlation
+        The share of y's variance that the curve accounts for, unweighted; and `cov` scaled.
     x, y, sigma, fitted, residuals
         The data (`x` by name) and the fit, with NaN for the residuals of dropped rows.
     """
@@ -45,19 +47,19 @@ class Fit(FitInference, Illustrated):
         """Sentences on the trouble, the weights, the error bars and what they are about."""
         return fit_notes.notes(self)
 
-    def to_dict(self) -> Any:
+    def to_dict(self, method: Method = "profile") -> Any:
         """Plain values for JSON, with None for what is not finite. A batch gives a list."""
-        return export.as_dict(self)
+        return export.as_dict(self, method)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self, method: Method = "profile") -> "pd.DataFrame":
         """A row for each parameter or, for a batch, for each fit."""
-        return export.as_frame(self)
+        return export.as_frame(self, method)
 
-    def section(self) -> Section:
-        return fit_section(self)
+    def section(self, method: Method = "profile") -> Section:
+        return fit_section(self, method)
 
     def appendices(self) -> list[Section]:
-        return [self.diagnose().section()]
+        return [*correlation_sections(self), self.diagnose().section()]
 
     def sheet(self) -> Sheet:
         return fit_panels.sheet(self)

@@ -144,8 +144,9 @@ def draw_dots(axes: Axes, dots: Dots) -> Artist:
     size, alpha = max(4.2 * crowding**-0.22, 0.6), max(0.9 * crowding**-0.2, 0.2)
     few = len(x) <= _MOST_ERROR_BARS
     colour = FAINT if colour == INK and not few else colour  # A black crowd would hide the curve.
-    if dots.sigma is not None and few:
-        axes.errorbar(x, y, dots.sigma, fmt="none", color=colour, alpha=alpha / 2, elinewidth=0.8)
+    if few and not (dots.sigma is None and dots.x_sigma is None):
+        errors = dots.sigma, dots.x_sigma
+        axes.errorbar(x, y, *errors, fmt="none", color=colour, alpha=alpha / 2, elinewidth=0.8)
     style: dict[str, Any] = {"color": colour, "markersize": size, "markeredgewidth": 0}
     return axes.plot(x, y, dots.marker, alpha=alpha, rasterized=not few, zorder=2.5, **style)[0]
 

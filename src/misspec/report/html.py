@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from misspec import __version__
@@ -38,11 +39,16 @@ img{{display:block;max-width:100%;margin:1.2em 0}}
 _DOTS_PER_INCH, _CSS_PIXELS_PER_INCH = 200, 100
 
 
-def write_report(result: Illustrated, path: str | os.PathLike[str]) -> None:
-    """Write one page with a fit's or a period's summary and plots, and a fit's diagnostics."""
+def write_report(result: Illustrated, path: str | os.PathLike[str], data: str = "") -> None:
+    """Write one page with a fit's or a period's summary and plots, and a fit's diagnostics.
+
+    `data` is what to call the data, such as the name of their file.
+    """
     if not isinstance(result, Illustrated):
         raise InputError(f"a report shows a fit or a period, not a {type(result).__name__}")
     section = result.section()
+    if data:
+        section = replace(section, facts=[f"Data: {data}", *section.facts])
     parts = [as_markup(section), _image(result.sheet()), *map(as_markup, result.appendices())]
     page = _PAGE.format(
         title=escaped(section.title), style=STYLE, body="\n".join(parts), version=__version__

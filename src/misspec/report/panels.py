@@ -42,6 +42,7 @@ class Dots:
     colour: str = INK
     marker: str = "o"
     label: str = ""
+    x_sigma: Floats | None = None
 
 
 @dataclass(frozen=True)

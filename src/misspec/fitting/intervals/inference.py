@@ -30,6 +30,21 @@ _POINTS_A_READING = 16  # Sizes the pieces in which readings are compared with t
 class FitInference(FittedModel):
     """The intervals, tests and regions of a `Fit`."""
 
+    @property
+    def correlation(self) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.cov / self.stderr[..., None] / self.stderr[..., None, :]
+
+    @property
+    def r_squared(self) -> Floats:
+        def share(block: Block) -> Floats:
+            present = block.sample.problems.present
+            y = np.where(present, block.sample.problems.y, 0.0)
+            mean = y.sum(-1, keepdims=True) / present.sum(-1, keepdims=True)
+            return 1 - block.rss / np.sum((y - mean) ** 2, -1, where=present)
+
+        return self.gather(share)
+
     def conf_int(self, level: float = 0.95, method: Method = "profile") -> Floats:
         """The lower and upper end (p, 2) of each parameter's interval.
 

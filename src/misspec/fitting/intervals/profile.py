@@ -51,7 +51,7 @@ class Profile:
         distances = self.distances(margins)
         if (blind := self._blind).any():
             rows, which = np.nonzero(blind)
-            goal = self._blind_goal(level)[rows, which]
+            goal = self._blind_goal(level)[rows]
             first = self._blind_step(rows, which, goal)
             ends, heights = self._both_ways(rows, which, first, goal)
             # In a product of two parameters, say, zero stops a walk but the data do not.
@@ -101,14 +101,22 @@ class Profile:
     def _curved(self) -> Bools:
         linear = self._problems.model.is_linear and self._functions.is_linear
         bounded = self._block.at_bound.any(-1, keepdims=True)
-        return self._refittable & (bounded | (not linear)) & np.isfinite(self.stderr)
+        # The error of a jump's place was read from its ragged profile in the first place.
+        jumping = np.any((self._contrasts != 0) & ~self._sloping[:, None], axis=-1)
+        return self._refittable & (bounded | (not linear)) & np.isfinite(self.stderr) & ~jumping
+
+    @property
+    def _sloping(self) -> Bools:
+        """The whitened directions (m, p) along which the curve changes smoothly."""
+        return np.diagonal(self._block.local.factor, axis1=1, axis2=2)[:, :-1] > 0
 
     @property
     def _blind(self) -> Bools:
-        """Quantities whose slope says nothing: at a bound, on a plateau or between two jumps."""
+        """Quantities whose slope says nothing: at a bound, or on a plateau."""
         flat = ~self._contrasts.any(-1) & self._gradients.any(-1)
         noise_shows = self._block.local.leverage.max(-1, keepdims=True) <= 1 - FULL_LEVERAGE
-        return self._refittable & noise_shows & (flat | np.isinf(self.stderr))
+        scaled = noise_shows & self._sloping.any(-1, keepdims=True)
+        return self._refittable & scaled & (flat | np.isinf(self.stderr))
 
     @cached_property
     def _pulled(self) -> Floats:
@@ -141,20 +149,12 @@ class Profile:
         return np.sqrt(rounding)[:, None]
 
     def _blind_goal(self, level: float) -> Floats:
-        """The greatest height that any direction with an error calls for.
-
-        Between jumps the rise is not chi-square, but follows the law of Hansen (2000).
-        """
-        from scipy.special import ndtri
-
-        covariance, local = self._block.covariance, self._block.local
-        axes = np.eye(len(local.q)) * local.determined[..., None]
-        variances = np.diagonal(covariance.matrix, axis1=1, axis2=2) * local.determined
+        """The greatest height (m,) that any direction with a slope calls for."""
+        covariance, sloping = self._block.covariance, self._sloping
+        axes = np.eye(sloping.shape[1]) * sloping[..., None]
+        variances = np.diagonal(covariance.matrix, axis1=1, axis2=2) * sloping
         goal = np.fmax.reduce(covariance.critical(axes, level) * np.sqrt(variances), -1)
-        goal = np.where(goal > 0, goal, np.sqrt(local.rss / local.dof) * ndtri((1 + level) / 2))
-        wider = np.sqrt(-2 * np.log(1 - np.sqrt(level))) / ndtri((1 + level) / 2)
-        goals = goal[:, None] * np.where(np.isinf(self.stderr), wider, 1.0)
-        return np.maximum(goals, self._least_height)
+        return np.where(goal > 0, np.maximum(goal, self._least_height[:, 0]), np.nan)
 
     def _blind_step(self, rows: Ints, which: Ints, goal: Floats) -> Floats:
         """The step that would reach the goal with nothing refitted."""

@@ -12,6 +12,9 @@ from misspec.report.panels import COLOURS, Axis
 _BAND_BUDGET = 50_000_000
 _FEWEST_STEPS, _USUAL_STEPS, _STEPS_FOR_WAVES = 60, 300, 3_000
 _PROBES = 12
+# The median's place on a linear axis, which is 3/8 for four doses in two-fold steps; and how far
+# from the middle of a log axis it may lie.
+_CROWDED, _OFF_CENTRE = 0.38, 0.1
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Abscissa:
     values: Floats
     series: dict[str, Bools]
     logarithmic: bool = False
+    sigma: Floats | None = None
 
     @classmethod
     def of(cls, fit: FitInference) -> "Abscissa":
@@ -49,7 +53,9 @@ class Abscissa:
             series = {f"{other} = {v:g}": rows & (inputs[other] == v) for v in levels[other]}
         elif varying:
             return cls(None, fit.fitted, series)
-        return cls(name, inputs[name], series, _log_spaced(levels[name]))
+        x_sigma = fit.blocks[0].sample.x_sigma
+        sigma = None if x_sigma is None else x_sigma[list(inputs).index(name), 0]
+        return cls(name, inputs[name], series, _log_spaced(levels[name]), sigma)
 
     @property
     def axis(self) -> Axis:
@@ -89,10 +95,10 @@ class Abscissa:
 def _log_spaced(levels: Floats) -> bool:
     """Whether sorted, distinct values crowd to one end of a linear axis but fill a log axis."""
     positive = levels[levels > 0]
-    if len(positive) < 4 or levels[0] < 0 or np.median(positive) > positive[-1] / 10:
+    if len(positive) < 4 or levels[0] < 0 or np.median(positive) > _CROWDED * positive[-1]:
         return False
     low, middle, high = np.log([positive[0], np.median(positive), positive[-1]])
-    return bool(abs((middle - low) / (high - low) - 0.5) < 0.15)
+    return bool(abs((middle - low) / (high - low) - 0.5) < _OFF_CENTRE)
 
 
 def _first_decade(values: Floats) -> float:

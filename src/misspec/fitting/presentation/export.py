@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from misspec.fitting.intervals.inference import FitInference
+from misspec.fitting.intervals.inference import FitInference, Method
 from misspec.fitting.presentation.fit_notes import notes
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _SCALARS = (
 )
 
 
-def as_dict(fit: FitInference) -> Any:
+def as_dict(fit: FitInference, method: Method) -> Any:
     shared = {
         "format_version": FORMAT_VERSION,
         "model": fit.model.text,
@@ -35,7 +35,7 @@ def as_dict(fit: FitInference) -> Any:
     arrays = {
         "params": fit.params,
         "stderr": fit.stderr,
-        "conf_int": fit.conf_int(),
+        "conf_int": fit.conf_int(method=method),
         "cov": fit.cov,
     }
     arrays |= {name: getattr(fit, name) for name in _SCALARS}
@@ -47,10 +47,10 @@ def as_dict(fit: FitInference) -> Any:
     ]
 
 
-def as_frame(fit: FitInference) -> "pd.DataFrame":
+def as_frame(fit: FitInference, method: Method) -> "pd.DataFrame":
     import pandas as pd
 
-    ends = fit.conf_int()
+    ends = fit.conf_int(method=method)
     parts = {
         "value": fit.params,
         "stderr": fit.stderr,

@@ -1,13 +1,17 @@
 """What is drawn of a fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import starmap
 
 import numpy as np
 
+from misspec.arrays import Floats
 from misspec.errors import InputError
 from misspec.fitting.intervals.inference import FitInference
 from misspec.fitting.presentation.abscissa import Abscissa
 from misspec.report.panels import (
+    ALARM,
     COLOURS,
     INK,
     MARKERS,
@@ -27,6 +31,7 @@ from misspec.report.panels import (
 )
 
 _MOST_HISTOGRAMS, _HISTOGRAMS_IN_A_ROW = 12, 3
+MOST_SMALL_PANELS, _SMALL_IN_A_ROW = 96, 8
 _REGION_IN_VIEW = 3.0  # Times the reach of the unbent ellipse.
 _CURVE_OVER_RESIDUALS = (Cell(0, 0), Cell(1, 0, under=True))
 
@@ -42,6 +47,20 @@ def sheet(fit: FitInference) -> Sheet:
         beside = Cell(slice(None), 1, square=True)
         layout = Layout((9.2, 4.4), (3, 1), (7, 4), (*_CURVE_OVER_RESIDUALS, beside))
     return Sheet("Plots of the fit", layout, _panels(fit), 3)
+
+
+def small_panels(fits: Mapping[str, FitInference]) -> Sheet:
+    """The curve of each fit, under its label."""
+    in_a_row = int(np.clip(np.ceil(np.sqrt(len(fits))), min(len(fits), 3), _SMALL_IN_A_ROW))
+    layout = Layout.even(len(fits), in_a_row, (2.7, 2.1))
+
+    def small(k: int, label: str) -> Panel:
+        panel = curve(fits[label], 0.95)
+        x = panel.x if k + in_a_row >= len(fits) else replace(panel.x, label="")
+        y = panel.y if k % in_a_row == 0 else replace(panel.y, label="")
+        return replace(panel, x=x, y=y, title=label, legend=None, few_ticks=True)
+
+    return Sheet("The fit of each group", layout, starmap(small, enumerate(fits)), len(fits))
 
 
 def _panels(fit: FitInference) -> Iterator[Panel]:
@@ -60,8 +79,9 @@ def curve(fit: FitInference, level: float) -> Panel:
     along, y, sigma = Abscissa.of(fit), fit.y, fit.sigma
     layers: list[Layer] = []
     for (name, rows), colour, marker in zip(along.series.items(), COLOURS, MARKERS, strict=False):
-        errors, ink = None if sigma is None else sigma[rows], colour if name else INK
-        layers.append(Dots(along.values[rows], y[rows], errors, ink, marker, name or "data"))
+        kept, ink = rows & ~fit.set_aside, colour if name else INK
+        up, across = (None if each is None else each[kept] for each in (sigma, along.sigma))
+        layers.append(Dots(along.values[kept], y[kept], up, ink, marker, name or "data", across))
         if not np.isfinite(fit.rss):
             continue
         drawn = along.curve(fit, rows, level)
@@ -69,6 +89,7 @@ def curve(fit: FitInference, level: float) -> Panel:
         if drawn.band is not None:
             label = "" if name else f"{100 * level:g}% band"
             layers.append(Shade(drawn.places, drawn.band[0], drawn.band[1], colour, label))
+    layers += _set_aside(fit, along, y, "set aside")
     troubles = [] if fit.status == "ok" else [str(fit.status)]
     return Panel(along.axis, Axis(fit.response), layers, troubles=troubles)
 
@@ -79,7 +100,9 @@ def residuals(fit: FitInference) -> Panel:
     scaled = fit.residuals / (1.0 if sigma is None else sigma)
     layers: list[Layer] = [Level(0)]
     for (name, rows), colour, marker in zip(along.series.items(), COLOURS, MARKERS, strict=False):
-        layers.append(Dots(along.values[rows], scaled[rows], None, colour if name else INK, marker))
+        kept = rows & ~fit.set_aside
+        layers.append(Dots(along.values[kept], scaled[kept], None, colour if name else INK, marker))
+    layers += _set_aside(fit, along, scaled, "")
     label = "residual" if sigma is None else "residual / \N{GREEK SMALL LETTER SIGMA}"
     return Panel(along.axis, Axis(label, centred=True), layers)
 
@@ -120,6 +143,12 @@ def _histogram(fits: FitInference, name: str) -> Panel:
         layers.append(Histogram(values, int(np.clip(np.sqrt(len(values)), 5, 60)), ends))
     troubles = [] if sound.all() else [f"{np.sum(~sound):,} troubled, not shown"]
     return Panel(Axis(name), Axis("fits"), layers, troubles=troubles, few_ticks=True)
+
+
+def _set_aside(fit: FitInference, along: Abscissa, y: Floats, label: str) -> list[Layer]:
+    far = fit.set_aside
+    marks = Marks(along.values[far].tolist(), y[far].tolist(), ALARM, "x", 5, label=label)
+    return [marks] if far.any() else []
 
 
 def _with_errors(fit: FitInference) -> list[str]:
