@@ -1,0 +1,129 @@
+"""The scan: which widths are folded at which periods, and the peaks that it proposes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.transits.dip_odds import TrialSpace, solar_width
+from misspec.periods.transits.events import (
+    Box,
+    Matches,
+    Weighed,
+    polish_box,
+    sample_matches,
+    weigh_events,
+)
+from misspec.periods.transits.fast_folding import fold_periods
+from misspec.periods.transits.tuning import DIP_BUDGET, DIP_PRIORS, Effort
+from misspec.runtime.threads import map_threads
+
+_WORTH_THREADS = 1e8  # Additions.
+_FINEST_STEP = 0.5  # Of the resolution.
+
+
+class Rung(NamedTuple):
+    """One trial width, and the periods that it is folded at, in whole steps."""
+
+    width: float
+    step: float
+    first: int
+    last: int
+
+    def additions(self, baseline: float) -> float:
+        samples = baseline / self.step
+        return samples * (self.last - self.first + 1) * math.log2(2 + 2 * samples / self.last)
+
+
+class BoxPeaks(NamedTuple):
+    log_ratio: Floats
+    period: Floats
+    epoch: Floats
+    width: Floats
+
+
+class Proposal(NamedTuple):
+    log_odds: float
+    box: Box
+    depth: float
+    snr: float
+
+
+def plan_rungs(space: TrialSpace, efforts: tuple[Effort, ...]) -> list[Rung]:
+    """The finest of the efforts that the budget allows."""
+    bins = space.bins
+    for effort in efforts:
+        rungs = _rungs(space, effort)
+        work = [rung.additions(bins.baseline) for rung in rungs]
+        if sum(work) <= DIP_BUDGET.additions_a_bin * len(bins.time):
+            break
+    while len(rungs) > 1 and sum(work[-len(rungs) :]) > DIP_BUDGET.most_additions:
+        rungs.pop(0)
+    return rungs
+
+
+def _rungs(space: TrialSpace, effort: Effort) -> list[Rung]:
+    rungs, resolution = [], space.bins.resolution
+    narrowest_at_a_day = effort.shortest_share * float(solar_width(1.0))
+    width = max(resolution, narrowest_at_a_day * space.shortest ** (1 / 3))
+    width = min(width, space.widest)
+    while width <= space.widest:
+        step = max(width / effort.steps_a_width, _FINEST_STEP * resolution)
+        shortest = max(space.shortest, width / DIP_PRIORS.widest_duty)
+        # Kepler's third law, with half a rung to spare.
+        longest = min(space.longest, (width * effort.width_ratio**0.5 / narrowest_at_a_day) ** 3)
+        if shortest <= longest * (1 + 1e-9):
+            first = max(int(shortest / step), 2)
+            rungs.append(Rung(width, step, first, max(int(longest / step), first)))
+        width *= effort.width_ratio
+    return rungs
+
+
+def scan_boxes(matches: Matches, space: TrialSpace, rungs: list[Rung], threads: int) -> BoxPeaks:
+    def fold(rung: Rung) -> Floats:
+        pull, information = sample_matches(matches, rung.width, rung.step, 0.0)
+        ratio, period, epoch = fold_periods(pull, information, rung.first, rung.last)
+        period = np.clip(period * rung.step, space.shortest, space.longest)
+        return np.array([ratio, period, epoch * rung.step, np.full(len(ratio), rung.width)])
+
+    work = sum(rung.additions(space.bins.baseline) for rung in rungs)
+    folded = map_threads(fold, rungs, threads if work > _WORTH_THREADS else 1)
+    return BoxPeaks(*np.concatenate(folded, axis=1))
+
+
+def propose_boxes(
+    matches: Matches, space: TrialSpace, peaks: BoxPeaks, lone_events: int, most: int
+) -> list[Proposal]:
+    """Up to `most` of the highest peaks, polished and weighed event by event; likeliest first."""
+    odds = space.log_odds(peaks.log_ratio, peaks.period, peaks.width)
+    order = np.argsort(-odds)[: 10 * most]
+    tried: list[Box] = []
+    weighed = []
+    for peak in order.tolist():
+        box = Box(peaks.period.item(peak), peaks.epoch.item(peak), peaks.width.item(peak))
+        hopeless = odds[peak] < odds[order[0]] - DIP_BUDGET.polished_within
+        if len(tried) >= (min(DIP_BUDGET.fewest_polished, most) if hopeless else most):
+            break
+        if any(same_period(box, other, space.bins.baseline) for other in tried):
+            continue
+        tried.append(box)
+        box = polish_box(matches, box, space.shortest, space.longest)
+        weighed.append((*weigh_box(matches, space, box, lone_events), *box))
+    ratio, depth, snr, period, _, width = columns = np.array(weighed).T
+    odds = space.log_odds(ratio, period, width)
+    return [
+        Proposal(odds.item(k), Box(*columns[-3:, k].tolist()), depth.item(k), snr.item(k))
+        for k in np.argsort(-odds)
+    ]
+
+
+def weigh_box(matches: Matches, space: TrialSpace, box: Box, lone: int) -> Weighed:
+    first = (box.epoch + box.width) % box.period - box.width
+    pull, information = sample_matches(matches, box.width, box.period, first)
+    return weigh_events(pull, information, lone, space.stretches(box.width))
+
+
+def same_period(one: Box, other: Box, baseline: float) -> bool:
+    """Whether two rows of dips drift apart by less than their width over the data."""
+    return abs(one.period / other.period - 1) * baseline < one.width + other.width

@@ -1,0 +1,142 @@
+"""The spectrum that is left in a series after its Kalman filter, and the filter that flattens it.
+
+Two states cannot describe the lines of a pulsator, or how steeply the power of a spotted star
+ends. But their innovations span little range and know about gaps, so a Fourier transform can.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import fft
+
+from misspec.arrays import Floats, Ints
+from misspec.periods.transits.tuning import DIP_BUDGET
+from misspec.runtime.kernels import kernel
+
+_PADDING = 0.04  # Keeps the two ends of the series apart.
+_FILLED = 1.0  # A step that gains less chi-square ends the filling of gaps.
+_MOST_ROUNDS, _WORTH_A_ROUND = 5, 0.03  # The gain is in the mean log of the power.
+_LEAST_POWER = 1e-9  # Of the mean.
+_CONTINUUM_CELLS = 64
+_LINE, _CLIPPED_LINE = 4.0, 15.0  # Powers over the continuum.
+
+
+@dataclass(frozen=True)
+class Colour:
+    """`power` at each frequency of an even grid of `size` slots, and the grid's best `fill`."""
+
+    slot: Ints
+    size: int
+    power: Floats
+    fill: Floats  # What the gaps most likely held; 0 elsewhere.
+
+    def whiten(self, rows: Floats, filled: bool = False) -> Floats:
+        """Rows whose plain products are the products through the inverse covariance."""
+        grid = np.zeros((*rows.shape[:-1], self.size))
+        grid[..., self.slot] = rows
+        return (fft.rfft(grid + self.fill if filled else grid) * self._root).view(np.float64)
+
+    def solve(self, series: Floats, keep_lines: bool = False) -> Floats:
+        """The inverse covariance times the series, which all but removes lines unless kept."""
+        grid = self.fill.copy()
+        grid[self.slot] += series
+        gain = self._clipping if keep_lines else 1 / self.power
+        return fft.irfft(fft.rfft(grid) * gain, self.size)[self.slot]
+
+    def refilled(self, series: Floats, observed: Floats) -> "Colour":
+        """With the fill that makes the series likeliest, by conjugate gradients."""
+        missing = np.ones(self.size)
+        missing[self.slot] = observed == 0
+        fill, gain = self.fill * missing, 1 / self.power
+        grid = fill.copy()
+        grid[self.slot] += series
+        slope = -missing * fft.irfft(fft.rfft(grid) * gain, self.size)
+        direction, size = slope, slope @ slope
+        for _ in range(DIP_BUDGET.fill_steps if size else 0):
+            curved = missing * fft.irfft(fft.rfft(direction) * gain, self.size)
+            length = size / (direction @ curved)
+            fill += length * direction
+            if length * size < _FILLED:
+                break
+            slope = slope - length * curved
+            size, previous = slope @ slope, size
+            direction = slope + size / previous * direction
+        return Colour(self.slot, self.size, self.power, fill)
+
+    @cached_property
+    def lines(self) -> int:
+        is_line = self.power > _LINE * self._continuum
+        return int(np.count_nonzero(is_line[1:] > is_line[:-1]))
+
+    @cached_property
+    def _root(self) -> Floats:
+        copies = np.full(len(self.power), 2.0)
+        copies[0] = copies[-1] = 1.0
+        return np.sqrt(copies / (self.size * self.power))
+
+    @cached_property
+    def _continuum(self) -> Floats:
+        cells = min(_CONTINUUM_CELLS, len(self.power))
+        blocks = self.power[: len(self.power) // cells * cells].reshape(-1, cells)
+        middles = (np.arange(len(blocks)) + 0.5) * cells
+        return np.interp(np.arange(len(self.power)), middles, np.median(blocks, axis=1))
+
+    @property
+    def _clipping(self) -> Floats:
+        """Leaves each line its phase and a modest height, so that only a comb stands out."""
+        excess = self.power / self._continuum
+        clipped = np.sqrt(np.minimum(_CLIPPED_LINE / excess, 1)) / self._continuum
+        return np.where(excess > _LINE, clipped, 1 / self.power)
+
+
+def fit_colour(slot: Ints, series: Floats, observed: Floats) -> Colour:
+    """Gaps smear lines, so the spectrum and what fills the gaps are found in turns."""
+    size = 2 * fft.next_fast_len(int((1 + _PADDING) * slot[-1]) // 2 + 1, real=True)
+    fill, level = np.zeros(size), 0.0
+    for _ in range(_MOST_ROUNDS):
+        grid = fill.copy()
+        grid[slot] += series
+        periodogram = abs(fft.rfft(grid)) ** 2 / np.count_nonzero(observed)
+        periodogram += _LEAST_POWER * (periodogram.mean() or 1.0)
+        power = step_spectrum(periodogram, DIP_BUDGET.step_penalty)
+        colour = Colour(slot, size, power, fill).refilled(series, observed)
+        fill, level, previous = colour.fill, np.log(power).mean(), level
+        if previous - level < _WORTH_A_ROUND:
+            break
+    return colour
+
+
+@kernel
+def step_spectrum(periodogram: Floats, penalty: float) -> Floats:
+    """The likeliest spectrum of level stretches, each of which costs `penalty`.
+
+    It is as sharp as a line where the data demand that, and flat for white noise. A stretch is a
+    power of two long and starts on a multiple of half its length, or else runs to the end, which
+    makes the cost linear.
+    """
+    count = len(periodogram)
+    total, cost = np.zeros(count + 1), np.zeros(count + 1)
+    start = np.zeros(count + 1, np.int64)
+    for end in range(1, count + 1):
+        total[end] = total[end - 1] + periodogram[end - 1]
+        cost[end], length = np.inf, 1
+        while length <= end:
+            first = end - length
+            trial = cost[first] + penalty + length * np.log((total[end] - total[first]) / length)
+            if trial < cost[end]:
+                cost[end], start[end] = trial, first
+            if end == count:
+                length += 1
+            elif end & (length - 1) == 0:
+                length *= 2
+            else:
+                break
+    power, end = np.empty(count), count
+    while end:
+        first = start[end]
+        level = (total[end] - total[first]) / (end - first)
+        for cell in range(first, end):
+            power[cell] = level
+        end = first
+    return power

@@ -1,0 +1,204 @@
+"""The search for dips, from plain arrays to a few fitted candidates."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.transits.binning import bin_series
+from misspec.periods.transits.box_scan import (
+    BoxPeaks,
+    Proposal,
+    plan_rungs,
+    propose_boxes,
+    same_period,
+    scan_boxes,
+)
+from misspec.periods.transits.dip_odds import TrialSpace, dip_false_alarm
+from misspec.periods.transits.events import match_boxes
+from misspec.periods.transits.joint_fit import Eclipses, fit_with_background, weigh_fit
+from misspec.periods.transits.stellar_noise import StellarNoise, fit_noise
+from misspec.periods.transits.transit_fit import (
+    DEPTH,
+    EPOCH,
+    LOG_DURATION,
+    ODD_EVEN,
+    PERIOD,
+    box_of,
+    fit_transits,
+    train_from,
+)
+from misspec.periods.transits.transit_shape import DipTrain
+from misspec.periods.transits.tuning import DIP_BUDGET, DIP_CALIBRATION, DIP_PRIORS
+
+FEWEST_BINS = 12
+_COMB_LINES = 4
+_CLOSE_RIVAL = 3.0  # Log odds behind the best within which a closer fit may change the order.
+
+
+@dataclass(frozen=True)
+class DipCandidate:
+    """A row of dips, in the units of the times and values. Depths are positive.
+
+    Attributes:
+        epoch: The middle of the dip that is nearest to the middle of the data.
+        depth: At the middle of a dip.
+        duration: From first to last contact.
+        odd_even: The depth of the dips an odd number of periods from `epoch`, less the others'.
+        snr: The signal-to-noise ratio of all the dips together, against the background.
+        n_dips: How many were observed.
+        log_odds: For dips at this peak against the background alone, after all the trials.
+        probability: That this is the period, given that there are periodic dips.
+        false_alarm: The chance that the background alone would give such odds at some period.
+        trains: The dips, and then the secondary eclipses where there are any.
+    """
+
+    frequency: float
+    frequency_err: float
+    epoch: float
+    epoch_err: float
+    depth: float
+    depth_err: float
+    duration: float
+    duration_err: float
+    odd_even: float
+    odd_even_err: float
+    snr: float
+    n_dips: int
+    log_odds: float
+    probability: float
+    false_alarm: float
+    trains: tuple[DipTrain, ...] = field(repr=False)
+    exposure: float = field(repr=False)
+
+    @property
+    def period(self) -> float:
+        return self.trains[0].period
+
+    def dips(self, time: Floats) -> Floats:
+        """The fitted dips at any times, as the data's exposures would see them; 0 between."""
+        return np.sum([train.at(time, self.exposure) for train in self.trains], axis=0)
+
+
+class DipSearch(NamedTuple):
+    """`background` is at the data's times, and was fitted with the first candidate."""
+
+    candidates: tuple[DipCandidate, ...]  # Likeliest first. None where no period can be tried.
+    background: Floats
+    peaks: BoxPeaks | None
+
+
+def find_dips(
+    time: Floats,
+    value: Floats,
+    variance: Floats,
+    period_limits: tuple[float, float],
+    threads: int = 1,
+) -> DipSearch:
+    """Search sorted times in days for periodic rises of `value`, which is in a magnitude's sense.
+
+    `variance` need only be right up to a factor, and may be all zero.
+    """
+    centre, scale = float(np.median(value)), float(value.std())
+    nothing = DipSearch((), np.full(len(time), centre), None)
+    if not scale or np.count_nonzero(np.diff(time) > 1e-4 * np.ptp(time) / len(time)) < FEWEST_BINS:
+        return nothing
+    bins = bin_series(time, (value - centre) / scale, variance, period_limits[0])
+    shortest = max(period_limits[0], bins.resolution / DIP_PRIORS.widest_duty)
+    longest = min(period_limits[1], bins.baseline)
+    if shortest > longest or len(bins.time) < FEWEST_BINS or not bins.value.std():
+        return nothing
+    space = TrialSpace(shortest, longest, bins, float(bins.time.std()))
+    noise = fit_noise(bins, bins.value)
+    fits, noise, peaks = _search(space, noise, threads)
+
+    log_odds = np.array([each.log_odds for each in fits])
+    total = np.logaddexp.reduce([*log_odds, math.log(DIP_CALIBRATION.unseen_odds)])
+    candidates = tuple(
+        _candidate(each, math.exp(each.log_odds - total), time[0], scale, bins.point_exposure)
+        for each in fits
+    )
+    residual = bins.value - fits[0].at(bins) if fits else bins.value
+    background = np.interp(time - time[0], bins.time, noise.background(bins, residual))
+    return DipSearch(candidates, centre + scale * background, peaks)
+
+
+def _search(
+    space: TrialSpace, noise: StellarNoise, threads: int
+) -> tuple[list[Eclipses], StellarNoise, BoxPeaks]:
+    bins = space.bins
+    matches = match_boxes(bins, noise, noise.pull(bins.value), space.widest)
+    peaks = scan_boxes(matches, space, plan_rungs(space, DIP_BUDGET.efforts), threads)
+    proposals = propose_boxes(matches, space, peaks, noise.lone_events, DIP_BUDGET.most_polished)
+
+    def fitted(proposal: Proposal, steps: int) -> Eclipses:
+        fit = fit_transits(
+            space, noise, bins.value, train_from(proposal.box, proposal.depth), steps
+        )
+        return weigh_fit(space, noise, matches, fit)
+
+    # Of several planets the strong one comes first, although one with more dips may be surer.
+    sure = [each.snr for each in proposals if each.log_odds > DIP_CALIBRATION.sure_log_odds]
+    weak = max(sure, default=0.0) / 2
+    proposals = [each for each in proposals if each.snr >= weak]
+    distinct: list[Proposal] = []
+    for each in proposals:
+        if not any(same_period(each.box, other.box, bins.baseline) for other in distinct):
+            distinct.append(each)
+    lead = proposals[0].log_odds - _CLOSE_RIVAL
+    fits = [fitted(each, 2 * (each.log_odds > lead)) for each in distinct[: DIP_BUDGET.candidates]]
+    fits.sort(key=lambda each: -each.log_odds)
+    starts = [fits[0]] if fits[0].log_odds > DIP_CALIBRATION.refit_log_odds else []
+
+    # The harmonics of strong and frequent dips pass for a pulsator's lines, and are filtered out.
+    if noise.lines >= _COMB_LINES:
+        with_lines = match_boxes(bins, noise, noise.pull(bins.value, True), space.widest, matches)
+        rungs = plan_rungs(space, (DIP_BUDGET.comb_effort,))
+        combs = scan_boxes(with_lines, space, rungs, threads)
+        comb = propose_boxes(with_lines, space, combs, noise.lone_events, 4)[0]
+        known = starts and same_period(comb.box, box_of(starts[0].primary.train), bins.baseline)
+        if comb.log_odds > max(proposals[0].log_odds, 0.0) and not known:
+            absorbed = fitted(comb, 3)
+            if absorbed.primary.snr > DIP_CALIBRATION.absorbed_snr:
+                starts.append(absorbed)
+
+    if starts:
+        joint = [fit_with_background(space, start.primary.train) for start in starts]
+        best, best_noise = max(joint, key=lambda each: each[0].log_odds)
+        if starts[0] is fits[0] or best.log_odds > DIP_CALIBRATION.refit_log_odds:
+            others = [each for each in fits if best.is_rival(each, bins)]
+            others = [each._replace(log_odds=min(each.log_odds, best.log_odds)) for each in others]
+            fits, noise = [best, *others], best_noise
+    return [each for each in fits if each.primary.snr > 0], noise, peaks
+
+
+def _candidate(
+    found: Eclipses, probability: float, origin: float, scale: float, exposure: float
+) -> DipCandidate:
+    fit = found.primary
+    trains = tuple(
+        train._replace(epoch=float(train.epoch + origin), depth=float(train.depth * scale))
+        for train in found.trains
+    )
+    train, error = trains[0], fit.error.tolist()
+    return DipCandidate(
+        frequency=1 / train.period,
+        frequency_err=error[PERIOD] / train.period**2,
+        epoch=train.epoch,
+        epoch_err=error[EPOCH],
+        depth=train.depth,
+        depth_err=error[DEPTH] * scale,
+        duration=train.duration,
+        duration_err=error[LOG_DURATION] * train.duration,
+        odd_even=2 * fit.odd_even * scale,
+        odd_even_err=2 * error[ODD_EVEN] * scale,
+        snr=fit.snr,
+        n_dips=int(np.count_nonzero(fit.information)),
+        log_odds=found.log_odds,
+        probability=probability,
+        false_alarm=dip_false_alarm(found.log_odds),
+        trains=trains,
+        exposure=exposure,
+    )

@@ -1,0 +1,150 @@
+"""Dips and background fitted together, with the second eclipse of a binary where there is one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.transits.binning import Bins
+from misspec.periods.transits.box_scan import same_period, weigh_box
+from misspec.periods.transits.dip_odds import TrialSpace
+from misspec.periods.transits.events import (
+    Box,
+    Matches,
+    factors_at,
+    match_boxes,
+    polish_box,
+    sample_matches,
+    weigh_events,
+)
+from misspec.periods.transits.stellar_noise import StellarNoise, fit_noise
+from misspec.periods.transits.transit_fit import ODD_EVEN, TransitFit, box_of, fit_transits
+from misspec.periods.transits.transit_shape import DipTrain
+from misspec.periods.transits.tuning import DIP_BUDGET, DIP_CALIBRATION
+
+_MOST_ROUNDS = 5
+_SETTLED = 100.0  # Chi-square by which the dips may change without changing the background.
+_PHASES_A_WIDTH = 3
+_FEWEST_TO_DOUBLE = 3
+_SHARED = 0.1  # The squared correlation above which two rows of dips describe the same events.
+
+
+class Eclipses(NamedTuple):
+    log_odds: float
+    primary: TransitFit
+    secondary: TransitFit | None = None
+
+    @property
+    def trains(self) -> tuple[DipTrain, ...]:
+        return tuple(fit.train for fit in (self.primary, self.secondary) if fit is not None)
+
+    def at(self, bins: Bins) -> Floats:
+        return _dips_in(bins, self.trains)
+
+    def is_rival(self, other: "Eclipses", bins: Bins) -> bool:
+        """Whether the other would be the period if this were not.
+
+        It is no rival if it is the same, takes both eclipses for one, or is a second planet.
+        """
+        own, box = box_of(self.primary.train), box_of(other.primary.train)
+        periods = [box.period * multiple for multiple in range(1, len(self.trains) + 1)]
+        if any(same_period(own, box._replace(period=each), bins.baseline) for each in periods):
+            return False
+        if other.log_odds < DIP_CALIBRATION.sure_log_odds:
+            return True
+        mine, theirs = self.at(bins), other.at(bins)
+        return bool((mine @ theirs) ** 2 > _SHARED * (mine @ mine) * (theirs @ theirs))
+
+
+def weigh_fit(
+    space: TrialSpace,
+    noise: StellarNoise,
+    matches: Matches,
+    primary: TransitFit,
+    secondary: TransitFit | None = None,
+) -> Eclipses:
+    box, ratio = box_of(primary.train), 0.0
+    stretches, trust = space.stretches(box.width), factors_at(matches, box.width)[0]
+    for fit in (primary, secondary):
+        if fit is not None:
+            pull, information = trust * fit.pull, trust * fit.information
+            ratio += weigh_events(pull, information, noise.lone_events, stretches).log_ratio
+    log_odds = space.log_odds(np.array(ratio), np.array(box.period), np.array(box.width))
+    return Eclipses(float(log_odds), primary, secondary)
+
+
+def fit_with_background(space: TrialSpace, train: DipTrain) -> tuple[Eclipses, StellarNoise]:
+    """Fit the background to what the dips leave, and the dips under it, until both settle."""
+    bins, trains, searched = space.bins, [train], False
+    for rounds_left in reversed(range(_MOST_ROUNDS)):
+        before = _dips_in(bins, trains)
+        noise = fit_noise(bins, bins.value - before)
+        fits = _fit_each(space, noise, trains)
+        trains = [fit.train for fit in fits]
+        after = _dips_in(bins, trains)
+        residual = bins.value - after
+        matches = match_boxes(bins, noise, noise.pull(residual), space.widest)
+        if len(fits) == 1 and not searched and rounds_left:
+            pair = _odd_and_even(space, fits[0]) or _with_secondary(
+                space, noise, matches, residual, trains[0]
+            )
+            if pair:
+                trains, searched = pair, True
+                continue
+        if len(fits) == 2 and fits[1].snr < DIP_CALIBRATION.secondary_snr:
+            fits, trains = fits[:1], trains[:1]
+        if np.sum(noise.whiten(after - before) ** 2) < _SETTLED:
+            break
+    return weigh_fit(space, noise, matches, *fits), noise
+
+
+def _dips_in(bins: Bins, trains: list[DipTrain] | tuple[DipTrain, ...]) -> Floats:
+    return np.sum([train.at(bins.time, bins.exposure) for train in trains], axis=0)
+
+
+def _fit_each(space: TrialSpace, noise: StellarNoise, trains: list[DipTrain]) -> list[TransitFit]:
+    """The deeper eclipse first. It sets the period, which the other keeps."""
+    bins, steps = space.bins, DIP_BUDGET.fit_steps
+    first, *rest = sorted(trains, key=lambda train: -train.depth)
+    fits = [fit_transits(space, noise, bins.value - _dips_in(bins, rest), first, steps)]
+    for train in rest:
+        period = fits[0].train.period
+        value = bins.value - _dips_in(bins, [fits[0].train])
+        fixed = space._replace(shortest=period, longest=period)
+        fits.append(fit_transits(fixed, noise, value, train._replace(period=period), steps))
+    return fits
+
+
+def _odd_and_even(space: TrialSpace, fit: TransitFit) -> list[DipTrain]:
+    """Two rows at twice the period, if alternate dips differ by more than all dips do."""
+    train = fit.train
+    differ = abs(fit.odd_even) > DIP_CALIBRATION.odd_even_sigmas * fit.error[ODD_EVEN]
+    enough = np.count_nonzero(fit.information) >= _FEWEST_TO_DOUBLE
+    if not (differ and enough and 2 * train.period <= space.longest):
+        return []
+    even = train._replace(period=2 * train.period, depth=train.depth - fit.odd_even)
+    return [even, even._replace(epoch=train.epoch + train.period, depth=train.depth + fit.odd_even)]
+
+
+def _with_secondary(
+    space: TrialSpace, noise: StellarNoise, matches: Matches, residual: Floats, train: DipTrain
+) -> list[DipTrain]:
+    """The row and another at its period, if some other phase shows one."""
+    if noise.lines:
+        matches = match_boxes(space.bins, noise, noise.pull(residual, True), space.widest, matches)
+    period, epoch, width = box_of(train)
+    phases = int(_PHASES_A_WIDTH * period / width)
+    step, first = period / phases, epoch % period - period
+    pull, information = sample_matches(matches, width, step, first)
+    limit = DIP_BUDGET.loudest_event * np.sqrt(information)
+    phase = np.arange(len(pull)) % phases
+    summed = np.bincount(phase, pull.clip(-limit, limit), phases)
+    snr = summed / np.sqrt(np.bincount(phase, information, phases) + 1e-300)
+    apart = np.minimum(np.arange(phases), phases - np.arange(phases)) * step > 1.5 * train.duration
+    box = Box(period, first + step * int(np.argmax(snr * apart)), width)
+    box = polish_box(matches, box, period, period)
+    ratio, depth, _ = weigh_box(matches, space, box, noise.lone_events)
+    if not apart.any() or 2 * ratio < DIP_CALIBRATION.secondary_snr**2:
+        return []
+    duration = train.duration * box.width / width
+    return [train, train._replace(epoch=box.epoch, depth=depth, duration=duration)]

@@ -1,0 +1,101 @@
+"""What stands out of the noise by itself: strays, flares, deep dips, and noisier stretches."""
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.periods.transits.tuning import DIP_BUDGET
+from misspec.runtime.kernels import kernel
+
+QUIET, BRIGHT, FAINT_STRAY, FAINT_RUN = range(4)
+
+_WIDEST, _RUNS_NEEDED = 64, 40  # A run's scatter is judged from at least so many like it.
+_SAMPLE = 1000
+_NORMAL_MEDIAN = 0.6745  # Of the absolute value.
+_STRETCH, _STRETCH_SIGMAS = 200, 3.5
+_LEAST_SCATTER = 0.1  # Of what the model of the noise expects.
+
+
+def robust_scatter(values: Floats) -> float:
+    """The standard deviation about zero, from a sample of the values that are not exactly zero."""
+    sample = abs(values[:: len(values) // _SAMPLE + 1])
+    sample = sample[sample > 0]
+    if not len(sample):
+        return 0.0
+    return float(np.partition(sample, len(sample) // 2)[len(sample) // 2] / _NORMAL_MEDIAN)
+
+
+def mark_outbursts(pull: Floats, weight: Floats, kind: Ints, excess: Floats) -> int:
+    """Mark runs of points in `kind`, and give a stray its `excess`. Returns how many runs.
+
+    `pull` is the inverse covariance times the values, and `weight` the inverse white variance.
+    """
+    pulls, weights = (np.concatenate([[0.0], each.cumsum()]) for each in (pull, weight))
+    stray_scatter, found = 1.0, []
+    for octave in range(int(np.log2(np.clip(len(pull) // _RUNS_NEEDED, 1, _WIDEST))) + 1):
+        width = 1 << octave
+        score = _run_scores(pulls, weights, width)
+        scatter = max(robust_scatter(score), _LEAST_SCATTER / width**2)
+        stray_scatter = stray_scatter if octave else scatter
+        sigmas = DIP_BUDGET.event_sigmas if octave else DIP_BUDGET.stray_sigmas
+        first = np.flatnonzero(abs(score) > sigmas * scatter)
+        found.append((first, np.full(len(first), width), score[first] / scatter))
+    firsts, widths, scores = map(np.concatenate, zip(*found, strict=True))
+    order = np.argsort(-abs(scores))
+    count = _mark_loudest(firsts[order], widths[order], scores[order], kind)
+    strays = (kind == FAINT_STRAY) & (weight > 0)
+    excess[strays] = pull[strays] / (weight[strays] * stray_scatter**2)
+    return count
+
+
+def local_variance(standardised: Floats) -> Floats | None:
+    """A factor for each point's variance, if some stretches are clearly noisier than others."""
+    used = np.flatnonzero(standardised)
+    count = len(used) // _STRETCH
+    if count < 2:
+        return None
+    length = len(used) // count
+    rows = used[: length * count].reshape(count, length)
+    square = standardised[rows] ** 2
+    square = np.minimum(square, 20 * np.median(square, axis=1, keepdims=True))  # Three sigma.
+    log_ratio = np.log(square.mean(axis=1))
+    log_ratio -= np.median(log_ratio)
+    differs = abs(log_ratio) > _STRETCH_SIGMAS * np.sqrt(2 / length)
+    if not differs.any():
+        return None
+    return np.exp(np.interp(np.arange(len(standardised)), rows.mean(axis=1), log_ratio * differs))
+
+
+@kernel
+def _run_scores(pulls: Floats, weights: Floats, width: int) -> Floats:
+    score = np.empty(len(pulls) - width)
+    for i in range(len(score)):
+        weight = weights[i + width] - weights[i]
+        score[i] = (pulls[i + width] - pulls[i]) / np.sqrt(weight) if weight > 0 else 0.0
+    return score
+
+
+@kernel
+def _mark_loudest(firsts: Ints, widths: Ints, scores: Floats, kind: Ints) -> int:
+    """An event disturbs the filter around it, so its neighbours must wait for the next round."""
+    count, size = 0, len(kind)
+    disturbed = np.zeros(size)
+    for run in range(len(firsts)):
+        first, width, score = firsts[run], widths[run], scores[run]
+        loudest = 0.0
+        for i in range(first, first + width):
+            loudest = max(loudest, disturbed[i])
+        if abs(score) <= loudest:
+            continue
+        count += 1
+        # Beyond the nearest points the echo of an event fades with distance.
+        near = 2 * width
+        for i in range(max(first - 8 * near, 0), min(first + width + 8 * near, size)):
+            distance = max(first - i, i - first - width + 1, near)
+            disturbed[i] = max(disturbed[i], abs(score) * (near / distance) ** 2)
+        mark = BRIGHT if score < 0 else FAINT_STRAY if width == 1 else FAINT_RUN
+        before = width // 2
+        after = 2 * before if score < 0 else before  # Flares fade slowly.
+        for i in range(max(first - before, 0), min(first + width + after, size)):
+            if kind[i] == QUIET or mark == FAINT_RUN:
+                kind[i] = mark
+    return count
