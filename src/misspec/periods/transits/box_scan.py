@@ -16,7 +16,7 @@ from misspec.periods.transits.events import (
     weigh_events,
 )
 from misspec.periods.transits.fast_folding import fold_periods
-from misspec.periods.transits.tuning import DIP_BUDGET, DIP_PRIORS, Effort
+from misspec.periods.transits.tuning import DIP_BUDGET, DIP_PRIORS, ScanEffort
 from misspec.runtime.threads import map_threads
 
 _WORTH_THREADS = 1e8  # Additions.
@@ -50,7 +50,7 @@ class Proposal(NamedTuple):
     snr: float
 
 
-def plan_rungs(space: TrialSpace, efforts: tuple[Effort, ...]) -> list[Rung]:
+def plan_rungs(space: TrialSpace, efforts: tuple[ScanEffort, ...]) -> list[Rung]:
     """The finest of the efforts that the budget allows."""
     bins = space.bins
     for effort in efforts:
@@ -63,7 +63,7 @@ def plan_rungs(space: TrialSpace, efforts: tuple[Effort, ...]) -> list[Rung]:
     return rungs
 
 
-def _rungs(space: TrialSpace, effort: Effort) -> list[Rung]:
+def _rungs(space: TrialSpace, effort: ScanEffort) -> list[Rung]:
     rungs, resolution = [], space.bins.resolution
     narrowest_at_a_day = effort.shortest_share * float(solar_width(1.0))
     width = max(resolution, narrowest_at_a_day * space.shortest ** (1 / 3))

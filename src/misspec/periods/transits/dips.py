@@ -165,7 +165,7 @@ def _search(
                 starts.append(absorbed)
 
     if starts:
-        joint = [fit_with_background(space, start.primary.train) for start in starts]
+        joint = [fit_with_background(space, noise, start.primary.train) for start in starts]
         best, best_noise = max(joint, key=lambda each: each[0].log_odds)
         if starts[0] is fits[0] or best.log_odds > DIP_CALIBRATION.refit_log_odds:
             others = [each for each in fits if best.is_rival(each, bins)]

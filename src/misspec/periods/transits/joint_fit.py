@@ -26,6 +26,7 @@ _MOST_ROUNDS = 5
 _SETTLED = 100.0  # Chi-square by which the dips may change without changing the background.
 _PHASES_A_WIDTH = 3
 _FEWEST_TO_DOUBLE = 3
+_DEEP, _MARGIN = 9.0, 1.4  # In variances of a bin, and in durations.
 _SHARED = 0.1  # The squared correlation above which two rows of dips describe the same events.
 
 
@@ -73,12 +74,19 @@ def weigh_fit(
     return Eclipses(float(log_odds), primary, secondary)
 
 
-def fit_with_background(space: TrialSpace, train: DipTrain) -> tuple[Eclipses, StellarNoise]:
+def fit_with_background(
+    space: TrialSpace, noise: StellarNoise, train: DipTrain
+) -> tuple[Eclipses, StellarNoise]:
     """Fit the background to what the dips leave, and the dips under it, until both settle."""
     bins, trains, searched = space.bins, [train], False
+    rough = True
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         before = _dips_in(bins, trains)
-        noise = fit_noise(bins, bins.value - before)
+        # What a rough fit leaves of deep dips is no part of the background.
+        deep = [each for each in trains if rough and each.depth**2 > _DEEP * np.median(noise.white)]
+        wide = [each._replace(duration=_MARGIN * each.duration) for each in deep]
+        noise = fit_noise(bins, bins.value - before, _dips_in(bins, wide) > 0 if deep else None)
+        rough = False
         fits = _fit_each(space, noise, trains)
         trains = [fit.train for fit in fits]
         after = _dips_in(bins, trains)
@@ -89,11 +97,11 @@ def fit_with_background(space: TrialSpace, train: DipTrain) -> tuple[Eclipses, S
                 space, noise, matches, residual, trains[0]
             )
             if pair:
-                trains, searched = pair, True
+                trains, searched, rough = pair, True, True
                 continue
         if len(fits) == 2 and fits[1].snr < DIP_CALIBRATION.secondary_snr:
             fits, trains = fits[:1], trains[:1]
-        if np.sum(noise.whiten(after - before) ** 2) < _SETTLED:
+        if not deep and np.sum(noise.whiten(after - before) ** 2) < _SETTLED:
             break
     return weigh_fit(space, noise, matches, *fits), noise
 

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Bools, Floats, Ints
 from misspec.periods.transits.tuning import DIP_BUDGET
 from misspec.runtime.kernels import kernel
-
-QUIET, BRIGHT, FAINT_STRAY, FAINT_RUN = range(4)
 
 _WIDEST, _RUNS_NEEDED = 64, 40  # A run's scatter is judged from at least so many like it.
 _SAMPLE = 1000
@@ -24,27 +22,23 @@ def robust_scatter(values: Floats) -> float:
     return float(np.partition(sample, len(sample) // 2)[len(sample) // 2] / _NORMAL_MEDIAN)
 
 
-def mark_outbursts(pull: Floats, weight: Floats, kind: Ints, excess: Floats) -> int:
-    """Mark runs of points in `kind`, and give a stray its `excess`. Returns how many runs.
+def outbursts(pull: Floats, weight: Floats) -> Bools:
+    """Which points lie in or beside a run that is far too bright or too faint.
 
     `pull` is the inverse covariance times the values, and `weight` the inverse white variance.
     """
     pulls, weights = (np.concatenate([[0.0], each.cumsum()]) for each in (pull, weight))
-    stray_scatter, found = 1.0, []
+    found = []
     for octave in range(int(np.log2(np.clip(len(pull) // _RUNS_NEEDED, 1, _WIDEST))) + 1):
         width = 1 << octave
         score = _run_scores(pulls, weights, width)
         scatter = max(robust_scatter(score), _LEAST_SCATTER / width**2)
-        stray_scatter = stray_scatter if octave else scatter
         sigmas = DIP_BUDGET.event_sigmas if octave else DIP_BUDGET.stray_sigmas
         first = np.flatnonzero(abs(score) > sigmas * scatter)
         found.append((first, np.full(len(first), width), score[first] / scatter))
     firsts, widths, scores = map(np.concatenate, zip(*found, strict=True))
     order = np.argsort(-abs(scores))
-    count = _mark_loudest(firsts[order], widths[order], scores[order], kind)
-    strays = (kind == FAINT_STRAY) & (weight > 0)
-    excess[strays] = pull[strays] / (weight[strays] * stray_scatter**2)
-    return count
+    return _mark_loudest(firsts[order], widths[order], scores[order], len(pull))
 
 
 def local_variance(standardised: Floats) -> Floats | None:
@@ -75,10 +69,9 @@ def _run_scores(pulls: Floats, weights: Floats, width: int) -> Floats:
 
 
 @kernel
-def _mark_loudest(firsts: Ints, widths: Ints, scores: Floats, kind: Ints) -> int:
+def _mark_loudest(firsts: Ints, widths: Ints, scores: Floats, size: int) -> Bools:
     """An event disturbs the filter around it, so its neighbours must wait for the next round."""
-    count, size = 0, len(kind)
-    disturbed = np.zeros(size)
+    marked, disturbed = np.zeros(size, np.bool_), np.zeros(size)
     for run in range(len(firsts)):
         first, width, score = firsts[run], widths[run], scores[run]
         loudest = 0.0
@@ -86,16 +79,13 @@ def _mark_loudest(firsts: Ints, widths: Ints, scores: Floats, kind: Ints) -> int
             loudest = max(loudest, disturbed[i])
         if abs(score) <= loudest:
             continue
-        count += 1
         # Beyond the nearest points the echo of an event fades with distance.
         near = 2 * width
         for i in range(max(first - 8 * near, 0), min(first + width + 8 * near, size)):
             distance = max(first - i, i - first - width + 1, near)
             disturbed[i] = max(disturbed[i], abs(score) * (near / distance) ** 2)
-        mark = BRIGHT if score < 0 else FAINT_STRAY if width == 1 else FAINT_RUN
         before = width // 2
         after = 2 * before if score < 0 else before  # Flares fade slowly.
         for i in range(max(first - before, 0), min(first + width + after, size)):
-            if kind[i] == QUIET or mark == FAINT_RUN:
-                kind[i] = mark
-    return count
+            marked[i] = True
+    return marked

@@ -4,27 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Bools, Floats
 from misspec.noise.kalman import Whitener, innovate_transposed
 from misspec.noise.processes import transitions
 from misspec.periods.transits.binning import Bins
 from misspec.periods.transits.colour import Colour, fit_colour
 from misspec.periods.transits.drift_law import choose_law
-from misspec.periods.transits.outbursts import (
-    BRIGHT,
-    FAINT_RUN,
-    FAINT_STRAY,
-    QUIET,
-    local_variance,
-    mark_outbursts,
-    robust_scatter,
-)
+from misspec.periods.transits.outbursts import local_variance, outbursts, robust_scatter
 from misspec.periods.transits.tuning import DIP_BUDGET
 
 _LEAST_WHITE = 1e-4  # Of the curve's scatter, so that a curve without noise has a covariance.
 _BREAK_STEPS = 12  # An instrument may come back from a longer gap at another level.
 _FORGETS = 1e4  # Baselines, after which even the slowest drift has.
-_LEAST_QUIET = 0.5
+_MOST_ASIDE = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,10 +24,22 @@ class StellarNoise:
     """A covariance C of the bins: a Kalman filter, and then the colour of its innovations."""
 
     level: float
+    lasting: float
     whitener: Whitener
     colour: Colour | None
     white: Floats  # Each bin's variance, were it no stray; infinite in a flare.
     lone_events: int = 0
+
+    def coloured(self, bins: Bins, residual: Floats) -> "StellarNoise":
+        assert bins.slot is not None
+        innovations = self.whitener.whiten(residual - self.level)
+        return replace(self, colour=fit_colour(bins.slot, innovations, self.whitener.precision))
+
+    def with_variance(self, variance: Floats, residual: Floats) -> "StellarNoise":
+        whitener, colour = Whitener(self.whitener.table, 0, self.lasting, variance), self.colour
+        if colour is not None:
+            colour = colour.refilled(whitener.whiten(residual - self.level), whitener.precision)
+        return replace(self, whitener=whitener, colour=colour)
 
     def whiten(self, rows: Floats) -> Floats:
         """Rows whose plain products are the products through the inverse of C."""
@@ -70,48 +74,73 @@ class StellarNoise:
         return 0 if self.colour is None else self.colour.lines
 
 
-def fit_noise(bins: Bins, residual: Floats) -> StellarNoise:
+def fit_noise(bins: Bins, residual: Floats, spared: Bools | None = None) -> StellarNoise:
     """Fit the quiet points, in rounds that each set aside what stands out of the last fit.
 
-    Flares stay aside. Faint runs come back, since they may be the dips that are sought.
+    The `spared` points are left out from the start, and come back whatever they hold.
     """
-    time = bins.time
-    if bins.slot is not None:
-        breaks = np.diff(bins.slot, prepend=0) > _BREAK_STEPS
-        gaps = np.where(breaks, _FORGETS * bins.baseline, np.diff(time, prepend=time[0]))
-        time = gaps.cumsum()
+    spared = np.zeros(len(residual), bool) if spared is None else spared
+    time, aside = _restarting_time(bins), spared.copy()
     white = bins.variance * _white_scatter(bins, residual) ** 2
-    kind, excess, events = np.full(len(time), QUIET), np.zeros(len(time)), 0
-    for rounds_left in reversed(range(DIP_BUDGET.noise_rounds)):
-        quiet = kind == QUIET
-        level = float(np.median(residual[quiet]))
-        value = residual - level
-        law = choose_law(time[quiet], value[quiet], white[quiet], bins.step, bins.baseline)
-        white = white * law.white_scale
-        table = transitions(law.process, time, np.array([law.time_scale]))
-        whitener = Whitener(table, 0, law.lasting, np.where(quiet, white, np.inf))
-        colour = None
-        if bins.slot is not None:
-            colour = fit_colour(bins.slot, whitener.whiten(value), whitener.precision)
-        noise = StellarNoise(level, whitener, colour, white)
-        if not rounds_left:
-            break
-        pull, marked = noise.pull(residual) * quiet, kind.copy()
-        found = mark_outbursts(pull, quiet / white, marked, excess)
-        factor = local_variance(pull * np.sqrt(white) * (marked == QUIET))
-        if (not found and factor is None) or np.mean(marked == QUIET) < _LEAST_QUIET:
-            break
-        kind, events = marked, events + found
-        white = white if factor is None else white * factor
-    if not events:
-        return noise
-    white = np.where(kind == BRIGHT, np.inf, white)
-    doubted = np.where(kind == FAINT_STRAY, (excess / DIP_BUDGET.stray_worth) ** 2, 0.0)
-    whitener = Whitener(table, 0, law.lasting, np.maximum(white, doubted))
-    if colour is not None:
-        colour = colour.refilled(whitener.whiten(value), whitener.precision)
-    runs = np.count_nonzero(np.diff((kind == FAINT_RUN).astype(np.int8)) > 0)
-    return replace(noise, whitener=whitener, colour=colour, white=white, lone_events=int(runs))
+    # The colour comes last, since it would take deep dips for a pulsation.
+    for coloured in (False, True)[: 1 + (bins.slot is not None)]:
+        for rounds_left in reversed(range(DIP_BUDGET.noise_rounds[coloured])):
+            if not coloured or rounds_left < DIP_BUDGET.noise_rounds[coloured] - 1:
+                noise = _fit_drift(bins, time, residual, white, aside)
+            white = noise.white
+            if coloured:
+                noise = noise.coloured(bins, residual)
+            if not rounds_left:
+                break
+            pull = noise.pull(residual)
+            marked = aside | outbursts(pull, ~aside / white)
+            factor = local_variance(pull * np.sqrt(white) * ~marked)
+            settled = factor is None and (marked == aside).all()
+            if settled or marked.mean() > _MOST_ASIDE:
+                break
+            aside, white = marked, white if factor is None else white * factor
+    return _bring_back(noise, residual, aside, spared) if aside.any() else noise
+
+
+def _restarting_time(bins: Bins) -> Floats:
+    """Times in which every break of an even series is so long that nothing is remembered."""
+    if bins.slot is None:
+        return bins.time
+    breaks = np.diff(bins.slot, prepend=0) > _BREAK_STEPS
+    return bins.time + _FORGETS * bins.baseline * breaks.cumsum()
+
+
+def _fit_drift(
+    bins: Bins, time: Floats, residual: Floats, white: Floats, aside: Bools
+) -> StellarNoise:
+    quiet = ~aside
+    level = float(np.median(residual[quiet]))
+    law = choose_law(time[quiet], residual[quiet] - level, white[quiet], bins.step, bins.baseline)
+    white = white * law.white_scale
+    table = transitions(law.process, time, np.array([law.time_scale]))
+    whitener = Whitener(table, 0, law.lasting, np.where(aside, np.inf, white))
+    return StellarNoise(level, law.lasting, whitener, None, white)
+
+
+def _bring_back(noise: StellarNoise, residual: Floats, aside: Bools, spared: Bools) -> StellarNoise:
+    """Flares stay aside. Faint runs may be the dips that are sought, and so may faint strays."""
+    whole = noise.with_variance(noise.white, residual)
+    pull = whole.pull(residual)
+    rows = np.flatnonzero(aside)
+    firsts = np.flatnonzero(np.diff(rows, prepend=-2) > 1)
+    lengths = np.diff(firsts, append=len(rows))
+    bright = np.add.reduceat(pull[rows], firsts) < 0
+    free = ~np.logical_or.reduceat(spared[rows], firsts)
+    white, strays = noise.white.copy(), rows[firsts[free & ~bright & (lengths == 1)]]
+    white[rows[np.repeat(free & bright, lengths)]] = np.inf
+    events = int(np.count_nonzero(free & ~bright & (lengths > 1)))
+    if not len(strays) and not (free & bright).any():
+        return replace(whole, lone_events=events)
+    scatter = robust_scatter(pull * np.sqrt(noise.white) * ~aside) or 1.0
+    excess = pull[strays] * white[strays] / scatter**2
+    variance = white.copy()
+    variance[strays] = np.maximum(white[strays], (excess / DIP_BUDGET.stray_worth) ** 2)
+    return replace(whole.with_variance(variance, residual), white=white, lone_events=events)
 
 
 def _white_scatter(bins: Bins, value: Floats) -> float:

@@ -29,7 +29,7 @@ class DipPriors(NamedTuple):
     darkening_sd: float = 0.2
 
 
-class Effort(NamedTuple):
+class ScanEffort(NamedTuple):
     steps_a_width: float  # Trial phases in the width of a dip.
     shortest_share: float  # The narrowest trial, over the solar duration.
     width_ratio: float  # From one trial width to the next.
@@ -43,12 +43,12 @@ class DipBudget(NamedTuple):
 
     # The finest of these efforts is made that needs no more additions a bin than this. Peaks are
     # polished afterwards, so a coarse scan need only bring the true one among the highest.
-    efforts: tuple[Effort, ...] = (
-        Effort(3.0, 0.15, 1.4),
-        Effort(2.0, 0.25, 1.6),
-        Effort(1.6, 0.35, 1.8),
+    efforts: tuple[ScanEffort, ...] = (
+        ScanEffort(3.0, 0.15, 1.4),
+        ScanEffort(2.0, 0.25, 1.6),
+        ScanEffort(1.6, 0.35, 1.8),
     )
-    comb_effort: Effort = Effort(1.5, 0.8, 2.0)  # For dips so strong that they make lines.
+    comb_effort: ScanEffort = ScanEffort(1.5, 0.8, 2.0)  # For dips so strong that they make lines.
     additions_a_bin: float = 10_000.0
     most_additions: float = 3e10  # Beyond this the narrowest trials are left out.
     threshold_snr: float = 7.0  # The scan is tuned to dips that are just detectable.
@@ -61,7 +61,7 @@ class DipBudget(NamedTuple):
     fit_steps: int = 12
 
     law_points: int = 6000  # Enough to choose the background's law.
-    noise_rounds: int = 4
+    noise_rounds: tuple[int, int] = (4, 2)  # Without the colour, and with it.
     stray_sigmas: float = 4.5  # For one point.
     event_sigmas: float = 5.5  # For a run of points.
     stray_worth: float = 3.0  # The errors for which a faint stray still counts: it may be a dip.
