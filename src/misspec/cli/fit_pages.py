@@ -53,7 +53,7 @@ class AnsweredFit(Illustrated):
 
 @dataclass(frozen=True)
 class FitsByGroup(Illustrated):
-    """Each group has a label, a status and its answers. `places` has its batch and its row there."""
+    """Each group has a label, a status and its answers. `places` has its batch and row."""
 
     formula: str
     by: str

@@ -9,11 +9,12 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.models.base import Model
 from misspec.models.inputs import Inputs
+from misspec.solve.levenberg import Descent, minimize
 from misspec.solve.problems import Problems
-from misspec.solve.solver import descend
 
-# In standard errors. The sum of squares is then right to a thousandth of a variance.
-_TOLERANCE = 0.03
+# The sum of squares is then right to a thousandth of a variance. A refit that needs more steps is
+# sliding along a plateau.
+_DESCENT = Descent(tolerance=0.03, max_steps=60)
 
 
 class ParameterFunctions(Protocol):
@@ -111,7 +112,7 @@ def pinned_fit(
         problems.lower,
         problems.upper,
     )
-    return descend(longer, start, _TOLERANCE).params
+    return minimize(longer, start, _DESCENT).params
 
 
 def sums_of_squares(problems: Problems, params: Floats) -> Floats:

@@ -204,7 +204,6 @@ class Profile:
             inner=np.zeros(len(rows)),
             inner_height=np.zeros(len(rows)),
             outer=np.full(len(rows), np.inf),
-            outer_height=np.full(len(rows), np.inf),
         )
         ends = np.empty((2, len(rows)))
         for part in blocks(len(rows), self._problems.y.shape[1]):

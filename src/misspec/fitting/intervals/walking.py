@@ -13,7 +13,8 @@ from misspec.solve.problems import Problems
 _CLOSE_ENOUGH = 0.01
 _STIFFNESS = 30.0  # A pinned quantity then stops a thousandth of its distance short.
 _GROWTH = 4.0  # Of the distance in one step. Longer steps lose the valley.
-_FAR = 1e4  # Times the first step and the estimate's size. Beyond that, there is no limit.
+_SHARES = (0.1, 0.98)  # Of the way from a point below the goal to one above it.
+_FAR = 1e3  # Times the first step and the estimate's size. Beyond that, there is no limit.
 _RESOLUTION = 1e-4  # Relative to the distance: no wall or cliff is located more finely.
 _MOST_STEPS = 60
 
@@ -29,7 +30,7 @@ class Walks:
         trial: The distance to try next.
         inner, inner_height, params: The farthest point known to lie below the goal.
         heading: The parameters' change per distance, there.
-        outer, outer_height: The nearest point known to lie above it; infinite while there is none.
+        outer: The nearest distance found to lie above it; infinite while there is none.
     """
 
     problem: Ints
@@ -45,7 +46,6 @@ class Walks:
     inner: Floats
     inner_height: Floats
     outer: Floats
-    outer_height: Floats
 
     def take(self, some: Subset) -> Self:
         return type(self)(*(getattr(self, field.name)[some] for field in fields(self)))
@@ -64,16 +64,17 @@ def walk(problems: Problems, functions: ParameterFunctions, walks: Walks) -> tup
         )
         endless = ~done & (walks.inner > far[running])
         distances[running[endless]] = np.inf
-        if (done | endless).all():
-            break
         walks, running = walks.take(~done & ~endless), running[~done & ~endless]
+        if not len(running):
+            break
+    distances[running] = walks.outer
     return distances, heights
 
 
 def _step(
     problems: Problems, functions: ParameterFunctions, walks: Walks
 ) -> tuple[Bools, Floats, Floats]:
-    """Try each walk's next distance. Returns which have ended, and the best guess of each end."""
+    """Try each walk's next distance. Returns which have ended, and each one's end and its height."""
     trial = np.minimum(_short_of_zero(walks), walks.farthest)
     params, reached, height = _refit(problems, functions, walks, trial)
     inside, advance = height < walks.goal, reached - walks.inner
@@ -85,29 +86,37 @@ def _step(
     # A bound, or the edge of what the model or the quantity can do.
     walled = inside & (advance < _RESOLUTION * (trial - walks.inner))
     at_farthest = inside & (trial == walks.farthest) & (reached > (1 - _CLOSE_ENOUGH) * trial)
+    retried = trial >= walks.outer
 
     moved = inside & ~walled
     walks.heading[moved] = ((params - walks.params) / advance[:, None])[moved]
     walks.params[moved], walks.inner[moved] = params[moved], reached[moved]
     walks.inner_height[moved] = height[moved]
     walks.outer[~inside] = np.where(advance > 0, reached, trial)[~inside]
-    walks.outer_height[~inside] = height[~inside]
+    walks.outer[inside & retried] = np.inf
+    walks.trial = _next_trial(walks, secant, inside, retried)
+
+    nearness = np.clip(np.abs(_position(walks, walks.inner)) / walks.inner, _RESOLUTION, 1)
+    cliff = walks.outer - walks.inner < _RESOLUTION * nearness * walks.inner
+    heights = np.select(
+        [at_farthest, arrived | cliff],
+        [height + slope * (trial - reached), walks.goal],
+        walks.inner_height,
+    )
+    return arrived | walled | cliff | at_farthest, np.where(arrived, secant, walks.inner), heights
+
+
+def _next_trial(walks: Walks, secant: Floats, inside: Bools, retried: Bools) -> Floats:
+    """Where the secant points, within reason.
+
+    A refit from afar may lose the valley. So if the slope says that the goal lies beyond the outer
+    point, that point is tried again from nearer by; if it stands, there is a cliff to bisect.
+    """
+    onward = np.clip(secant, (1 + _CLOSE_ENOUGH) * walks.inner, _GROWTH * walks.inner)
     gap = walks.outer - walks.inner
-    cliff = gap < _RESOLUTION * np.minimum(walks.inner, np.abs(_position(walks, walks.inner)))
-    cliff |= gap < _RESOLUTION**2 * walks.inner
-
-    # Between two points a secant may creep, so it keeps clear of both.
-    share = (walks.goal - walks.inner_height) / (walks.outer_height - walks.inner_height)
-    along = np.where((secant > walks.inner) & (secant < walks.outer), secant - walks.inner, 0) / gap
-    share = np.where(inside & (along > 0), along, np.where(share > 0, share, 0.5))
-    between = walks.inner + gap * np.clip(share, 0.1, 0.9 + 0.08 * ~inside)
-    beyond = np.clip(secant, (1 + _CLOSE_ENOUGH) * walks.inner, _GROWTH * walks.inner)
-    walks.trial = np.where(np.isfinite(gap), between, beyond)
-
-    end = np.where(arrived, secant, walks.inner)
-    end_height = np.where(at_farthest, height + slope * (trial - reached), walks.inner_height)
-    end_height = np.where((arrived | cliff) & ~at_farthest, walks.goal, end_height)
-    return arrived | walled | cliff | at_farthest, end, end_height
+    share = np.clip((secant - walks.inner) / gap, *_SHARES)
+    share = np.where(retried | np.isinf(secant), 0.5, share)
+    return np.where(inside, np.minimum(onward, walks.outer), walks.inner + share * gap)
 
 
 def _position(walks: Walks, distance: Floats) -> Floats:
