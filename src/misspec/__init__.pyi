@@ -1,6 +1,6 @@
 from . import models as models
 from . import studies as studies
-from .covariance.dependent import HAC as HAC
+from .covariance.newey_west import HAC as HAC
 from .covariance.resampling import Bootstrap as Bootstrap
 from .errors import FitError as FitError
 from .errors import FitWarning as FitWarning

@@ -176,7 +176,7 @@ def test_hopeless_curves_get_a_status_and_spare_the_rest():
         ({"weights": "adaptive"}, "needs sigma"),
         ({"covariance": "known-sigma"}, "needs sigma"),
         ({"covariance": "cluster"}, "needs groups"),
-        ({"groups": X // 5, "sigma": 1}, "groups would go unused"),
+        ({"groups": X // 5, "sigma": 1, "covariance": "hc3"}, "groups would go unused"),
         ({"inputs": "chosen"}, "inputs"),
         ({"inputs": X[:5]}, "setpoint for each"),
         ({"start": {"z": 1}}, "start names 'z'"),

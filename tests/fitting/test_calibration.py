@@ -70,7 +70,7 @@ def test_diagnostics_reject_at_their_level():
     y = np.exp(-x) + sigma * rng.normal(size=(M, N))
     found = misspec.fit_many(DECAY, x, y, sigma, start=[1, 1]).diagnose()
     rates = [check.flagged.mean() for check in found.values() if np.isfinite(check.pvalue).all()]
-    assert len(rates) == 5
+    assert len(rates) == 6
     assert 0.03 < min(rates) <= max(rates) < 0.07
 
 

@@ -26,7 +26,6 @@ DESIGN = sm.add_constant(X)
         ("isj", "nonrobust", {}),
         *((f"hc{k}", f"HC{k}", {}) for k in range(4)),
         ("auto", "HC3", {}),
-        ("cluster", "cluster", {"groups": GROUPS}),
         (misspec.HAC(0), "HAC", {"maxlags": 0}),
         (misspec.HAC(5), "HAC", {"maxlags": 5}),
     ],
@@ -39,17 +38,33 @@ def test_linear_covariances_match_statsmodels(ours, theirs, options, weighted):
         SIGMA,
         weights="inverse-variance" if weighted else "equal",
         covariance=ours,
-        groups=options.get("groups"),
     )
     peer = sm.WLS(Y, DESIGN, SIGMA**-2 if weighted else 1.0).fit(
         cov_type=theirs, cov_kwds=options or None, use_t=True
     )
     assert_allclose(fit.params, peer.params, rtol=1e-9)
     assert_allclose(fit.cov, peer.cov_params(), rtol=1e-9)
-    if ours in ("isj", "hc1", "cluster"):
+    if ours in ("isj", "hc1"):
         values = peer.params + peer.bse * [1, -1, 0.5, 0]
         assert_allclose(fit.conf_int(0.9), peer.conf_int(0.1), rtol=1e-9)
         assert_allclose(fit.wald_test(values).pvalue, peer.f_test((np.eye(4), values)).pvalue, 1e-6)
+
+
+def test_clusters_follow_bell_and_mccaffrey():
+    fit = misspec.fit(
+        Linear(), X, Y, SIGMA, weights="inverse-variance", covariance="cluster", groups=GROUPS
+    )
+    design = DESIGN / SIGMA[:, None]
+    leaving = np.eye(80) - design @ np.linalg.pinv(design)
+    variances, axes = np.linalg.eigh(leaving * (GROUPS[:, None] == GROUPS))
+    influence = np.linalg.pinv(design) @ (axes / np.sqrt(variances)) @ axes.T
+    members = np.unique(GROUPS)[:, None] == GROUPS
+    scores = (influence * (leaving @ (Y / SIGMA))) @ members.T
+    assert_allclose(fit.cov, scores @ scores.T)
+    for row, stderr, (lower, upper) in zip(influence, fit.stderr, fit.conf_int(), strict=True):
+        spread = (members * row) @ leaving @ (members * row).T
+        dof = np.trace(spread) ** 2 / np.sum(spread**2)
+        assert_allclose((upper - lower) / 2, stats.t.ppf(0.975, dof) * stderr)
 
 
 def test_classical_predictions_match_statsmodels():
@@ -115,7 +130,7 @@ def test_matched_covariance_on_a_grid_uses_second_differences():
 def test_replicates_give_pure_error():
     x = np.repeat(np.arange(6.0), 3)
     y = x**2 + np.random.default_rng(4).normal(size=18)
-    fit = misspec.fit("a + b*x", x, y, inputs="fixed")
+    fit = misspec.fit("a + b*x", x, y, inputs="fixed", covariance="independent")
     influence = np.linalg.pinv(sm.add_constant(x))
     pure = np.repeat(y.reshape(6, 3).var(1, ddof=1), 3)
     assert fit.covariance == "matched"

@@ -20,6 +20,7 @@ LINE = "a + b*x"
     [
         ("lack_of_fit", X, X**2 + NOISE, None, "pattern"),
         ("lack_of_fit", X, X + 0.1 * np.sin(70 * X) + NOISE, None, "pattern"),
+        ("correlation", X, X + NOISE + np.roll(NOISE, 1), None, "alike"),
         ("uneven_noise", X, X + NOISE * 3 * X, None, "size changes"),
         ("sigma_depends_on_inputs", X, X + NOISE, 0.04 + 0.02 * X, "Sigma changes"),
         ("sigma_misreported", X, X + NOISE, 0.01, "times sigma"),

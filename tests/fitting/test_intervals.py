@@ -85,7 +85,7 @@ def test_a_ratio_gets_fiellers_interval():
 
 
 def test_limits_are_one_sided_where_the_data_are():
-    slow = misspec.fit("a*exp(-x/tau)", X, 5 - 0.16 * X + NOISE, start=[5, 100])
+    slow = misspec.fit("a*exp(-x/tau)", X, 5 - 0.16 * X + NOISE, start=[5, 100], covariance="hc3")
     (low, high), rate = slow.conf_int()[1], slow.derive("1/tau")
     assert 0 < low < slow["tau"] and high == np.inf and rate.upper == pytest.approx(1 / low, 0.01)
     with pytest.warns(FitWarning, match="At a bound"):

@@ -12,7 +12,7 @@ from misspec.runtime.kernels import kernel
 from misspec.solve.linearization import Linearization, gram
 from misspec.solve.triangular import back_substitute, cholesky, forward_substitute
 from misspec.weights.automatic import Automatic
-from misspec.weights.weighting import Design, FitSample, Weighted, Weighting
+from misspec.weights.weighting import FitSample, Weighted, Weighting
 
 _CONTRAST_POINTS = 1 << 17  # Contrasts are taken a few at a time, as each costs an (m, n) array.
 _DIRECTIONS = 128
@@ -38,6 +38,13 @@ class Fitted:
     sample: FitSample
     weighted: Weighted
     local: Linearization
+
+    def take(self, which: Ints) -> "Fitted":
+        rows = {name: values[which] for name, values in vars(self.local).items() if name != "q"}
+        local = Linearization(np.ascontiguousarray(self.local.q[:, which]), **rows)
+        some = Fitted(self.sample.take(which), self.weighted.take(which), local)
+        some.bread = self.bread[which]
+        return some
 
     @cached_property
     def bread(self) -> Floats:
@@ -154,11 +161,24 @@ class Covariance:
         return np.full(len(self.matrix), float(contrasts.shape[1])), self._dof
 
 
-class Directional(Covariance, ABC):
-    """An estimate that is more reliable in some directions than in others."""
+class ByContrast(Covariance):
+    """An estimate from residuals that is more reliable in some directions than in others."""
+
+    def __init__(self, matrix: Floats, dof: ArrayLike, recipe: Recipe | Objects) -> None:
+        super().__init__(matrix, dof, recipe, from_residuals=True)
+
+    def joint(self, contrasts: Floats) -> tuple[Floats, Floats]:
+        _, axes = np.linalg.eigh(np.nan_to_num(contrasts @ self.matrix @ contrasts.mT))
+        dof, inflation = self.reference(axes.mT @ contrasts)
+        scale, denominator = hotelling(1 / np.mean(1 / dof, -1), contrasts.shape[1])
+        return scale * np.mean(np.broadcast_to(inflation, dof.shape) ** 2, -1), denominator
+
+
+class Directional(ByContrast, ABC):
+    """One whose reliability follows from each row's influence on a contrast."""
 
     def __init__(self, matrix: Floats, bread: Floats, local: Linearization, recipe: Recipe) -> None:
-        super().__init__(matrix, np.maximum(local.dof, 1), recipe, from_residuals=True)
+        super().__init__(matrix, np.maximum(local.dof, 1), recipe)
         self._bread, self._local = bread, local
 
     @abstractmethod
@@ -180,14 +200,8 @@ class Directional(Covariance, ABC):
         for first in range(0, len(dof), stride):
             some = slice(first, first + stride)
             dof[some], inflation[some] = self._reference(self._influence(contrasts[:, some]))
-        # A contrast of zero variance has no degrees of freedom, and needs none.
-        return np.nan_to_num(dof.T, nan=1.0), np.nan_to_num(inflation.T, nan=1.0)
-
-    def joint(self, contrasts: Floats) -> tuple[Floats, Floats]:
-        _, axes = np.linalg.eigh(np.nan_to_num(contrasts @ self.matrix @ contrasts.mT))
-        dof, inflation = self.reference(axes.mT @ contrasts)
-        scale, denominator = hotelling(1 / np.mean(1 / dof, -1), contrasts.shape[1])
-        return scale * np.mean(inflation**2, -1), denominator
+        # No row sways some contrasts, such as the place of a jump.
+        return np.where(np.isnan(dof), self._dof, dof).T, np.nan_to_num(inflation.T, nan=1.0)
 
 
 def _representatives(contrasts: Floats) -> tuple[Floats, Ints]:
@@ -236,16 +250,13 @@ class Estimator(ABC):
     """A way to find error bars. Any instance may be passed to a fit as `covariance`."""
 
     uses_groups = False
+    allows_correlation = False  # Always, whatever the data show.
     # Whether its bread has the model's second derivatives, or only the squared Jacobian.
     full_hessian = True
 
     @abstractmethod
     def estimate(self, fitted: Fitted) -> Covariance:
         """The covariance of each problem in the block."""
-
-    def for_design(self, design: Design) -> "Estimator":
-        """The estimator that does this one's job for such inputs."""
-        return self
 
     def automatic_weights(self, *, has_sigma: bool) -> Weighting:
         """What weights="auto" means with these errors."""

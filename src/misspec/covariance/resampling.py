@@ -9,7 +9,7 @@ from misspec.arrays import Floats
 from misspec.covariance.designed import LocalNoise, design_differences
 from misspec.covariance.estimator import Covariance, Estimator, Fitted, Recipe, bread_from, inverse
 from misspec.covariance.neighbours import Differences, NoDifferences
-from misspec.covariance.sandwich import RandomInputs
+from misspec.covariance.sandwich import IndependentRows
 from misspec.errors import checked_count
 from misspec.solve.linearization import linearize
 from misspec.solve.problems import Problems, blocks
@@ -43,7 +43,7 @@ class Bootstrap(Estimator):
             gain = fitted.bread @ inverse(bread_from(fitted.model_curvature()))
             matrix = gain @ matrix @ gain.mT
         # Resampling knows no more than the residuals do, so it has their degrees of freedom.
-        covariance = RandomInputs().for_design(fitted.sample.design).estimate(fitted)
+        covariance = IndependentRows().estimate(fitted)
         covariance.matrix, covariance.recipe[:] = matrix, self.recipe
         return covariance
 

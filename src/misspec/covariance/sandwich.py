@@ -18,7 +18,6 @@ from misspec.covariance.estimator import (
     sandwich,
 )
 from misspec.solve.linearization import Linearization, from_weighted, gram
-from misspec.weights.weighting import Design
 
 
 @dataclass(frozen=True)
@@ -40,17 +39,19 @@ class Sandwich(Estimator):
         return Covariance(matrix, dof, recipe, from_residuals=True)
 
 
-class RandomInputs(Estimator):
-    """HC3, with degrees of freedom that fall where a few rows dominate the variance."""
+class IndependentRows(Estimator):
+    """The default errors for rows that have nothing in common.
 
-    recipe = Recipe(
+    For sampled inputs that is HC3, with degrees of freedom that fall where a few rows dominate.
+    """
+
+    sampled = Recipe(
         "random", "from the residuals (HC3 sandwich), robust to uneven noise and a wrong model"
     )
 
-    def for_design(self, design: Design) -> Estimator:
-        return self if design == "random" else ChosenInputs()
-
     def estimate(self, fitted: Fitted) -> Covariance:
+        if fitted.sample.design != "random":
+            return ChosenInputs().estimate(fitted)
         return _Jackknifed(fitted.local, fitted.bread, fitted.weighted.left_out)
 
 
@@ -58,7 +59,10 @@ class _Jackknifed(Directional):
     def __init__(self, local: Linearization, bread: Floats, left_out: Floats | None) -> None:
         self._left_out = left_out
         super().__init__(
-            sandwich(bread, gram(local.q, self._squares(local))), bread, local, RandomInputs.recipe
+            sandwich(bread, gram(local.q, self._squares(local))),
+            bread,
+            local,
+            IndependentRows.sampled,
         )
 
     def _squares(self, local: Linearization) -> Floats:

@@ -82,8 +82,8 @@ def fit(
         "auto", "equal", "inverse-variance", "counts", "proportional", "power", "adaptive",
         "grouped", "long-grouped", or a `LongAdaptive` or `LongGrouped`.
     covariance
-        "auto", "isj", "known-sigma", "hc0" to "hc3", "matched", "plugin" (also "nu1"), "nu2",
-        "serial", "cluster", "hac", "bootstrap", or a `HAC` or `Bootstrap`.
+        "auto", "independent", "isj", "known-sigma", "hc0" to "hc3", "matched", "plugin" (also
+        "nu1"), "nu2", "serial", "cluster", "hac", "bootstrap", or a `HAC` or `Bootstrap`.
     groups
         A label for each row: rows that may share an error or, without sigma, a variance.
     loss

@@ -138,7 +138,7 @@ class FittedModel:
 
     def with_covariance(self, covariance: str | Estimator) -> Self:
         """The same estimates and weights, with errors by another method."""
-        estimator = choose_estimator(covariance, self.blocks[0].sample)
+        estimator = choose_estimator(covariance)
         blocks = [block.with_estimator(estimator) for block in self.blocks]
         options = replace(self.options, covariance=covariance)
         return type(self)(blocks, self.parameters, options, self.response, batch=self.is_batch)

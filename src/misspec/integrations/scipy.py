@@ -49,8 +49,9 @@ def curve_fit(
     """`scipy.optimize.curve_fit`, with the same arguments, results and exceptions.
 
     `popt` minimises the same sum of squares. `pcov` is the HC3 sandwich, which stays valid when
-    the noise is uneven or the model only an approximation; ``absolute_sigma=True`` gives SciPy's
-    own, from `sigma` alone. A variance that cannot be estimated is infinite, and an
+    the noise is uneven or the model only an approximation, widened where the residuals show
+    correlated noise or errors that replicates share. ``absolute_sigma=True`` gives SciPy's own,
+    from `sigma` alone. A variance that cannot be estimated is infinite, and an
     `OptimizeWarning` says why.
 
     `method`, `jac` and further keywords, such as `maxfev`, go to SciPy's solver, and misspec's

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, TypeAlias, TypeVar
 
@@ -13,7 +13,13 @@ from misspec.covariance.classical import KnownSigma
 from misspec.covariance.estimator import Estimator
 from misspec.errors import InputError, checked_count
 from misspec.fitting.api import fit_many
-from misspec.fitting.arguments.fit_options import BoundsLike, InputsLike, ModelLike, ValuesLike
+from misspec.fitting.arguments.fit_options import (
+    BoundsLike,
+    InputSigmaLike,
+    InputsLike,
+    ModelLike,
+    ValuesLike,
+)
 from misspec.fitting.arguments.methods import COVARIANCES, WEIGHTINGS
 from misspec.fitting.fit_result import Fit
 from misspec.fitting.intervals.estimates import check_level
@@ -44,6 +50,8 @@ def study(
     *,
     weights: Choices[Weighting] | None = None,
     covariance: Choices[Estimator] | None = None,
+    loss: str | Sequence[str] | None = None,
+    x_sigma: InputSigmaLike | None = None,
     at: "InputsLike | None" = None,
     replicates: int = 2000,
     seed: int = 0,
@@ -75,6 +83,10 @@ def study(
     weights, covariance
         As for `fit`: one option, a list, or {label: option}. Every pair is tried on the same data.
         By default, "auto" weights with the "auto" and "isj" covariances.
+    loss
+        One, or a list to try with each of the weights.
+    x_sigma
+        The size of normal errors in the inputs, which the fits are told.
     at
         Inputs at which to study the fitted curve as well as the parameters.
     replicates, seed
@@ -98,13 +110,19 @@ def study(
     notes: list[str] = []
     if isinstance(model, Fit):
         scenario, notes = scenario_of(model, truth, design, noise, options)
-        usual_weights = model.options.weights
+        usual_weights, loss = model.options.weights, loss or model.options.loss
         usual_covariances.insert(0, model.options.covariance)
     elif model is None or design is None or noise is None:
         raise InputError("a study needs a truth, a model, a design and a noise, or else a fit")
     else:
         scenario = Scenario(truth, model, design, as_noise(noise), options)
-    weightings = _labelled(usual_weights if weights is None else weights, "weights")
+    scenario = scenario if x_sigma is None else replace(scenario, x_sigma=x_sigma)
+    rules = _labelled(usual_weights if weights is None else weights, "weights")
+    losses = ["squares" if loss is None else loss] if isinstance(loss, str | None) else list(loss)
+    weightings = {
+        label if each == "squares" else f"{label}, {each}": (rule, each)
+        for (label, rule), each in product(rules.items(), losses or ["squares"])
+    }
     estimators = _labelled(usual_covariances if covariance is None else covariance, "covariance")
     replicates = checked_count(replicates, "replicates", MAX_REPLICATES, least=2)
     seed = checked_count(seed, "seed", 2**63 - 1, least=0)
@@ -129,7 +147,7 @@ def study(
 class _Trial:
     scenario: Scenario
     quantities: Quantities
-    weightings: dict[str, str | Weighting]
+    weightings: dict[str, tuple[str | Weighting, str]]  # Each with its loss.
     estimators: dict[str, str | Estimator]
     options: dict[str, Any]
     level: float
@@ -158,30 +176,35 @@ class _Trial:
     def _measure(self, data: Replicates) -> list[Outcomes]:
         return [
             self._judge(fits)
-            for weights in self.weightings.values()
-            for fits in self._fits(data, weights)
+            for weights, loss in self.weightings.values()
+            for fits in self._fits(data, weights, loss)
         ]
 
-    def _fits(self, data: Replicates, weights: str | Weighting) -> Iterator[Fit]:
+    def _fits(self, data: Replicates, weights: str | Weighting, loss: str) -> Iterator[Fit]:
         """The fits under each covariance, solved once for all those that leave the weights be."""
         best, shared = self.quantities.best, None
         weighting = _resolved(weights, WEIGHTINGS)
-        by_group = weighting and weighting.uses_groups(has_sigma=data.sigma is not None)
+        has_sigma, inputs = data.sigma is not None, own_inputs(best, data.inputs)
+        by_group = weighting and weighting.uses_groups(has_sigma=has_sigma)
+        x_sigma = data.x_sigma and {name: data.x_sigma[name] for name in inputs.names}
+        by_group = by_group and loss == "squares" and not x_sigma
         for covariance in self.estimators.values():
             estimator = _resolved(covariance, COVARIANCES)
             clustered = estimator and estimator.uses_groups
-            apart = clustered or isinstance(estimator, KnownSigma)
+            apart = (clustered and data.groups is not None) or isinstance(estimator, KnownSigma)
             if shared is not None and not apart:
                 yield shared.with_covariance(covariance)
                 continue
             fits = fit_many(
                 best.model,
-                own_inputs(best, data.inputs),
+                inputs,
                 data.y,
                 data.sigma,
                 weights=weights,
                 covariance=covariance,
                 groups=data.groups if by_group or clustered else None,
+                loss=loss,
+                x_sigma=x_sigma,
                 threads=1,
                 **self.options,
             )

@@ -9,7 +9,8 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.errors import FitWarning, InputError
 from misspec.fitting.api import fit
-from misspec.fitting.arguments.fit_options import ModelLike
+from misspec.fitting.arguments.fit_options import InputSigmaLike, ModelLike
+from misspec.fitting.arguments.uncertainties import read_x_sigma
 from misspec.fitting.fit_result import Fit
 from misspec.models.inputs import Inputs
 from misspec.solve.status import Status
@@ -30,6 +31,7 @@ class Replicates:
     y: Floats
     sigma: Floats | None
     groups: np.ndarray | None
+    x_sigma: dict[str, Floats] | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Scenario:
     noise: Noise = field(default_factory=lambda: Noise(1.0))
     options: dict[str, Any] = field(default_factory=dict)
     misfit: Bumps | None = None
+    x_sigma: InputSigmaLike | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.design, Design):
@@ -66,10 +69,14 @@ class Scenario:
 
     def draw(self, rng: np.random.Generator, count: int) -> Replicates:
         points, shape = self.design.draw(rng, count), (count, self.design.n)
-        sigma = self.noise.draw_sigma(rng, points, shape)
-        y = self.mean(points) + sigma * self.noise.draw_errors(rng, shape)
-        told, labels = self.noise.told(sigma, points), self.noise.labels(sigma, points)
-        return Replicates(points.inputs, y, told, labels)
+        y, told, labels = self.noise.draw(rng, points, self.mean(points), shape)
+        if self.x_sigma is None:
+            return Replicates(points.inputs, y, told, labels)
+        inputs = points.inputs
+        x_sigma = read_x_sigma(self.x_sigma, None, inputs, (1, self.design.n_rows))[:, 0]
+        x_sigma = np.broadcast_to(x_sigma[:, points.rows], (len(x_sigma), *shape))
+        measured = replace(inputs, columns=rng.normal(inputs.columns, x_sigma))
+        return Replicates(measured, y, told, labels, dict(zip(inputs.names, x_sigma, strict=True)))
 
     def approximate(self, points: DesignPoints, weights: Floats) -> Fit:
         """The model closest to the truth, in the sum of squares under these weights."""

@@ -9,7 +9,7 @@ from misspec.runtime.kernels import kernel
 from misspec.solve.linearization import Linearization, linearize
 from misspec.solve.solver import descend
 from misspec.weights.dependence import sigma_trend
-from misspec.weights.grouped import Grouped
+from misspec.weights.grouped import grouped_with_shifts
 from misspec.weights.reweighting import reweighted
 from misspec.weights.weighting import (
     Equal,
@@ -37,7 +37,8 @@ class Automatic(Weighting):
     fallback = WeightRule(
         "auto-equal",
         "equal, because the model misses by more than sigma and weights tied to the inputs would "
-        "change what it approximates (weights='inverse-variance' overrides this)",
+        "change what it approximates (only if the model is right, and sigma too small throughout, "
+        "is weights='inverse-variance' better)",
         equal=True,
     )
 
@@ -59,7 +60,7 @@ class Automatic(Weighting):
 
     def fit(self, sample: FitSample) -> Weighted:
         if sample.sigma is None:
-            return (Equal() if sample.groups is None else Grouped()).fit(sample)
+            return Equal().fit(sample) if sample.groups is None else grouped_with_shifts(sample)
         if sample.sigma_law is None:
             return self._with_measured_sigma(sample)
         weighted = reweighted(sample, self.noise_model(sample))

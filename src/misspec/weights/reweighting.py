@@ -64,6 +64,9 @@ def reweighted(sample: FitSample, noise: NoiseModel) -> Weighted:
         trust=last.trust if sample.loss else None,
         set_aside=last.excess > SET_ASIDE if sample.loss else None,
         law=noise.law,
+        noise_variance=None
+        if sample.x_sigma is None
+        else last.dispersion * noise.law.at(last.fitted),
     )
 
 

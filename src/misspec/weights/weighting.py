@@ -96,6 +96,7 @@ class Weighted:
     # y less the fitted curve, zero in missing rows, where `problems` is not in the data's terms.
     residuals: Floats | None = None
     law: VarianceLaw | None = None
+    noise_variance: Floats | None = None  # Of y alone, where the inputs have errors too.
     sigma: Floats | None = None  # What the weights took for sigma, in place of the sample's.
     trust: Floats | None = None  # A loss's factor on each weight.
     set_aside: Bools | None = None
@@ -110,6 +111,7 @@ class Weighted:
             feedback=tuple(Feedback(v[:, which], scales[which]) for v, scales in self.feedback),
             residuals=_taken(self.residuals, which),
             law=self.law and self.law.take(which),
+            noise_variance=_taken(self.noise_variance, which),
             sigma=_taken(self.sigma, which),
             trust=_taken(self.trust, which),
             set_aside=_taken(self.set_aside, which),

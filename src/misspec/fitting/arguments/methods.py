@@ -5,11 +5,13 @@ from typing import TypeVar
 import numpy as np
 
 from misspec.covariance.classical import InverseSquaredJacobian, KnownSigma, LongCovariance
-from misspec.covariance.dependent import HAC, Cluster
+from misspec.covariance.clusters import Cluster
+from misspec.covariance.default import DefaultErrors, Serial
 from misspec.covariance.designed import ChosenInputs
 from misspec.covariance.estimator import Estimator
+from misspec.covariance.newey_west import HAC
 from misspec.covariance.resampling import Bootstrap
-from misspec.covariance.sandwich import RandomInputs, Sandwich
+from misspec.covariance.sandwich import IndependentRows, Sandwich
 from misspec.errors import InputError, unknown_choice
 from misspec.weights import losses
 from misspec.weights.automatic import Automatic
@@ -42,7 +44,8 @@ LOSSES: dict[str, losses.Loss | None] = {
     "arctan": losses.ARCTAN,
 }
 COVARIANCES: dict[str, Estimator] = {
-    "auto": RandomInputs(),
+    "auto": DefaultErrors(),
+    "independent": IndependentRows(),
     "isj": InverseSquaredJacobian(),
     "known-sigma": KnownSigma(),
     **{f"hc{kind}": Sandwich(kind) for kind in range(4)},
@@ -50,6 +53,7 @@ COVARIANCES: dict[str, Estimator] = {
     "plugin": LongCovariance("nu1"),
     "nu1": LongCovariance("nu1"),
     "nu2": LongCovariance("nu2"),
+    "serial": Serial(),
     "cluster": Cluster(),
     "hac": HAC(),
     "bootstrap": Bootstrap(),
@@ -62,7 +66,7 @@ def choose_methods(
     weighting = (
         weights if isinstance(weights, Weighting) else _named("weights", weights, WEIGHTINGS)
     )
-    estimator = choose_estimator(covariance, sample)
+    estimator = choose_estimator(covariance)
     has_sigma = sample.sigma is not None
     if weighting is WEIGHTINGS["auto"]:
         weighting = estimator.automatic_weights(has_sigma=has_sigma)
@@ -85,10 +89,10 @@ def choose_methods(
     return weighting, estimator
 
 
-def choose_estimator(covariance: str | Estimator, sample: FitSample) -> Estimator:
-    if not isinstance(covariance, Estimator):
-        covariance = _named("covariance", covariance, COVARIANCES)
-    return covariance.for_design(sample.design)
+def choose_estimator(covariance: str | Estimator) -> Estimator:
+    if isinstance(covariance, Estimator):
+        return covariance
+    return _named("covariance", covariance, COVARIANCES)
 
 
 def choose_loss(loss: str) -> losses.Loss | None:

@@ -45,7 +45,7 @@ def _fault_of(matrix: Floats) -> str:
 
 
 def read_x_sigma(
-    x_sigma: InputSigmaLike, x: InputsLike, inputs: Inputs, shape: tuple[int, int]
+    x_sigma: InputSigmaLike, x: "InputsLike | None", inputs: Inputs, shape: tuple[int, int]
 ) -> Floats:
     """The sigma (inputs, m, n) of each input, and zero for those that are exact."""
     names = inputs.names
@@ -55,12 +55,12 @@ def read_x_sigma(
         if len(names) > 1:
             raise InputError(f"x_sigma must map some of the inputs {names} to their sigma")
         x_sigma = {names[0]: x_sigma}
-    table, sigmas = named_columns(x), np.zeros((len(names), *shape))
+    sigmas = np.zeros((len(names), *shape))
     for name, values in x_sigma.items():
         if name not in names:
             raise InputError(f"x_sigma names {name!r}, but the inputs are {names}")
         if isinstance(values, str):
-            if table is None:
+            if (table := named_columns(x)) is None:
                 raise InputError("x_sigma can name a column only where x is a table")
             values = evaluate_text(values, table)
         sigmas[names.index(name)] = per_row(values, shape, "x_sigma")

@@ -4,15 +4,22 @@ from itertools import combinations
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.covariance.designed import LocalNoise
 from misspec.covariance.estimator import inverse
 from misspec.covariance.neighbours import Differences, differences
+from misspec.covariance.sequence import LEAST_ROWS, likely_sequence
+from misspec.covariance.shared_errors import group_pvalue, replicate_labels, replicate_pvalue
 from misspec.fitting.block import Block
 from misspec.solve.linearization import Linearization, from_weighted, gram
 from misspec.weights.dependence import ranks, sigma_trend, trend_test
+from misspec.weights.robust_start import running_median
+from misspec.weights.sharing import split_by_shifts
 
 _MOST_PRODUCTS = 10
+_MEMORIES_TRIED = 1.2  # In effect: the correlation test takes the best of a few that overlap.
+_STRAY_LEVEL = 0.002  # That a sound fit is said to have a stray row.
+_STRAY_WINDOW = 31  # Rows over which uneven noise is taken to be steady.
 
 
 def score_test(local: Linearization, extra: Floats) -> Floats:
@@ -76,6 +83,29 @@ def uneven_noise(block: Block) -> Floats:
     return np.array([statistic, pvalue])
 
 
+def correlation(block: Block) -> Floats:
+    """That of successive residuals, along an input or in the order of the rows."""
+    from scipy.special import ndtr
+
+    sequence = likely_sequence(block.fitted)
+    pvalue = np.minimum(_MEMORIES_TRIED * ndtr(-sequence.correlation), 1.0)
+    testable = np.isfinite(sequence.correlation) & (sequence.count >= LEAST_ROWS)
+    statistic = sequence.neighbour_correlation(block.local.residuals)
+    return np.where(testable, [statistic, pvalue], np.nan)
+
+
+def shared_errors(block: Block) -> Floats:
+    """The variance between groups, or else sets of replicates, over that within them."""
+    fitted, groups = block.fitted, block.sample.groups
+    if groups is not None:
+        split, pvalue = split_by_shifts(block.local, groups), group_pvalue(fitted, groups)[0]
+    elif (labels := replicate_labels(fitted)) is not None:
+        pvalue = replicate_pvalue(fitted, labels, split := split_by_shifts(block.local, labels))
+    else:
+        return np.full((2, len(block.params)), np.nan)
+    return np.array([np.where(np.isnan(pvalue), np.nan, split.between / split.within), pvalue])
+
+
 def sigma_depends_on_inputs(block: Block) -> Floats:
     statistic, _, pvalue = sigma_trend(
         block.sample.required_sigma("this check"), block.sample.problems
@@ -112,6 +142,29 @@ def outliers(block: Block) -> Floats:
     return np.array([largest, -np.expm1(block.local.count * np.log1p(-single))])
 
 
+def stray_rows(block: Block) -> Ints:
+    """The rows of the first problem that lie far off, judged so that they cannot hide each other.
+
+    That is Rosner's test: the k largest residuals are strays if the k-th stands out from the rest.
+    """
+    from scipy.special import stdtr
+
+    local, problems = block.local, block.sample.problems
+    sizes, most_dof = np.abs(local.residuals) / np.sqrt(local.slack), np.inf
+    if sigma_trend(sizes, problems)[2][0] < 0.05:  # Uneven noise.
+        sizes, most_dof = sizes / running_median(sizes, problems, _STRAY_WINDOW), _STRAY_WINDOW / 2
+    order = np.argsort(-np.nan_to_num(sizes[0]))
+    squares, suspects = sizes[0, order] ** 2, np.arange(max(local.dof[0] // 4, 1))
+    dof = local.dof[0] - 1 - suspects
+    rest = np.append(np.nancumsum(squares[::-1])[::-1], 0)[suspects + 1]
+    # The squares are corrected for leverage, so each row counts in full.
+    deviations = np.sqrt(squares[suspects] / rest * (local.count[0] - 1 - suspects))
+    chance = 2 * local.count[0] * stdtr(np.minimum(dof, most_dof), -deviations)
+    exact = local.rss[0] < 1e-24 * np.nansum((problems.y * local.roots) ** 2)
+    found = np.flatnonzero((chance < _STRAY_LEVEL) & ~exact)
+    return np.sort(order[: found.max(initial=-1) + 1])
+
+
 def leverage(block: Block) -> Floats:
     return np.array([block.local.leverage.max(-1), np.full(len(block.params), np.nan)])
 
@@ -126,18 +179,3 @@ def inflation(block: Block) -> Floats:
 
 def identifiability(block: Block) -> Floats:
     return np.array([inflation(block).max(-1), np.full(len(block.params), np.nan)])
-
-
-def looks_designed(block: Block) -> bool:
-    """Whether the first problem's inputs are replicated, or evenly spaced in x or log x."""
-    columns = block.columns[:, 0, block.sample.problems.present[0]]
-    if np.unique(columns, axis=1).shape[1] <= columns.shape[1] / 2:
-        return True
-    return all(
-        _even(levels) or _even(np.log(levels[levels > 0])) for levels in map(np.unique, columns)
-    )
-
-
-def _even(levels: Floats) -> bool:
-    gaps = np.diff(levels)
-    return len(gaps) > 1 and bool(np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.02) > 0.8)

@@ -38,8 +38,13 @@ class _Rule:
     calm: str
     advice: str
     limit: float = np.inf
+    applies: Callable[[Block], bool] = lambda block: True
     # The row or parameter (m,) that the advice points to.
     culprit: Callable[[Block], Ints | Strings] | None = None
+
+
+def _has_sigma(block: Block) -> bool:
+    return block.sample.sigma is not None
 
 
 _RULES = {
@@ -47,6 +52,17 @@ _RULES = {
         checks.lack_of_fit,
         "The residuals show no pattern.",
         "The residuals follow a pattern: read the fit as an approximation, or extend the model.",
+    ),
+    "correlation": _Rule(
+        checks.correlation,
+        "Successive residuals look independent.",
+        "Successive residuals are alike. Unless that is misfit alone, the errors must be 'serial'.",
+    ),
+    "shared_errors": _Rule(
+        checks.shared_errors,
+        "Rows of one group or input share no error that shows.",
+        "Rows of one group or input miss together: they share an error, or the model misses.",
+        applies=lambda block: not np.isnan(checks.shared_errors(block)[1]).all(),
     ),
     "uneven_noise": _Rule(
         checks.uneven_noise,
@@ -57,11 +73,13 @@ _RULES = {
         checks.sigma_depends_on_inputs,
         "Sigma shows no trend with the inputs.",
         "Sigma changes with the inputs: if the model is wrong, weights change what it estimates.",
+        applies=_has_sigma,
     ),
     "sigma_misreported": _Rule(
         checks.sigma_misreported,
         "The noise is about as large as sigma says.",
         "The noise is {statistic:.2g} times sigma: check sigma, and avoid errors that trust it.",
+        applies=_has_sigma,
     ),
     "outliers": _Rule(
         checks.outliers,
@@ -79,7 +97,7 @@ _RULES = {
     "identifiability": _Rule(
         checks.identifiability,
         "The data tell the parameters apart.",
-        "The others can nearly stand in for {culprit}: fix or drop one, or centre the inputs.",
+        "The others can nearly stand in for {culprit}: centre the inputs, or fix one if known.",
         limit=1e3,
         culprit=lambda block: np.take(
             block.sample.problems.model.names, checks.inflation(block).argmax(-1)
@@ -89,7 +107,7 @@ _RULES = {
 
 
 class Diagnosis(Mapping[str, Check], Summarised):
-    """The checks by name, as keys and as attributes. Those of sigma need a fit with sigma."""
+    """The checks by name, as keys and as attributes. Some need sigma, groups or replicates."""
 
     def __init__(self, found: dict[str, Check]) -> None:
         self._checks = found
@@ -139,14 +157,9 @@ class Diagnosis(Mapping[str, Check], Summarised):
 
 
 def diagnose(fit: FittedModel) -> Diagnosis:
-    has_sigma = fit.blocks[0].sample.sigma is not None
-    return Diagnosis(
-        {
-            name: _run(fit, rule)
-            for name, rule in _RULES.items()
-            if has_sigma or not name.startswith("sigma")
-        }
-    )
+    with np.errstate(all="ignore"):
+        rules = {name: rule for name, rule in _RULES.items() if any(map(rule.applies, fit.blocks))}
+    return Diagnosis({name: _run(fit, rule) for name, rule in rules.items()})
 
 
 def _run(fit: FittedModel, rule: _Rule) -> Check:

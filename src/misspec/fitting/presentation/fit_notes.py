@@ -6,12 +6,11 @@ from typing import TypeVar
 import numpy as np
 
 from misspec.covariance.estimator import Recipe
-from misspec.fitting.diagnostics import checks
 from misspec.fitting.fitted_model import FittedModel
+from misspec.fitting.presentation.noise_hints import noise_hints
 from misspec.models.caller import CALLING_HINT
 from misspec.solve.linearization import FULL_LEVERAGE
 from misspec.solve.status import Status
-from misspec.weights.automatic import LEVEL
 from misspec.weights.weighting import WeightRule
 
 _Method = TypeVar("_Method", WeightRule, Recipe)
@@ -89,8 +88,6 @@ def _listed(counts: Counter[_Method]) -> str:
 
 
 def _hints(fit: FittedModel) -> list[str]:
-    from scipy.special import chdtr
-
     block, hints = fit.blocks[0], []
     inputs = block.sample.problems.inputs
     if inputs.layout in ("mapping", "frame") and len(inputs.names) > 1 and not fit.model.is_linear:
@@ -99,14 +96,4 @@ def _hints(fit: FittedModel) -> list[str]:
         hints.append(f"Dropped {fit.n_dropped} row(s) with missing or infinite values.")
     if block.status[0] >= Status.NOT_CONVERGED or fit.dof == 0:
         return hints
-    ratio = np.sqrt(fit.chi2 / fit.dof)
-    if abs(chdtr(fit.dof, fit.chi2) - 0.5) > 0.5 - LEVEL / 2 and abs(np.log(ratio)) > np.log(1.2):
-        cause = "sigma is too small or the model misses" if ratio > 1 else "sigma is too large"
-        hints.append(f"The residuals are {ratio:.2g} times sigma: {cause}.")
-    sampled = fit.inputs == "random" and fit.covariance == "random"
-    if sampled and checks.looks_designed(block) and checks.lack_of_fit(block)[1, 0] < LEVEL:
-        hints.append(
-            "The inputs look chosen and the model shows lack of fit. If a repeat would use the "
-            'same inputs, inputs="fixed" gives the right, usually narrower, intervals.'
-        )
-    return hints
+    return hints + noise_hints(fit)

@@ -1,4 +1,4 @@
-"""Sandwich estimators for rows that are not independent."""
+"""The classical estimator for autocorrelated rows."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -9,33 +9,6 @@ from misspec.arrays import Floats, Ints
 from misspec.covariance.estimator import Covariance, Estimator, Fitted, Recipe, sandwich
 from misspec.errors import InputError
 from misspec.solve.linearization import gram
-from misspec.weights.weighting import Equal, Weighting, group_totals
-
-
-class Cluster(Estimator):
-    """Rows in the same group may be correlated in any way. Takes the clusters from `groups`."""
-
-    uses_groups = True
-    recipe = Recipe(
-        "cluster",
-        "from the residuals, robust to correlation within groups",
-        "The errors cannot be estimated: there is one cluster, or no clear minimum.",
-    )
-
-    def automatic_weights(self, *, has_sigma: bool) -> Weighting:
-        return super().automatic_weights(has_sigma=True) if has_sigma else Equal()
-
-    def estimate(self, fitted: Fitted) -> Covariance:
-        local, groups = fitted.local, fitted.sample.required_groups("the cluster covariance")
-        present = np.sign(local.roots)
-        # Every row carries its cluster's total, so each counts for 1/size of the cluster.
-        shares = present / np.maximum(group_totals(present, groups), 1)
-        totals = np.array([group_totals(scores, groups) for scores in local.q * local.residuals])
-        clusters = np.rint(shares.sum(-1))
-        correction = clusters / (clusters - 1) * (local.count - 1) / np.maximum(local.dof, 1)
-        meat = gram(totals, shares) * correction[:, None, None]
-        matrix = sandwich(fitted.bread, meat)
-        return Covariance(matrix, clusters - 1, self.recipe, from_residuals=True)
 
 
 @dataclass(frozen=True)
@@ -48,6 +21,7 @@ class HAC(Estimator):
 
     lags: int | None = None
 
+    allows_correlation = True
     recipe = Recipe(
         "hac", "from the residuals (Newey-West), robust to correlation between nearby rows"
     )

@@ -1,0 +1,175 @@
+"""Errors that rows share, as replicates do through one dilution, or a group through its batch."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.covariance.clusters import Clusters, ClusterSandwich
+from misspec.covariance.designed import ChosenInputs, LocalNoise, design_differences
+from misspec.covariance.estimator import Covariance, Fitted, Recipe
+from misspec.covariance.mixture import NoiseMixture, WeighedLaws
+from misspec.solve.linearization import Linearization, gram
+from misspec.weights.input_errors import input_slopes
+from misspec.weights.sharing import VarianceSplit, distinct_rows, pooled, split_by_shifts, unshifted
+from misspec.weights.weighting import group_totals
+
+# The tests have little power, and a missed error costs more than a needless allowance.
+_LEVEL, _ROUGH_LEVEL = 0.25, 0.5
+_FEW_GROUPS, _FEW_GROUPS_LEVEL = 3, 0.05  # So few make the allowance large, and need more evidence.
+_APART_COST = 5  # The test of separate parameters is the second, and gets this much less level.
+_LEAST_REPEATS = 0.2  # Of the rows. Fewer are chance ties.
+_MOST_UNEVEN_REPLICATES = 20  # Larger sets of unequal size are a discrete input that was sampled.
+_MANY_SETS = 15  # Degrees of freedom between sets, from which on their means speak for themselves.
+
+# The laws of sharing: its variance over that of a set's mean, and the prior of each of `_shapes`.
+_SIZES = np.array([3, 9, 27, 81, 243, 1e3, 5e3, 3e4])
+_SHAPE_PRIOR = np.array([0.2, 0.05, 0.75])
+# They are used from this Bayes factor on, which one fit in six reaches when nothing is shared.
+_LEAST_EVIDENCE = 0.16
+_UNSHARED_PRIOR = 0.01  # Small, since the fits that got this far must make up for those missed.
+
+# Some problems of a block, and the errors that allow for what their rows share.
+Allowance = tuple[Ints, Covariance]
+
+REPLICATES = Recipe(
+    "replicates",
+    "from the means of the replicates, which scatter more than their rows do: they may share an "
+    "error, such as that of a dilution, or the model misses",
+)
+GROUPS = Recipe(
+    "cluster", "from whole groups (cluster sandwich), since the rows of a group may share an error"
+)
+
+
+def replicate_labels(fitted: Fitted) -> Ints | None:
+    """A number (m, n) for each distinct input, or None if no problem has any input twice."""
+    sample = fitted.sample
+    columns = (sample.setpoints or sample.problems.inputs).columns
+    if np.diff(np.sort(columns[0])).all():
+        return None
+    return np.broadcast_to(distinct_rows(columns), sample.problems.y.shape)
+
+
+def replicate_pvalue(fitted: Fitted, labels: Ints, split: VarianceSplit) -> Floats:
+    """Of the hypothesis that replicates share no error; NaN where there are none to speak of."""
+    local = fitted.local
+    present = local.roots > 0
+    sizes = group_totals(np.sign(local.roots), labels)
+    mean = np.mean(sizes, -1, where=present)
+    # Sampling would give the sizes a variance near their mean.
+    sampled = (mean > _MOST_UNEVEN_REPLICATES) & (np.var(sizes, -1, where=present) > mean / 10)
+    sampled &= fitted.sample.design == "random"
+    return np.where(
+        sampled | (split.within_dof < _LEAST_REPEATS * local.count), np.nan, split.pvalue
+    )
+
+
+def shared_by_replicates(fitted: Fitted) -> Iterator[Allowance]:
+    """Errors from the sets' own means where there are many, and else from laws of the sharing."""
+    if (labels := replicate_labels(fitted)) is None:
+        return
+    split = split_by_shifts(fitted.local, labels)
+    pvalue, many = replicate_pvalue(fitted, labels, split), split.between_dof >= _MANY_SETS
+    # Smooth misfit is no shared error, but few sets show that only if the user vouches for it.
+    smoothable = many | (fitted.sample.design != "random")
+    if len(which := np.flatnonzero(smoothable & (pvalue < _LEVEL))):
+        rough = _rough_between(fitted.take(which), labels[which])
+        pvalue[which[rough > np.where(many[which], _LEVEL, _ROUGH_LEVEL)]] = np.nan
+    if len(which := np.flatnonzero(many & (pvalue < _LEVEL))):
+        covariance = ChosenInputs().estimate(_collapsed(fitted.take(which), labels[which]))
+        covariance.recipe[:] = REPLICATES
+        yield which, covariance
+    if len(which := np.flatnonzero(~many & (np.isfinite(pvalue)))):
+        laws, meats = _weigh_sharing(fitted.take(which), labels[which])
+        evidence = (1 / laws.odds[:, 0] - 1) * _UNSHARED_PRIOR
+        if len(shown := np.flatnonzero(evidence > _LEAST_EVIDENCE)):
+            some = fitted.take(which[shown])
+            yield which[shown], NoiseMixture(some, laws.take(shown), meats[shown], REPLICATES)
+
+
+def _weigh_sharing(fitted: Fitted, labels: Ints) -> tuple[WeighedLaws, Floats]:
+    """No shared error, then each of `_shapes` at each size: their odds, and the meat of each."""
+    local, means = fitted.local, _collapsed(fitted, labels).local
+    shapes = np.nan_to_num(_shapes(fitted) * means.roots) ** 2
+    shapes *= np.nan_to_num(means.leverage.sum(-1) / np.vecdot(shapes, means.leverage))[..., None]
+    variances = [np.ones(labels.shape), *(1 + size * shape for shape in shapes for size in _SIZES)]
+    columns = np.concatenate([means.q, means.residuals[None]])
+    grams = np.stack([gram(columns, 1 / variance) for variance in variances], 1)
+    grams[..., -1, -1] += np.maximum(local.rss - means.rss, 0)[:, None]
+    prior = np.r_[
+        _UNSHARED_PRIOR, np.outer(_SHAPE_PRIOR, np.ones(len(_SIZES)) / len(_SIZES)).ravel()
+    ]
+    laws = WeighedLaws.of(grams, np.log(variances).sum(-1).T, local.dof, prior)
+    meats = np.stack([gram(means.q, variance) for variance in variances], 1)
+    return laws, meats * laws.variance[..., None, None]
+
+
+def _shapes(fitted: Fitted) -> Floats:
+    """How a shared error may move y (3, m, n): evenly, in proportion, or through a dilution."""
+    problems, params = fitted.sample.problems, fitted.weighted.solution.params
+    columns = problems.inputs.columns
+    dose = np.count_nonzero(np.diff(np.sort(columns)) > 0, -1).argmax(0)
+    relative = columns * (np.arange(len(columns))[:, None] == dose)[..., None]
+    diluted = input_slopes(problems, params, problems.inputs, relative).sum(0)[0]
+    curve = problems.model.evaluate(params, problems.inputs)[0]
+    return np.array([np.ones(curve.shape), curve, diluted])
+
+
+def _rough_between(fitted: Fitted, labels: Ints) -> Floats:
+    """The test again, on the differences between neighbouring sets, which smooth misfit spares."""
+    means = _collapsed(fitted, labels)
+    variance, dof = LocalNoise(means.local, design_differences(means)).pooled()
+    return replace(split_by_shifts(fitted.local, labels), between=variance, between_dof=dof).pvalue
+
+
+def _collapsed(fitted: Fitted, labels: Ints) -> Fitted:
+    """The same fit, with one row standing for each set and the others missing."""
+    local = fitted.local
+    cells = np.where(
+        local.roots > 0, labels + labels.shape[1] * np.arange(len(labels))[:, None], -1
+    )
+    first = np.zeros(labels.shape, bool)
+    first.flat[np.unique(cells, return_index=True)[1]] = True
+    first &= local.roots > 0
+    q = np.array([pooled(column, local, labels) for column in local.q]) * first
+    residuals = pooled(local.residuals, local, labels) * first
+    means = Linearization(
+        q,
+        residuals,
+        (q**2).sum(0),
+        local.basis,
+        local.factor,
+        np.vecdot(residuals, residuals),
+        pooled(local.roots, local, labels) * first,
+        first.sum(-1),
+    )
+    collapsed = replace(fitted, local=means)
+    collapsed.bread = fitted.bread
+    return collapsed
+
+
+def group_pvalue(fitted: Fitted, groups: Ints) -> tuple[Floats, Ints]:
+    """Of no shared error, against a shift or parameters for each group; and how many there are."""
+    local, clusters = fitted.local, Clusters(fitted.local, groups)
+    apart = VarianceSplit.of(local, clusters.explained_apart, clusters.rank_apart - local.rank)
+    pvalue = np.fmin(split_by_shifts(local, groups).pvalue, _APART_COST * apart.pvalue)
+    return np.minimum(pvalue, 1.0), clusters.count
+
+
+def shared_by_groups(fitted: Fitted) -> Iterator[Allowance]:
+    if (groups := fitted.sample.groups) is None:
+        return
+    pvalue, count = group_pvalue(fitted, groups)
+    level = np.where(count > _FEW_GROUPS, _LEVEL, _FEW_GROUPS_LEVEL)
+    if len(which := np.flatnonzero(pvalue < level)):
+        some = fitted.take(which)
+        yield which, ClusterSandwich(some, Clusters(some.local, groups[which]), GROUPS)
+
+
+def without_group_shifts(fitted: Fitted) -> Fitted:
+    """The fit with the residuals that are left within groups, whose shifts are seen to apart."""
+    if (groups := fitted.sample.groups) is None:
+        return fitted
+    return replace(fitted, local=replace(fitted.local, residuals=unshifted(fitted.local, groups)))
