@@ -22,6 +22,9 @@ HILL = "low + (high - low)/(1 + (ec50/dose)^slope)"
         ("", {}),
         ("--sigma 3 --covariance known-sigma", {"sigma": 3, "covariance": "known-sigma"}),
         ("--inputs fixed --start a=900,tau=3", {"inputs": "fixed", "start": {"a": 900, "tau": 3}}),
+        ("--weights counts --loss robust", {"weights": "counts", "loss": "robust"}),
+        ("--sigma 3 --x-sigma 0.01", {"sigma": 3, "x_sigma": 0.01}),
+        ("--x-sigma t=0.01 --covariance serial", {"x_sigma": 0.01, "covariance": "serial"}),
         ("--fixed c=50 --bounds tau=:3.5", {"fixed": {"c": 50}, "bounds": {"tau": (-np.inf, 3.5)}}),
     ],
 )
@@ -171,3 +174,24 @@ def test_groups_get_a_sheet_and_a_report_with_the_troubled_first(misspec, monkey
     assert titles == ["short", *table["compound"].unique()]
     page = Path("a.html").read_text(encoding="utf-8")
     assert "Data: plate.csv" in page and "TOO-FEW-POINTS" in page and "ec50" in page
+
+
+def test_a_covariance_matrix_comes_from_a_file(misspec):
+    table = pd.read_csv("decay.csv")
+    matrix = 100 * 0.5 ** np.abs(np.subtract.outer(range(60), range(60)))
+    np.savetxt("matrix.csv", matrix, delimiter=",")
+    line = "fit", "decay.csv", f"counts ~ {DECAY}", "--json", "--sigma-matrix", "matrix.csv"
+    assert_allclose(
+        misspec(*line).json["params"], fit(f"counts ~ {DECAY}", table, sigma=matrix).params
+    )
+    np.savetxt("matrix.csv", matrix[1:], delimiter=",")
+    assert "must be 60 by 60" in misspec(*line).err
+
+
+def test_errors_in_x_go_with_by(misspec):
+    table = pd.read_csv("dose_response.csv").assign(slop=lambda t: 0.05 * t.dose)
+    table.to_csv("plate.csv", index=False)
+    options = "--by", "compound", "--sigma", "3", "--x-sigma", "slop", "--json"
+    printed = misspec("fit", "plate.csv", f"response ~ {HILL}", *options).json
+    first = fit(f"response ~ {HILL}", table[table.compound == "A"], sigma=3, x_sigma="slop")
+    assert_allclose(printed[0]["params"], first.params, rtol=1e-4)

@@ -89,7 +89,9 @@ def test_limits_are_one_sided_where_the_data_are():
     (low, high), rate = slow.conf_int()[1], slow.derive("1/tau")
     assert 0 < low < slow["tau"] and high == np.inf and rate.upper == pytest.approx(1 / low, 0.01)
     with pytest.warns(FitWarning, match="At a bound"):
-        held = misspec.fit("a + b*x", X, NOISE - 0.16 * X, bounds={"b": (0, None)})
+        held = misspec.fit(
+            "a + b*x", X, NOISE - 0.16 * X, bounds={"b": (0, None)}, covariance="hc3"
+        )
     low, high = held.conf_int()[1]
     assert low == 0 and 0 < high < 0.2
 

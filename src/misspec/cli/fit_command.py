@@ -7,7 +7,9 @@ from typer import Argument, Option
 from misspec.cli import options as shared
 from misspec.errors import InputError
 
-_COVARIANCES = "auto, isj, known-sigma, hc0 to hc3, matched, plugin, cluster, hac or bootstrap."
+_WEIGHTS = "auto, equal, inverse-variance, counts, proportional, power, adaptive or grouped."
+_COVARIANCES = "auto, independent, serial, cluster, isj, known-sigma, hc0 to hc3, hac, bootstrap..."
+_LOSSES = "squares; robust to set stray points aside; huber, cauchy, soft_l1 or arctan."
 
 
 def fit(
@@ -16,6 +18,13 @@ def fit(
     sigma: Annotated[
         str | None,
         Option(metavar="COL", help="The response's standard deviation: a column, or a number."),
+    ] = None,
+    sigma_matrix: Annotated[
+        str | None, Option(metavar="FILE", help="The response's covariance matrix, as a table.")
+    ] = None,
+    x_sigma: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="The input's standard deviation. Of several: t=dt,v=0.1."),
     ] = None,
     start: Annotated[
         list[str] | None, Option(metavar="a=1", help="Starting values. Others are found for you.")
@@ -28,12 +37,11 @@ def fit(
         str,
         Option(metavar="KIND", help="random (sampled), fixed (chosen), or a column of setpoints."),
     ] = "random",
-    weights: Annotated[
-        str, Option(metavar="NAME", help="auto, equal, inverse-variance, adaptive or grouped.")
-    ] = "auto",
+    weights: Annotated[str, Option(metavar="NAME", help=_WEIGHTS)] = "auto",
     covariance: Annotated[str, Option(metavar="NAME", help=_COVARIANCES)] = "auto",
+    loss: Annotated[str, Option(metavar="NAME", help=_LOSSES)] = "squares",
     groups: Annotated[
-        str | None, shared.column_option("--groups", "Labels for clusters or grouped weights.")
+        str | None, shared.column_option("--groups", "Labels of rows that may share an error.")
     ] = None,
     by: Annotated[
         str | None, shared.column_option("--by", "Fit each group of rows: drug, or drug,plate.")
@@ -100,10 +108,21 @@ def fit(
         "bounds": {name: _limits(text) for name, text in _pairs(bounds, "--bounds")},
     }
     parameters = {name for values in by_name.values() for name in values}
-    roles = FormulaRoles(formula, parameters, sigma, inputs, groups, by, shared.listed(stack))
+    roles = FormulaRoles(
+        formula,
+        parameters,
+        sigma,
+        inputs,
+        groups,
+        by,
+        shared.listed(stack),
+        shared.listed(x_sigma),
+        sigma_matrix,
+    )
     problem = read_problem(file, Dialect(decimal, sheet, encoding, date_order), roles)
     options = {option: values for option, values in by_name.items() if values}
-    options |= {"weights": weights, "covariance": covariance, "seed": seed, "threads": workers}
+    options |= {"weights": weights, "covariance": covariance, "loss": loss}
+    options |= {"seed": seed, "threads": workers}
     options |= {} if restarts is None else {"restarts": restarts}
     (run_by if by else run_fit)(problem, options, questions, outputs)
 

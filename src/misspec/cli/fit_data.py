@@ -30,6 +30,8 @@ class FormulaRoles:
     groups: str | None
     by: str | None
     stack: Sequence[str]
+    x_sigma: Sequence[str]
+    sigma_matrix: str | None
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class FitArguments:
     x: dict[str, Floats]
     per_row: dict[str, Any]
     constant: dict[str, Any]
+    x_sigma: dict[str, Floats]
     by: Labels | None
     columns: dict[str, str]
     file: str
@@ -72,7 +75,9 @@ def read_problem(path: str, dialect: Dialect, roles: FormulaRoles) -> FitArgumen
         extras, constant = _extras(table, roles)
         chosen = _choose(table, outputs, used, extras, roles)
         columns, stack = chosen.variables, chosen.stack
-        wanted = dict.fromkeys([*columns.values(), *extras.values(), *stack])
+        x_errors = _x_errors(table, roles.x_sigma, [name for name in used if name in columns])
+        error_columns = [each for each in x_errors.values() if isinstance(each, str)]
+        wanted = dict.fromkeys([*columns.values(), *extras.values(), *error_columns, *stack])
         in_table = [name for name in chosen.labels if not (stack and name == HEADING)]
         numbers, labels = read_variables(table, wanted, in_table, optional=stack)
     for text in [*table.notes, *table.omissions]:
@@ -89,11 +94,18 @@ def read_problem(path: str, dialect: Dialect, roles: FormulaRoles) -> FitArgumen
     per_row: dict[str, Any] = {key: numbers[column] for key, column in extras.items()}
     per_row |= {"groups": crossed["groups"].codes} if roles.groups else {}
     columns |= extras | {key: ", ".join(names) for key, names in chosen.labelled.items()}
+    x_sigma = {
+        name: numbers[each] if isinstance(each, str) else np.full(len(y), each)
+        for name, each in x_errors.items()
+    }
+    if roles.sigma_matrix:
+        constant["sigma"] = _sigma_matrix(roles, dialect, len(y))
     return FitArguments(
         roles.formula,
         x,
         per_row | {"y": y},
         constant,
+        x_sigma,
         crossed.get("by"),
         columns,
         file.name,
@@ -155,7 +167,7 @@ def _match(
 
 def _extras(table: Table, roles: FormulaRoles) -> tuple[dict[str, str], dict[str, Any]]:
     """The columns for sigma and the setpoints, and the values given in place of columns."""
-    columns, constant = {}, dict[str, Any]()
+    columns, constant = dict[str, Any](), dict[str, Any]()
     if roles.inputs in ("random", "fixed"):
         constant["inputs"] = roles.inputs
     elif table.matches(roles.inputs):
@@ -163,8 +175,33 @@ def _extras(table: Table, roles: FormulaRoles) -> tuple[dict[str, str], dict[str
     else:
         raise InputError(f"--inputs must be random, fixed or a column, not {roles.inputs!r}")
     if roles.sigma is not None:
-        try:
-            constant["sigma"] = float("name" if roles.sigma in table.names else roles.sigma)
-        except ValueError:
-            columns["sigma"] = table.column(roles.sigma)
+        sigma = _column_or_number(table, roles.sigma)
+        (columns if isinstance(sigma, str) else constant)["sigma"] = sigma
     return columns, constant
+
+
+def _column_or_number(table: Table, text: str) -> str | float:
+    try:
+        return float("name" if text in table.names else text)
+    except ValueError:
+        return table.column(text)
+
+
+def _x_errors(table: Table, given: Sequence[str], inputs: list[str]) -> dict[str, str | float]:
+    errors = {}
+    for item in given:
+        name, named, text = (part.strip(" `") for part in item.rpartition("="))
+        if not named and len(inputs) != 1:
+            raise InputError(f"--x-sigma must name one of the inputs {inputs}, as in t={text}")
+        errors[name if named else inputs[0]] = _column_or_number(table, text)
+    return errors
+
+
+def _sigma_matrix(roles: FormulaRoles, dialect: Dialect, rows: int) -> Floats:
+    if roles.sigma or roles.by or roles.stack:
+        raise InputError("--sigma-matrix does not go with --sigma, --by or --stack")
+    with open_table(find_file(str(roles.sigma_matrix)), Dialect(dialect.decimal)) as table:
+        matrix = np.array([*read_variables(table, table.names, ())[0].values()])
+        if matrix.shape != (rows, rows):
+            raise InputError(f"the matrix must be {rows} by {rows}, not {matrix.shape[::-1]}")
+    return matrix

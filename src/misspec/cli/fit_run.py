@@ -39,6 +39,7 @@ class FitOutputs:
 def run_fit(
     problem: FitArguments, options: dict[str, Any], questions: Questions, to: FitOutputs
 ) -> None:
+    options = options | {"x_sigma": problem.x_sigma or None}
     found = fit(problem.formula, problem.x, **problem.per_row, **problem.constant, **options)
     (others,) = questions.others(found)
     page = AnsweredFit(found, questions, others)
@@ -107,6 +108,7 @@ def _fit_groups(
         per_row: dict[str, Any] = {
             name: _padded(values, rows) for name, values in problem.per_row.items()
         }
+        per_row["x_sigma"] = {name: _padded(v, rows) for name, v in problem.x_sigma.items()} or None
         yield groups, fit_many(problem.formula, x, **per_row, **problem.constant, **options)
 
 

@@ -54,7 +54,7 @@ class Block:
         if model.mixed_up and not already_known:
             weighted = weighting.fit(sample)
         if weighted.sigma is not None:
-            sample = replace(sample, sigma=weighted.sigma)
+            sample = replace(sample, sigma=weighted.sigma, stated_sigma=sample.sigma)
         return cls(rows, sample, weighted, estimator)
 
     def single(self, index: int) -> "Block":

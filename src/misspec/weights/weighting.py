@@ -46,6 +46,7 @@ class FitSample:
     loss: Loss | None = None
     x_sigma: Floats | None = None  # (inputs, m, n)
     covariance_matrix: Floats | None = None  # (n, n), whose diagonal is sigma^2.
+    stated_sigma: Floats | None = None  # The user's, where the weights have replaced `sigma`.
     sigma_law: VarianceLaw | None = None  # Where some sigma was computed from y.
 
     def take(self, which: Subset) -> "FitSample":
@@ -54,6 +55,7 @@ class FitSample:
             problems=self.problems.take(which),
             start=self.start[which],
             sigma=_taken(self.sigma, which),
+            stated_sigma=_taken(self.stated_sigma, which),
             groups=_taken(self.groups, which),
             setpoints=self.setpoints and self.setpoints.take(which),
             x_sigma=None if self.x_sigma is None else self.x_sigma[:, which],

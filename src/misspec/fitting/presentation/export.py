@@ -30,6 +30,7 @@ def as_dict(fit: FitInference, method: Method) -> Any:
         "format_version": FORMAT_VERSION,
         "model": fit.model.text,
         "inputs": fit.inputs,
+        "loss": fit.options.loss,
         "names": list(fit.names),
     }
     arrays = {
@@ -41,7 +42,11 @@ def as_dict(fit: FitInference, method: Method) -> Any:
     arrays |= {name: getattr(fit, name) for name in _SCALARS}
     plain = {name: _plain(values) for name, values in arrays.items()}
     if not fit.is_batch:
-        return shared | plain | {"notes": notes(fit)}
+        return (
+            shared
+            | plain
+            | {"set_aside": np.flatnonzero(fit.set_aside).tolist(), "notes": notes(fit)}
+        )
     return [
         shared | dict(zip(plain, row, strict=True)) for row in zip(*plain.values(), strict=True)
     ]
