@@ -81,6 +81,11 @@ SPELLINGS = {
     "a note below": CLEAN + "\nNote: run 2, of 3, was repeated\n",
     "statistics below": CLEAN + "\nAverage,400\nStd Dev,3\nN,3\n",
     "labelled statistics": "g,t,y\nA,0.5,1234.5\nB,1.25,-2\nC,3,0.125\n\nMean,1,4\nN,3,3\n",
+    "another table below": CLEAN + "\nfrom,to\n1,2\n3,4\n",
+    "results below": CLEAN + "\nn = 3\nR2,0.99\n",
+    "another table above": "Start,End\n2024-01-01,2024-02-01\n\n" + CLEAN,
+    "a second run": CLEAN.replace("\n3", "\n\nSecond run\n3"),
+    "aligned by tabs": CLEAN.replace(",", "\t\t").replace("5\t\t-", "5\t-"),
     "three headers": CLEAN.replace("t,y", "t,y\ns,cps\nAvg,Smp"),
     "a logger's headers": CLEAN.replace("t,y", "Logger,Site\nt,y\nAvg,Smp"),
     "remarks in a few rows": CLEAN.replace("t,y", "t,y,note").replace("-2", "-2,odd, I think"),
@@ -287,6 +292,12 @@ def test_a_workbook_gives_its_first_table(tmp_path):
 def test_clock_times_are_days(cells, hours):
     found = read("t,y\n{},1\n{},2\n".format(*cells))
     assert np.multiply(found["t"], 24) == pytest.approx(hours)
+
+
+def test_dates_that_could_be_two_cells_or_a_number():
+    assert read("t y\n2024-01-31 00:00 1\n2024-02-02 12:00 2\n")["t"] == [0, 2.5]
+    assert read("date,y\n20240131,1\n20240202,2\n", ["date"])["date"] == [0, 2]
+    assert read("t,y\n01/2024,1\n02/2024,2\n")["t"] == [0, 31]
 
 
 def test_the_user_settles_the_order_of_dates():

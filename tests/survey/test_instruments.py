@@ -128,6 +128,11 @@ def test_times_carry_their_origin(tmp_path, name, time):
     assert source.time.tolist() == [2458000.5] * 2 and not source.problem
 
 
+def test_a_clock_takes_its_day_from_the_dates_beside_it(tmp_path):
+    (tmp_path / "a.csv").write_text("Date,Time,mag\n31/12/1969,18:00,1\n01/01/1970,06:00,2\n")
+    assert read(tmp_path)[0].time.tolist() == [-0.25, 0.25]
+
+
 def test_a_reduced_date_that_does_not_say_so_is_not_joined(tmp_path):
     (tmp_path / "a.csv").write_text("HJD,mag\n2458000.5,1\n")
     (tmp_path / "b.csv").write_text("HJD,mag\n8000.5,1\n")

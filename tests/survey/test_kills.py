@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pandas as pd
@@ -82,6 +84,33 @@ def test_a_killed_run_resumes(catalogue, tmp_path):
     write_periods(path, output, period_range=(0.45, 0.75), workers=1)
     assert_frame_equal(pd.read_parquet(output), undisturbed, check_exact=True)
     assert list(tmp_path.iterdir()) == [output]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_while_workers_start_leaves_no_trace(catalogue, tmp_path, number):
+    before = f"""
+import os, time
+from misspec.survey import job, pool
+job.MOST_BYTES_IN_MEMORY = 0
+pool._in_order = lambda *_: (time.sleep(0.02), os.killpg(0, {int(number)}), time.sleep(600))
+"""
+    arguments = [sys.executable, "-c", before + MAIN, "period", catalogue[0], "-q", "--workers=2"]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    run = subprocess.run(
+        arguments, env=environment, start_new_session=True, capture_output=True, text=True
+    )
+    assert run.returncode == 128 + number and list(tmp_path.iterdir()) == []
+    assert run.stderr == ("misspec: interrupted\n" if number == signal.SIGINT else "")
+
+
+def test_a_cluster_without_workers_says_that_it_waits(catalogue, capsys):
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    few = pd.read_parquet(catalogue[0]).query("id < 2")
+    with Client(n_workers=0, processes=False, **local) as client, ThreadPoolExecutor() as threads:
+        run = threads.submit(find_periods, few, period_range=(0.45, 0.75), client=client)
+        wait_for(lambda: "waiting for a worker" in capsys.readouterr().err)
+        client.cluster.scale(1)
+        assert_frame_equal(run.result(600), catalogue[1][:2])
 
 
 def test_a_full_disk_is_one_clear_line(catalogue, tmp_path):

@@ -74,8 +74,11 @@ def split_sources(measured: Measurements, origins: Mapping[int, Origin]) -> Iter
         if len(known) > 1:
             every = tuple(dict.fromkeys(kinds[start : (start := start + size)].tolist()))
             kept = every if tally[USED] == size else tuple(dict.fromkeys(kind[part].tolist()))
+        dropped = zip(FATES[1:], tally[1:ABSENT], strict=True) if tally[USED] < size else ()
         union = union_of(every, kept)
-        unused = f"; no errors used, as only {errors_given:.0f} rows have one"
+        columns = union.columns
+        if errors_given and not errors:
+            columns += f"; no errors used, as only {errors_given:.0f} rows have one"
         yield Source(
             name,
             time[part] if union.shifts is None else time[part] + union.shifts[kind[part]],
@@ -85,8 +88,8 @@ def split_sources(measured: Measurements, origins: Mapping[int, Origin]) -> Iter
             union.flux,
             ra,
             dec,
-            union.columns + unused if errors_given and not errors else union.columns,
-            {why: n for why, n in zip(FATES[1:], tally[1:ABSENT], strict=True) if n},
+            columns,
+            {why: n for why, n in dropped if n},
             union.problem,
         )
 

@@ -47,7 +47,8 @@ class Selection:
 class ColumnRoles:
     """Column names. `suspects` may be ids in disguise. See `Measure` for `sign` and `zero_point`.
 
-    Ids whose `position` is within `split_radius` arcseconds are parts of one star.
+    Ids whose `position` is within `split_radius` arcseconds are parts of one star. `date` is used
+    only if the times prove to be those of a clock.
     `whole_band` is the band of all the rows, where other bands have columns of their own.
     """
 
@@ -65,6 +66,7 @@ class ColumnRoles:
     sign: str | None = None
     zero_point: str | None = None
     split_radius: float = 0
+    date: str | None = None
 
     @property
     def numeric(self) -> list[str]:
@@ -73,7 +75,7 @@ class ColumnRoles:
     @property
     def labelled(self) -> list[str]:
         """Flags and positions are among these, since they may be words."""
-        labels = self.id, self.band, self.instrument, self.sign
+        labels = self.id, self.band, self.instrument, self.sign, self.date
         return list(filter(None, [*labels, *self.suspects, *self.quality, *self.position]))
 
     def __str__(self) -> str:
@@ -128,6 +130,7 @@ def _find_roles(table: Table, selection: Selection) -> ColumnRoles:
     settled = source or selection.combine or "id" in named
     position = tuple(filter(None, (columns.find(*axis) for axis in conventions.POSITIONS.items())))
     sign, zero_point = (columns.first([name]) for name in (measure.sign, measure.zero_point))
+    date = columns.first(conventions.DATES)
     matched = source and "id" not in named
     return ColumnRoles(
         time=time,
@@ -138,6 +141,7 @@ def _find_roles(table: Table, selection: Selection) -> ColumnRoles:
         band=band,
         instrument=columns.find("instrument", conventions.INSTRUMENTS),
         sign=sign,
+        date=None if "jd" in field_key(time) or date == time else date,
         zero_point=zero_point,
         quality=_quality(columns, value, selection.keep_flagged),
         position=position if len(position) == 2 else (),

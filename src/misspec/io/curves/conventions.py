@@ -26,6 +26,8 @@ TIMES = _names("""
     g_transit_time obsjd obs_time t julian_date times timestamp datetime date date_obs epoch
     day days
 """)
+# Where the times are those of a clock, one of these gives the day.
+DATES = _names("date date_obs obs_date ut_date day")
 MJD_ZERO, UNIX_ZERO, _GAIA_ZERO = 2_400_000.5, 2_440_587.5, 2_455_197.5
 TIME_ZEROS = {
     "bkjd": 2_454_833.0,

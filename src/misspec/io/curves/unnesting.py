@@ -10,6 +10,7 @@ from misspec.errors import InputError
 from misspec.io.curves.column_roles import ColumnRoles
 from misspec.io.curves.measurements import MISSING, NON_DETECTION, UNREADABLE, USED
 from misspec.io.tables.columns import Ragged, as_labels, to_arrow, with_written_lists
+from misspec.io.tables.dates import check_midnight
 from misspec.io.tables.notation import Content
 from misspec.io.tables.table import Chunk, Table
 from misspec.io.values import as_times, is_from
@@ -44,7 +45,14 @@ class FlatChunk:
         column = self.columns[name]
         if is_from(column, "astropy") and getattr(column, "unit", None) and column.ndim == 1:
             return as_times(column, name), Content.NUMBER
-        return self._read(name)
+        times, content = self._read(name)
+        if content is Content.DURATION and (date := self._roles.date):
+            self._table.settle(date, self._items(date))
+            days, content = self._read(date)
+            return days + times, content
+        if content is Content.DURATION:
+            check_midnight(times, name)
+        return times, content
 
     def numbers(self, name: str) -> Floats:
         return self._read(name)[0]

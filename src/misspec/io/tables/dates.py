@@ -18,8 +18,10 @@ _THREE_NUMBERS = r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)"
 DATE = re.compile(
     rf"(?i)^(?:[a-z]{{3,9}},? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_THREE_NUMBERS}"
     rf"|{_DAY}[ /-]?{_MONTH}[ ,/-]*(?:\d{{4}}|\d\d)|\d{{4}}[ /-]{_MONTH}[ /-]\d\d?"
-    rf"|{_MONTH}[ -]+(?:{_DAY}[ ,-]+(?:[\d:]+ )?)?\d{{4}})(?:,?[ T].*)?$|^\d{{4}}-(?:0\d|1[012])$"
+    rf"|{_MONTH}[ -]+(?:{_DAY}[ ,-]+(?:[\d:]+ )?)?\d{{4}})(?:,?[ T].*)?$"
+    r"|^\d{4}-(?:0\d|1[012])$|^(?:0\d|1[012])/\d{4}$"
 )
+PACKED_DATE = re.compile(r"^(?:19|20)\d\d(?:0[1-9]|1[012])[0-3]\d$")  # Or just a number.
 DURATION = re.compile(
     r"(?i)^-?(?:\d+ days?,? \+?)?\d+:[0-5]?\d(?::[0-5]?\d)?(?:[.,]\d+)?(?: ?[ap]m)?$"
     r"|^(?:[\d.]+ ?[dhms][a-z]* ?){2,}$"
@@ -91,7 +93,7 @@ def read_dates(cells: pa.Array, order: str | None) -> Floats:
     import pandas as pd
 
     day, month, year = (rf"\{place + 1}" for place in ORDERS[order or "dmy"])
-    cells = _matching(cells, DATE.pattern)
+    cells = _matching(cells, f"{DATE.pattern}|{PACKED_DATE.pattern}")
     # pandas would choose an order for each cell, so all get that of ISO 8601.
     for pattern, iso in (
         (rf"^(?:[A-Za-z]+,? )?{_THREE_NUMBERS}", f"{year}-{month}-{day}"),
@@ -120,18 +122,16 @@ def read_durations(cells: pa.Array, name: str) -> Floats:
     clocks = texts.where(texts.str.contains(r"(?i)\d:.*[ap]m$", na=False))
     moments = pd.to_datetime(clocks, format="mixed", errors="coerce")
     spans = pd.to_timedelta(texts.where(clocks.isna()), errors="coerce")
-    days = np.fmax(as_floats(spans, name), as_floats(moments - moments.dt.normalize(), name))
-    _check_midnight(days[~np.isnan(days)], name)
-    return days
+    return np.fmax(as_floats(spans, name), as_floats(moments - moments.dt.normalize(), name))
 
 
 def _matching(cells: pa.Array, pattern: str) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(cells, pattern), cells, None)
 
 
-def _check_midnight(days: Floats, name: str) -> None:
+def check_midnight(days: Floats, name: str) -> None:
     """A timer that starts again goes back to its start. A clock runs on, to an earlier time."""
-    steps = np.diff(days)
+    steps = np.diff(days := days[~np.isnan(days)])
     clock = len(steps) > 1 and days.max() < 1 and np.mean(steps < 0) < 0.2
     if clock and ((steps < -0.5) & (days[1:] < days[0])).any():
         raise InputError(f"the times in column {name!r} pass midnight: add the date to each")

@@ -15,9 +15,9 @@ import pyarrow.csv
 
 from misspec.errors import InputError
 from misspec.io.output import GUARDED
-from misspec.io.tables.header import SEPARATORS, SPACES, Header, find_header
+from misspec.io.tables.header import SEPARATORS, SPACES, Header, find_header, with_whole_stamps
 from misspec.io.tables.lines import RowSorter, single_spaced
-from misspec.io.tables.notation import Dialect, Notation
+from misspec.io.tables.notation import Dialect, Notation, names_dates
 from misspec.io.tables.table import Chunk, Needs, Table
 
 BLOCK_CHARACTERS = 1 << 20
@@ -58,10 +58,12 @@ def text_table(
         places = {name: names.index(name) for name in [*numeric, *labelled]}
         sorter = RowSorter(header, *([places[n] for n in some] for some in (numeric, labelled)))
         texts = {str(place): pa.string() for place in places.values()}
-        floats = {str(places[name]): pa.float64() for name in numeric if name not in labelled}
+        plain = [name for name in numeric if name not in labelled and not names_dates(name)]
+        floats = {str(places[name]): pa.float64() for name in plain}
         # A repeated header must fail to read as numbers.
-        hurried = any(name[0].isalpha() for name in numeric if name not in labelled)
+        hurried = any(name[0].isalpha() for name in plain)
         for block, closing in chain([(head.split("\n", header.start)[-1], last)], blocks):
+            block = with_whole_stamps(block) if header.stamped else block
             block = sorter.without_closing_lines(block) if closing else block
             parsed = None
             if hurried and (mark := notation.plain_mark):

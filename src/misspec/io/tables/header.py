@@ -3,8 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import pairwise, product
 from operator import itemgetter
 
@@ -22,6 +23,7 @@ _UNIT = re.compile(
     r"|min|h|d|days?|deg|[um]?Jy",
     re.IGNORECASE,
 )
+_STAMP = re.compile(r"(?i)(?<!\S)(\d+[-/.]\w+[-/.]\d+ \d\d?:[\d:.]+(?: [ap]m)?)(?!\S)")
 _SAMPLE_ROWS, _MOST_HEADER_ROWS = 20, 6
 # Settings and statistics have one number a line, so a row with two is far likelier the table's.
 _WEIGHT_OF_TWO_VALUES = 8
@@ -35,6 +37,7 @@ class Header:
 
     The `numeric` columns mostly held values in the rows that were sampled, and the `blank` ones
     nothing. `stray` is a line just above nameless data, which may be a header that does not fit.
+    If `stamped`, a date and the time after it share one name.
     """
 
     separator: str
@@ -46,21 +49,28 @@ class Header:
     decimal: str | None
     stray: str
     notes: list[str]
+    stamped: bool = False
 
 
 def find_header(lines: Sequence[str], separators: Sequence[str], needs: Needs) -> Header:
     """By the separator that best names columns of numbers, and then that suits the most rows."""
-    text = "".join(lines)
+    text = "\n".join(lines)
     present = [mark for mark in separators if mark == SPACES or mark in text]
+    ways = [(separator, False) for separator in present]
+    ways += [(SPACES, True)] * (SPACES in present and bool(_STAMP.search(text)))
     found: list[tuple[tuple[int, ...], Header]] = []
-    for number, separator in product((_PLAIN, _WITH_UNIT), present):
-        head = _Head(lines, separator, number)
+    for number, (separator, stamped) in product((_PLAIN, _WITH_UNIT), ways):
+        head = _Head(with_whole_stamps(text).split("\n") if stamped else lines, separator, number)
         if head.width > 1 and (each := head.header(needs)):
-            met, fits = needs_met(each.names, needs), len(each.names) == head.width
-            if fits and met == len(needs) > 1:
-                return each
-            named = (met, fits, len(head.body)) if each.names else ()
-            found.append((named, each))
+            met, fits = needs_met(each.names, needs), len(each.names) >= head.width
+            if (
+                fits
+                and head.n_clean >= min(len(head.rows) - 1, _SAMPLE_ROWS)
+                and met == len(needs) > 1
+            ):
+                return replace(each, stamped=stamped)
+            merit = (met, head.n_clean, fits) if each.names else ()
+            found.append((merit, replace(each, stamped=stamped)))
     _, header = max(found, key=itemgetter(0), default=(None, None))
     header = header or _Head(lines, separators[0], _PLAIN).header(needs)
     if header is None:
@@ -71,6 +81,11 @@ def find_header(lines: Sequence[str], separators: Sequence[str], needs: Needs) -
             "below it: give each a name, or start the line with # if it is a title"
         )
     return header
+
+
+def with_whole_stamps(text: str) -> str:
+    """Between spaces, each date and the time after it as one cell."""
+    return _STAMP.sub(r'"\1"', text)
 
 
 def split_cells(line: str, separator: str) -> Cells:
@@ -92,7 +107,7 @@ class _Head:
 
     def __init__(self, lines: Sequence[str], separator: str, number: re.Pattern[str]) -> None:
         self.lines, self.separator = lines, separator
-        self.is_value: Callable[[str], bool] = lambda cell: is_value(cell, number)
+        self.is_value = cache(partial(is_value, number=number))
         filled = [n for n, line in enumerate(lines) if line.strip(' \t"`' + separator)]
         opening = next((k for k, n in enumerate(filled) if not _is_comment(lines[n])), len(filled))
         self.comments = filled[:opening]
@@ -107,16 +122,28 @@ class _Head:
         alike = zip(sample, shapes, strict=True)
         self.body = [row for row, shape in alike if any(shape) and len(row) == self.width]
         self.numeric = [k for k in range(self.width) if usual[k] or self._mostly_values(k)]
+        self.n_clean = sum(map(self._is_clean, sample))
 
     def header(self, needs: Needs) -> Header | None:
-        first = next((k for k, n in enumerate(self.rows) if self._is_clean(self._cells(n))), None)
+        """That of the first table; or, if it has nothing that is needed, of a later one."""
+        header = self._header_from(0, needs)
+        if header and needs and not needs_met(header.names, needs):
+            for k, line in enumerate(self.rows):
+                cells = self._cells(line)
+                if needs_met(cells, needs) > 1 and self._could_name(cells):
+                    return self._header_from(k, needs) or header
+        return header
+
+    def _header_from(self, begin: int, needs: Needs) -> Header | None:
+        later = range(begin, len(self.rows))
+        first = next((k for k in later if self._is_clean(self._cells(self.rows[k]))), None)
         if first is None:
             return None
         # Rows just above the first clean one are data too, if flawed, if they hold a number.
         top = first
-        while top and self._could_be_data(self._cells(self.rows[top - 1])):
+        while top > begin and self._could_be_data(self._cells(self.rows[top - 1])):
             top -= 1
-        above = self._namings(self.rows[max(top - _MOST_HEADER_ROWS, 0) : top])
+        above = self._namings(self.rows[max(top - _MOST_HEADER_ROWS, begin) : top])
         if not above and top < first:  # Some of the names may be numbers.
             above = self._namings([self.rows[top]])
             top += len(above)

@@ -35,28 +35,45 @@ class RowSorter:
         self._examples: dict[str, str] = {}
 
     def without_closing_lines(self, block: str) -> str:
-        """Notes and statistics under the table."""
-        separator, text = self.header.separator, block.rstrip()
-        end, closing = len(text), list[str]()
-        cut = len(block)
-        for _ in range(_MOST_CLOSING_LINES):
-            start = text.rfind("\n", 0, end) + 1
-            line = text[start:end]
-            cells = split_cells(line, separator)
-            label = next(filter(None, cells), "")
-            if not start or (text.count('"', start) % 2 and not self._is_remark(cells)):
-                break
-            unique = f"\n{line[: line.find(label) + len(label) + 1]}" not in f"\n{text[:start]}"
-            if not label or self._is_remark(cells) or (unique and _SUMMARY.fullmatch(label)):
-                cut = start
-            elif not (unique and _MORE_SUMMARY.fullmatch(label)):
-                break
-            end = start - 1
-        closing = [line for line in block[cut:].split("\n") if line.strip(f'\t "`{separator}')]
-        for line in closing:
-            if not line.startswith("#"):
+        """Notes, statistics and other tables under the table."""
+        body, *lines = block.rstrip().rsplit("\n", _MOST_CLOSING_LINES)
+        end = min(self._start_of_remarks(body, lines), self._start_of_another_table(lines))
+        for line in lines[end:]:
+            if line.strip(f'\t "`{self.header.separator}') and not line.startswith("#"):
                 self._count("left out {} of the lines under the table, from {!r}", line)
-        return block[:cut]
+        return "\n".join([body, *lines[:end], ""])
+
+    def _start_of_remarks(self, body: str, lines: list[str]) -> int:
+        start = len(lines)
+        for place, line in reversed(list(enumerate(lines))):
+            cells = split_cells(line, self.header.separator)
+            label = next(filter(None, cells), "")
+            if not label or self._is_remark(cells):
+                start = place
+                continue
+            summary, opening = _SUMMARY.fullmatch(label), line[: line.find(label) + len(label) + 1]
+            if not (summary or _MORE_SUMMARY.fullmatch(label)):
+                break
+            if f"\n{opening}" in "\n".join(["", body, *lines[:place]]):  # It labels data too.
+                break
+            start = place if summary else start
+        return start
+
+    def _start_of_another_table(self, lines: list[str]) -> int:
+        """After an empty line: other headings, or a remark with no whole row below it."""
+        separator = self.header.separator
+        for place in range(1, len(lines)):
+            if not lines[place - 1].strip(f"\t {separator}"):
+                rows = [split_cells(line, separator) for line in lines[place:]]
+                if self._is_remark(rows[0]) and self.header.names not in rows:
+                    words = [c for c in rows[0] if not (MISSING.fullmatch(c) or is_value(c))]
+                    headed = separator != SPACES and len(words) > 1 and "#" not in words[0]
+                    if headed or not any(map(self._is_whole, rows)):
+                        return place
+        return len(lines)
+
+    def _is_whole(self, cells: Cells) -> bool:
+        return all(k < len(cells) and is_value(cells[k]) for k in self.numeric)
 
     def data_lines(self, block: str) -> str:
         """The block without comments, empty rows, code fences and repeats of the header."""
@@ -131,6 +148,8 @@ class RowSorter:
     def _is_remark(self, cells: Cells) -> bool:
         """It starts with a word in place of a number, or has a word and nothing that is wanted."""
         filled = [k for k, cell in enumerate(cells) if not MISSING.fullmatch(cell)]
+        if any(cell.count('"') % 2 for cell in cells[:1]):  # The end of a cell that wraps.
+            return False
         if filled and filled[0] in self.numeric and not re.search(r"\d|^.?inf", cells[filled[0]]):
             return True
         alone = len(filled) == 1 or len(cells) != self.header.width

@@ -47,7 +47,7 @@ class InputFile:
     system: fsspec.AbstractFileSystem | None = None
     member: str = ""
 
-    @property
+    @cached_property
     def path(self) -> PurePosixPath:
         """For names and messages, so without the password or signature that a URL may hold."""
         plain = unquote(urlsplit(self.location).path) if self._on_web else self.location
@@ -61,7 +61,7 @@ class InputFile:
     def stem(self) -> str:
         return self._uncompressed.stem
 
-    @property
+    @cached_property
     def format(self) -> str | None:
         return _FORMAT_OF.get(self._uncompressed.suffix.lower())
 
@@ -72,7 +72,7 @@ class InputFile:
         pipe = not self.system and (path.is_fifo() or path.is_char_device())
         return pipe or self.location == STANDARD_INPUT
 
-    @property
+    @cached_property
     def _compression(self) -> str | None:
         return None if self.name.lower().endswith(".zip") else infer_compression(self.name)
 

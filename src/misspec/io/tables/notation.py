@@ -9,7 +9,15 @@ import pyarrow.compute as pc
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError, unknown_choice
-from misspec.io.tables.dates import DATE, DURATION, ORDERS, DateOrder, read_dates, read_durations
+from misspec.io.tables.dates import (
+    DATE,
+    DURATION,
+    ORDERS,
+    PACKED_DATE,
+    DateOrder,
+    read_dates,
+    read_durations,
+)
 from misspec.io.tables.numbers import MISSING, OTHER_MARK, decimal_mark, read_numbers
 
 _CELLS_SAMPLED = 60
@@ -86,7 +94,7 @@ class Notation:
 
     def observe(self, name: str, cells: pa.Array) -> None:
         if name not in self._contents and (sample := _with(cells, r"\d", _CELLS_SAMPLED)):
-            self._contents[name] = _content_of(sample)
+            self._contents[name] = _content_of(name, sample)
         content = self._contents.get(name)
         if content is Content.DATE:
             self._order.observe(cells)
@@ -151,7 +159,13 @@ def _with(cells: pa.Array, pattern: str, most: int) -> list[str]:
     return list(found[:most].to_pylist())
 
 
-def _content_of(sample: list[str]) -> Content:
+def names_dates(name: str) -> bool:
+    return "date" in name.lower()
+
+
+def _content_of(name: str, sample: list[str]) -> Content:
+    if names_dates(name) and all(map(PACKED_DATE.match, sample)):
+        return Content.DATE
     for content, pattern in (Content.DATE, DATE), (Content.DURATION, DURATION):
         if 3 * sum(bool(pattern.match(cell)) for cell in sample) > len(sample):
             return content

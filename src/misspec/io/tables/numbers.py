@@ -28,6 +28,7 @@ _SPELLING = {
     )
     for mark, other in OTHER_MARK.items()
 }
+_VOTES_THAT_SETTLE = 8
 _TRUTH = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 
 
@@ -39,6 +40,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
         marks = [mark for mark, spelling in _SPELLING.items() if spelling.fullmatch(number)]
         if len(marks) == 1:
             votes[marks[0]] += 1
+            if votes[marks[0]] == _VOTES_THAT_SETTLE:
+                break
     return max(votes, key=votes.__getitem__, default=None)
 
 

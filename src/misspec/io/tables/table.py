@@ -77,14 +77,22 @@ class Table:
         waiting = []
         for chunk in self.read(numeric, labelled):
             for name in numeric:
-                if (cells := _as_text(chunk[name])) is not None:
-                    self.notation.observe(name, cells)
+                self._observe(name, chunk[name])
             waiting.append(chunk)
             if not self.notation.in_doubt:
                 yield from waiting
                 waiting = []
         self.notes.extend(self.notation.conclude())
         yield from waiting
+
+    def settle(self, name: str, column: RawColumn) -> None:
+        """For a column that was read as labels, and turns out to be needed as numbers."""
+        self._observe(name, column)
+        self.notes.extend(self.notation.conclude())
+
+    def _observe(self, name: str, column: RawColumn) -> None:
+        if (cells := _as_text(column)) is not None:
+            self.notation.observe(name, cells)
 
     def numbers(self, column: RawColumn, name: str, like: RawColumn = None) -> Numbers:
         """One chunk of a column, or the items of its lists, as floats. See `as_floats`."""

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
 from misspec.io.tables.columns import Ragged, RawColumn, as_labels, to_arrow
+from misspec.io.tables.dates import check_midnight
 from misspec.io.tables.notation import Content
 from misspec.io.tables.table import Numbers, Table
 
@@ -112,8 +113,9 @@ def read_variables(
             raise InputError(f"column {name!r} has no numbers")
     dated = [name for name, content in contents.items() if content is Content.DATE]
     _count_from_earliest(whole, dated, table.notes)
-    timed = (name for name in contents if name not in dated)
-    table.notes.extend(f"{name} is in days, with 1:30 as an hour and a half" for name in timed)
+    for name in (name for name in contents if name not in dated):
+        check_midnight(whole[name], name)
+        table.notes.append(f"{name} is in days, with 1:30 as an hour and a half")
     for name, known in places.items():
         table.notes.extend(islice(_lookalikes(name, known), 3))
     return whole, {n: Labels(np.concatenate(codes[n]), list(places[n])[1:]) for n in labelled}
