@@ -22,6 +22,7 @@ from misspec.fitting.arguments.observations import (
     without_missing_rows,
 )
 from misspec.fitting.arguments.request import FitRequest, read_request
+from misspec.fitting.arguments.stacks import unstacked
 from misspec.fitting.block import Block
 from misspec.fitting.fit_result import Fit
 from misspec.fitting.growth import grow_network
@@ -160,6 +161,8 @@ def fit_many(
     Inputs, sigma, x_sigma and groups are (n,) or (m, n), and starts (p,) or (m, p). All fits share
     a covariance matrix. Pad shorter data with NaN. Results gain a leading axis of m, and a fit
     that fails gets a status instead of raising.
+
+    `y` may also be a stack (..., n) or an xarray DataArray, and the results then take its shape.
     """
     options = FitOptions(
         start=start,
@@ -175,7 +178,9 @@ def fit_many(
         seed=seed,
         threads=threads,
     )
-    return _solved(read_request(model, x, y, sigma, options, batch=True))
+    flat = unstacked(model, x, y, sigma, options)
+    fits = _solved(read_request(model, flat.x, flat.y, flat.sigma, flat.options, batch=True))
+    return fits.in_stack(flat.stack)
 
 
 def _solved(request: FitRequest) -> Fit:

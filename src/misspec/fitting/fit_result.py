@@ -4,21 +4,24 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from misspec.fitting.diagnostics.diagnosis import Diagnosis, diagnose
-from misspec.fitting.intervals.inference import FitInference, Method
+from misspec.fitting.intervals.inference import Method
 from misspec.fitting.presentation import export, fit_notes, fit_panels
 from misspec.fitting.presentation.fit_summary import correlation_sections, fit_section
+from misspec.fitting.shaped_fit import ShapedFit
 from misspec.report.panels import Panel, Sheet
 from misspec.report.sections import Section
 from misspec.report.shown import Illustrated
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray
 
 
-class Fit(FitInference, Illustrated):
+class Fit(ShapedFit, Illustrated):
     """One fit or, with a leading axis on everything, a batch; `fits[i]` picks one of a batch.
 
-    What is an array over a batch is a NumPy scalar for one fit.
+    What is an array over a batch is a NumPy scalar for one fit. A stack has its own leading axes.
+    With a complex y, each real and each imaginary part counts as a point, and has its own error.
 
     Attributes
     ----------
@@ -45,33 +48,37 @@ class Fit(FitInference, Illustrated):
 
     def notes(self) -> list[str]:
         """Sentences on the trouble, the weights, the error bars and what they are about."""
-        return fit_notes.notes(self)
+        return fit_notes.notes(self.plain)
 
     def to_dict(self, method: Method = "profile") -> Any:
         """Plain values for JSON, with None for what is not finite. A batch gives a list."""
-        return export.as_dict(self, method)
+        return export.as_dict(self.plain, method)
 
     def to_frame(self, method: Method = "profile") -> "pd.DataFrame":
         """A row for each parameter or, for a batch, for each fit."""
-        return export.as_frame(self, method)
+        return export.as_frame(self.plain, method, self.stack)
+
+    def to_xarray(self, method: Method = "profile") -> "xarray.Dataset":
+        """The columns of `to_frame` for a batch, each in the shape of the stack."""
+        return export.as_dataset(self.plain, method, self.stack)
 
     def section(self, method: Method = "profile") -> Section:
-        return fit_section(self, method)
+        return fit_section(self.plain, method)
 
     def appendices(self) -> list[Section]:
-        return [*correlation_sections(self), self.diagnose().section()]
+        return [*correlation_sections(self.plain), self.diagnose().section()]
 
     def sheet(self) -> Sheet:
-        return fit_panels.sheet(self)
+        return fit_panels.sheet(self.plain)
 
     def curve_panel(self, level: float) -> Panel:
-        return fit_panels.curve(self, level)
+        return fit_panels.curve(self.plain, level)
 
     def residual_panel(self) -> Panel:
-        return fit_panels.residuals(self)
+        return fit_panels.residuals(self.plain)
 
     def region_panel(self, names: Sequence[str] | None, levels: Sequence[float]) -> Panel:
-        return fit_panels.region(self, names, levels)
+        return fit_panels.region(self.plain, names, levels)
 
     def __repr__(self) -> str:
         return self.summary()

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any, cast
 
 import numpy as np
 
 from misspec.arrays import Floats
 from misspec.errors import InputError
 from misspec.io.values import as_floats
+from misspec.models.complex_terms import IMAGINARY, by_parts
 from misspec.models.formula import Formula
 from misspec.models.graph import Graph
 from misspec.models.parser import names_in, parse
@@ -20,19 +22,28 @@ def expression_model(text: str, inputs: tuple[str, ...], names: tuple[str, ...])
     graph = Graph()
     terms = {name: graph.input(k) for k, name in enumerate(inputs)}
     terms |= {name: graph.parameter(j) for j, name in enumerate(names)}
-    return Formula(parse(text, graph, terms.__getitem__).nodes, names, text)
+    if IMAGINARY in names:
+        raise InputError("the model is complex, but y is not")
+    return Formula(by_parts(parse(text, graph, terms.__getitem__), inputs).nodes, names, text)
 
 
 def evaluate_text(text: str, columns: Mapping[str, object]) -> Floats:
-    """An expression of columns alone, such as the response `log(y)`, or one column's name."""
+    """An expression of columns alone, such as the response `log(y)`, or one column's name.
+
+    The values are complex if that column or the expression is.
+    """
     if text in columns:
-        return as_floats(columns[text], text)
+        column: Any = columns[text]
+        return np.asarray(column) if np.iscomplexobj(column) else as_floats(column, text)
     used = names_in(text)
+    if IMAGINARY in used and IMAGINARY not in columns:
+        real, imaginary = (evaluate_text(text, {**columns, IMAGINARY: k}) for k in (0, 1))
+        return cast(Floats, real + 1j * imaginary)
     if missing := [name for name in used if name not in columns] or ([] if used else [text]):
         raise InputError(f"there is no column {missing[0]!r}; the columns are {list(columns)}")
     values = np.stack(np.broadcast_arrays(*(as_floats(columns[name], name) for name in used)))
     graph = Graph()
-    term = parse(text, graph, lambda name: graph.input(used.index(name)))
+    term = by_parts(parse(text, graph, lambda name: graph.input(used.index(name))), used)
     out = np.empty((1, *values.shape[1:]))
     with np.errstate(all="ignore"):
         Tape(graph, [term]).run(np.empty((1, 0)), values, out)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from misspec.errors import InputError
+from misspec.models.complex_terms import IMAGINARY
 from misspec.models.graph import Graph, Term
 from misspec.models.operations import INTERNAL, OPERATIONS
 
@@ -13,7 +14,7 @@ MAX_LENGTH = 10_000
 MAX_NESTING = 50
 
 _TOKEN = re.compile(
-    r"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    r"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?:j\b)?)
     |(?:(?:np|numpy|math)\.)?(?P<name>[^\W\d]\w*)
     |`(?P<quoted>[^`]+)`
     |(?P<symbol>\*\*|<=|>=|==|\S))""",
@@ -114,7 +115,8 @@ class _Parser:
             raise self._unexpected("a name, a number or (")
         self._tokens.pop()
         if kind == "number":
-            return self._graph.term(float(word))
+            number = self._graph.term(float(word.removesuffix("j")))
+            return number * self._resolve(IMAGINARY) if word.endswith("j") else number
         if kind == "name" and self._accept("("):
             return self._call(word)
         return self._graph.term(math.pi) if (kind, word) == ("name", "pi") else self._resolve(word)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
+from math import prod
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -127,7 +128,7 @@ class Diagnosis(Mapping[str, Check], Summarised):
         import pandas as pd
 
         frames = {
-            name: pd.DataFrame({key: np.atleast_1d(value) for key, value in asdict(check).items()})
+            name: pd.DataFrame({key: np.ravel(value) for key, value in asdict(check).items()})
             for name, check in self.items()
         }
         frame = pd.concat(frames, names=["check", "fit"])
@@ -143,7 +144,7 @@ class Diagnosis(Mapping[str, Check], Summarised):
             ]
             table = TextTable(("check", "flagged", "share"), "<>>", counts)
             note = "A test at the 5% level also flags about 5% of sound fits."
-            return Section(f"Checks of {counted(shape[0], 'fit')}", table=table, notes=[note])
+            return Section(f"Checks of {counted(prod(shape), 'fit')}", table=table, notes=[note])
         rows = [
             (name, plain(float(check.statistic), 3), chance(float(check.pvalue)), str(check.advice))
             for name, check in named.items()

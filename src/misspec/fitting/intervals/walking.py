@@ -74,7 +74,7 @@ def walk(problems: Problems, functions: ParameterFunctions, walks: Walks) -> tup
 def _step(
     problems: Problems, functions: ParameterFunctions, walks: Walks
 ) -> tuple[Bools, Floats, Floats]:
-    """Try each walk's next distance. Returns which have ended, and each one's end and its height."""
+    """Try each walk's next distance. Returns which have ended, where, and at what height."""
     trial = np.minimum(_short_of_zero(walks), walks.farthest)
     params, reached, height = _refit(problems, functions, walks, trial)
     inside, advance = height < walks.goal, reached - walks.inner

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from misspec.fitting.arguments.stacks import Stack
 from misspec.fitting.intervals.inference import FitInference, Method
 from misspec.fitting.presentation.fit_notes import notes
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray
 
 FORMAT_VERSION = 1
 _SCALARS = (
@@ -52,7 +54,7 @@ def as_dict(fit: FitInference, method: Method) -> Any:
     ]
 
 
-def as_frame(fit: FitInference, method: Method) -> "pd.DataFrame":
+def as_frame(fit: FitInference, method: Method, stack: Stack | None) -> "pd.DataFrame":
     import pandas as pd
 
     ends = fit.conf_int(method=method)
@@ -73,7 +75,25 @@ def as_frame(fit: FitInference, method: Method) -> "pd.DataFrame":
     columns += [
         (f"fit_{name}" if name in fit.names else name, getattr(fit, name)) for name in _SCALARS
     ]
-    return pd.concat([pd.Series(values, name=name) for name, values in columns], axis=1)
+    frame = pd.concat([pd.Series(values, name=name) for name, values in columns], axis=1)
+    if stack is None:
+        return frame
+    dims = stack.dims or (None,) * len(stack.shape)
+    levels = [
+        np.asarray(stack.coords.get(dim, range(size)))
+        for dim, size in zip(dims, stack.shape, strict=True)
+    ]
+    index = pd.MultiIndex.from_product(levels, names=dims)
+    return frame.set_axis(index if len(levels) > 1 else index.get_level_values(0))
+
+
+def as_dataset(fits: FitInference, method: Method, stack: Stack | None) -> "xarray.Dataset":
+    import xarray
+
+    stack, frame = stack or Stack((len(fits),)), as_frame(fits, method, None)
+    dims = stack.dims or tuple(f"dim_{k}" for k in range(len(stack.shape)))
+    variables = {name: (dims, frame[name].to_numpy().reshape(stack.shape)) for name in frame}
+    return xarray.Dataset(variables, stack.coords)
 
 
 def _plain(values: ArrayLike) -> Any:
