@@ -72,5 +72,5 @@ def test_no_class_name_repeats():
 
 
 def test_importing_the_package_and_its_command_loads_no_arithmetic():
-    code = "import sys, misspec.cli; print({'numpy', 'numba', 'pandas'} & set(sys.modules))"
+    code = "import sys, misspec.cli.app; print({'numpy', 'numba', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

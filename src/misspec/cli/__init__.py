@@ -1,5 +1,19 @@
 """The `misspec` command. Its modules import nothing heavy until a command runs."""
 
-from misspec.cli.app import main
+import sys
+from collections.abc import Sequence
 
-__all__ = ["main"]
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The status is 1 for bad input, 2 for a bad command line, 130 for Ctrl-C."""
+    try:
+        from misspec.cli.app import run  # Here, since Ctrl-C may come while it loads.
+
+        status = run(arguments)
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    if status == _INTERRUPTED:
+        print("misspec: interrupted", file=sys.stderr)
+    return status

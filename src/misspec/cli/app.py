@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from signal import SIGINT, SIGTERM
 from typing import Annotated
 
 import typer
@@ -16,9 +17,7 @@ from misspec.cli.options import note
 from misspec.cli.period_command import period
 from misspec.cli.reproduce_command import reproduce
 from misspec.errors import MisspecError
-from misspec.runtime.termination import unwinding_on_sigterm
-
-_INTERRUPTED = 130
+from misspec.runtime.termination import unwinding_on
 
 app = typer.Typer(
     add_completion=False,
@@ -41,17 +40,14 @@ def _root(
         raise typer.Exit
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command. The status is 1 for bad input, 2 for a bad command line, 130 for Ctrl-C."""
+def run(arguments: Sequence[str] | None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings(), unwinding_on_sigterm():
+        with warnings.catch_warnings(), unwinding_on(SIGINT, SIGTERM):
             warnings.showwarning = _show_warning
             status = app(arguments, prog_name="misspec", standalone_mode=False)
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        status = _INTERRUPTED
     except MisspecError as error:
         return _fail(str(error))
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
@@ -66,8 +62,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not hasattr(error, "format_message"):  # Typer's releases differ in this error's class.
             raise
         return _fail(error.format_message(), 2)
-    if status == _INTERRUPTED:
-        note("interrupted")
     return int(status or 0)
 
 

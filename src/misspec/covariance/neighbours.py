@@ -18,13 +18,17 @@ _LEAST_OWN_SHARE = 0.1  # A difference must keep this much of its own row's nois
 _EXTRA_NEIGHBOURS = 12
 _EXACT_ROWS = 5_000
 _CELLS = 1 << 20
+_OVERLAPS_KEPT = 1 << 23  # About 100 MB.
 
 
 class Differences:
-    """A sparse matrix D with unit rows: one n x n for all problems, or a block for each."""
+    """A sparse matrix D with unit rows: one n x n for all problems, or a block for each.
 
-    def __init__(self, matrix: "sparray") -> None:
-        self.matrix = matrix.tocsr()
+    For `long` problems, sums over pairs of rows may be estimated from a sample.
+    """
+
+    def __init__(self, matrix: "sparray", long: bool = False) -> None:
+        self.matrix, self._long = matrix.tocsr(), long
 
     def __call__(self, vectors: Floats) -> Floats:
         """D v for each of `vectors` (..., m, n)."""
@@ -38,12 +42,25 @@ class Differences:
 
     @cached_property
     def T(self) -> "Differences":
-        return Differences(self.matrix.T)
+        return Differences(self.matrix.T, self._long)
 
     @cached_property
     def squared_overlaps(self) -> "Differences":
-        """D D', squared element by element."""
-        return Differences((self.matrix @ self.matrix.T).power(2))
+        """D D', squared element by element, for the quadratic forms in degrees of freedom.
+
+        With ten inputs each row overlaps hundreds. The diagonal then stays exact, and evenly
+        spaced rows stand for the rest, which leaves those forms unbiased.
+        """
+        from scipy import sparse
+
+        matrix = self.matrix
+        pairs = np.sum(np.bincount(matrix.indices).astype(float) ** 2)
+        step = int(pairs // _OVERLAPS_KEPT) + 1 if self._long else 1
+        if step == 1:
+            return Differences((matrix @ matrix.T).power(2))
+        shares = np.where(np.arange(matrix.shape[0]) % step, 0.0, step)
+        sampled = (sparse.diags_array(shares**0.5) @ matrix @ matrix.T).power(2)
+        return Differences(sampled + sparse.diags_array((1 - shares) * matrix.power(2).sum(1) ** 2))
 
 
 class NoDifferences(Differences):
@@ -84,7 +101,8 @@ def differences(
                 break
         entries.append((np.full(len(rows), 1.0 * keep_isolated), rows, rows))
     values, *indices = (np.concatenate(part) for part in zip(*entries, strict=True))
-    return Differences(sparse.coo_array((values, tuple(indices)), shape=(weights.size,) * 2))
+    matrix = sparse.coo_array((values, tuple(indices)), shape=(weights.size,) * 2)
+    return Differences(matrix, long=roots.shape[1] > _EXACT_ROWS)
 
 
 class Places:

@@ -1,12 +1,13 @@
-"""Ending tidily when a scheduler or `kill` asks."""
+"""Ending tidily on Ctrl-C, or when a scheduler or `kill` asks."""
 
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from traceback import walk_stack
 from types import FrameType
 
-_STATUS = 128 + signal.SIGTERM
+_SECONDS_TO_TRY_AGAIN = 0.01
 
 
 @contextmanager
@@ -26,14 +27,21 @@ def handling(
 
 
 @contextmanager
-def unwinding_on_sigterm() -> Iterator[None]:
-    """By default Python dies at once, leaving temporary files. A program's own handler stays."""
+def unwinding_on(*numbers: signal.Signals) -> Iterator[None]:
+    """These signals raise an exception, so that temporary files are removed.
 
-    def unwind(number: int, frame: FrameType | None) -> None:
-        raise SystemExit(_STATUS)
-
-    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
-        with handling(signal.SIGTERM, unwind):
-            yield
-    else:
+    A program's own handler stays.
+    """
+    with ExitStack() as stack:
+        for number in numbers:
+            if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
+                stack.enter_context(handling(number, _unwind))
         yield
+
+
+def _unwind(number: int, frame: FrameType | None) -> None:
+    # An exception in one of the compiler's callbacks would be printed and lost.
+    if any("llvmlite" in outer.f_code.co_filename for outer, _ in walk_stack(frame)):
+        threading.Timer(_SECONDS_TO_TRY_AGAIN, signal.raise_signal, [number]).start()
+    else:
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)

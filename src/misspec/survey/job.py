@@ -5,13 +5,14 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from signal import SIGTERM
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from misspec.io.curves.column_roles import Selection
 from misspec.io.curves.measurements import key_of
 from misspec.io.values import is_from
-from misspec.runtime.termination import unwinding_on_sigterm
+from misspec.runtime.termination import unwinding_on
 from misspec.survey.catalogue import (
     Catalogue,
     check_selection,
@@ -38,7 +39,7 @@ def open_catalogue(
     with ExitStack() as stack:
 
         def scratch() -> Path:
-            stack.enter_context(unwinding_on_sigterm())
+            stack.enter_context(unwinding_on(SIGTERM))
             # A cluster shares the working folder far more often than the temporary one.
             parent = None if pool.client is None else Path.cwd()
             folder = stack.enter_context(TemporaryDirectory(prefix=".misspec-", dir=parent))

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
+from signal import SIGTERM
 from typing import TYPE_CHECKING, Unpack
 
 from misspec.errors import InputError
-from misspec.runtime.termination import unwinding_on_sigterm
+from misspec.runtime.termination import unwinding_on
 from misspec.survey import checkpoint
 from misspec.survey.catalogue import check_selection, gather_files, input_files
 from misspec.survey.checkpoint import Checkpoint
@@ -131,7 +132,7 @@ def run_to_file(
             raise different_run(repr(results.path.name), changes)
         if show is None:
             return earlier
-    with unwinding_on_sigterm(), closing(Checkpoint(results.checkpoint, overwrite)) as saved:
+    with unwinding_on(SIGTERM), closing(Checkpoint(results.checkpoint, overwrite)) as saved:
         record = _begin(saved, record, overwrite)
         try:
             catalogue = gather_files(files, finder.selection, pool, saved, progress)
