@@ -3,7 +3,19 @@
 import argparse
 from importlib import import_module
 
-GROUPS = ("cells", "weights", "diagnostics", "networks", "refits", "others", "memory")
+GROUPS = (
+    "cells",
+    "serial",
+    "shared",
+    "small",
+    "choices",
+    "weights",
+    "diagnostics",
+    "networks",
+    "refits",
+    "others",
+    "memory",
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))

@@ -5,7 +5,14 @@ import numpy as np
 import misspec
 from benchmarks.error_bars.examples import EXAMPLES, LONG_SIGMA, long_steps
 
-TESTS = ("lack_of_fit", "uneven_noise", "sigma_depends_on_inputs", "sigma_misreported", "outliers")
+TESTS = (
+    "lack_of_fit",
+    "correlation",
+    "uneven_noise",
+    "sigma_depends_on_inputs",
+    "sigma_misreported",
+    "outliers",
+)
 
 
 def rejections(example, x, y, sigma=None):

@@ -16,7 +16,7 @@ from misspec.weights.sharing import VarianceSplit, distinct_rows, pooled, split_
 from misspec.weights.weighting import group_totals
 
 # The tests have little power, and a missed error costs more than a needless allowance.
-_LEVEL, _ROUGH_LEVEL = 0.25, 0.5
+_LEVEL, _ROUGH_LEVEL, _GROUPS_LEVEL = 0.25, 0.5, 0.15
 _FEW_GROUPS, _FEW_GROUPS_LEVEL = 3, 0.05  # So few make the allowance large, and need more evidence.
 _APART_COST = 5  # The test of separate parameters is the second, and gets this much less level.
 _LEAST_REPEATS = 0.2  # Of the rows. Fewer are chance ties.
@@ -26,8 +26,9 @@ _MANY_SETS = 15  # Degrees of freedom between sets, from which on their means sp
 # The laws of sharing: its variance over that of a set's mean, and the prior of each of `_shapes`.
 _SIZES = np.array([3, 9, 27, 81, 243, 1e3, 5e3, 3e4])
 _SHAPE_PRIOR = np.array([0.2, 0.05, 0.75])
-# They are used from this Bayes factor on, which one fit in six reaches when nothing is shared.
-_LEAST_EVIDENCE = 0.16
+# They are used from this Bayes factor on, which one fit in seven reaches when nothing is shared.
+# Declared inputs start from narrower errors, so a miss costs them more.
+_LEAST_EVIDENCE, _LEAST_DECLARED_EVIDENCE = 0.2, 0.14
 _UNSHARED_PRIOR = 0.01  # Small, since the fits that got this far must make up for those missed.
 
 # Some problems of a block, and the errors that allow for what their rows share.
@@ -73,8 +74,8 @@ def shared_by_replicates(fitted: Fitted) -> Iterator[Allowance]:
     split = split_by_shifts(fitted.local, labels)
     pvalue, many = replicate_pvalue(fitted, labels, split), split.between_dof >= _MANY_SETS
     # Smooth misfit is no shared error, but few sets show that only if the user vouches for it.
-    smoothable = many | (fitted.sample.design != "random")
-    if len(which := np.flatnonzero(smoothable & (pvalue < _LEVEL))):
+    declared = fitted.sample.design != "random"
+    if len(which := np.flatnonzero((many | declared) & (pvalue < _LEVEL))):
         rough = _rough_between(fitted.take(which), labels[which])
         pvalue[which[rough > np.where(many[which], _LEVEL, _ROUGH_LEVEL)]] = np.nan
     if len(which := np.flatnonzero(many & (pvalue < _LEVEL))):
@@ -84,7 +85,8 @@ def shared_by_replicates(fitted: Fitted) -> Iterator[Allowance]:
     if len(which := np.flatnonzero(~many & (np.isfinite(pvalue)))):
         laws, meats = _weigh_sharing(fitted.take(which), labels[which])
         evidence = (1 / laws.odds[:, 0] - 1) * _UNSHARED_PRIOR
-        if len(shown := np.flatnonzero(evidence > _LEAST_EVIDENCE)):
+        least = _LEAST_DECLARED_EVIDENCE if declared else _LEAST_EVIDENCE
+        if len(shown := np.flatnonzero(evidence > least)):
             some = fitted.take(which[shown])
             yield which[shown], NoiseMixture(some, laws.take(shown), meats[shown], REPLICATES)
 
@@ -162,7 +164,7 @@ def shared_by_groups(fitted: Fitted) -> Iterator[Allowance]:
     if (groups := fitted.sample.groups) is None:
         return
     pvalue, count = group_pvalue(fitted, groups)
-    level = np.where(count > _FEW_GROUPS, _LEVEL, _FEW_GROUPS_LEVEL)
+    level = np.where(count > _FEW_GROUPS, _GROUPS_LEVEL, _FEW_GROUPS_LEVEL)
     if len(which := np.flatnonzero(pvalue < level)):
         some = fitted.take(which)
         yield which, ClusterSandwich(some, Clusters(some.local, groups[which]), GROUPS)

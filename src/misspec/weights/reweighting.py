@@ -176,7 +176,7 @@ def _pilot(sample: FitSample, law: VarianceLaw) -> Solution:
     if law.varies.any():  # A row that fell low by chance must not get a high weight.
         nearby = running_median(level, problems, 5)
         level = np.where(np.abs(nearby) > np.abs(level), nearby, level)
-    problems = problems.weighted(1 / law.at(level))
+    problems = problems.weighted(1 / np.fmax(law.at(level), law.least))
     if sample.loss:
         return robust_start(problems, sample.start, sample.search)
     return solve(problems, sample.start, replace(sample.search, tolerance=_PILOT_TOLERANCE))

@@ -16,7 +16,7 @@ _MOST_SCATTER, _SCATTER_LEVEL = 0.5, 1e-4
 
 @dataclass(frozen=True)
 class VarianceLaw:
-    """max(constant + linear * f + factor * |f|^exponent, floor) for a fitted value f.
+    """constant + linear * f + factor * |f|^exponent for a fitted value f, down to a floor.
 
     Each field is (m, 1), or (m, n) for a constant that differs between rows.
     """
@@ -25,7 +25,7 @@ class VarianceLaw:
     linear: Floats
     factor: Floats
     exponent: Floats
-    floor: Floats
+    least: Floats  # The smallest positive variance at the data's own y.
 
     @classmethod
     def of(
@@ -42,10 +42,14 @@ class VarianceLaw:
         bare = cls(*terms)
         at_data = bare.at(y)
         least = at_data.min(-1, keepdims=True, where=present & (at_data > 0), initial=np.inf)
-        return replace(bare, floor=np.where(np.isfinite(least), _FLOOR * least, 1.0))
+        return replace(bare, least=np.where(np.isfinite(least), least, 1.0))
 
     def take(self, which: Subset) -> Self:
         return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    @property
+    def floor(self) -> Floats:
+        return _FLOOR * self.least
 
     @property
     def varies(self) -> Bools:
