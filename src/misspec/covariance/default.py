@@ -6,8 +6,9 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.covariance.estimator import ByContrast, Covariance, Estimator, Fitted, Recipe
+from misspec.covariance.roughness import with_memory
 from misspec.covariance.sandwich import IndependentRows
-from misspec.covariance.sequence import LEAST_ROWS, likely_sequence, with_memory
+from misspec.covariance.sequence import LEAST_ROWS, likely_sequence
 from misspec.covariance.serial import serial_covariance
 from misspec.covariance.shared_errors import (
     Allowance,

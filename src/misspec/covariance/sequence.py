@@ -1,4 +1,4 @@
-"""The order in which rows were probably measured, and whether their noise has a memory."""
+"""The order in which rows were probably measured, and how alike successive residuals are."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,11 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Ints, Subset
 from misspec.covariance.estimator import Fitted
 from misspec.runtime.kernels import kernel
-from misspec.solve.linearization import regression
 
 LEAST_ROWS = 20  # Fewer rows cannot tell a memory from misfit.
-# Normal deviates at which correlation counts. Row order is a guess, so it needs more evidence.
-_ALONG_INPUT, _ROUGH, _HANDICAP = 1.65, 2.05, 1.2
+HANDICAP = 1.2  # Normal deviates: the order of the rows is a guess, so it needs more evidence.
 _MEMORIES = (1.0, 6.0, 40.0)  # In rows: how far back the test of correlation looks.
 _ROWS_PER_MEMORY = 10
-_STRETCH, _CUBIC = 20, 4  # A cubic through 20 rows takes away the lowest fifth of frequencies.
-_MOST_EVIDENCE = 2.5  # Of one stretch, since steep misfit is confined to a few.
-_SMOOTH_SHARE = 0.8  # In the next two polynomials. A random walk has about 0.45 there.
-_ROUNDING = 1e-7  # What a cubic leaves of exact data, as a share of the residuals, at most.
 _REGULAR_GAPS = 0.3  # The median |log ratio| of successive gaps; for sampled inputs it is 1.1.
 _GROWING_GAPS = 0.003  # Their median log ratio, from which on a grid is logarithmic.
 
@@ -39,6 +33,10 @@ class RowSequence:
     @property
     def present(self) -> Bools:
         return np.arange(self.order.shape[1]) < self.count[:, None]
+
+    @property
+    def elapsed(self) -> Floats:
+        return np.where(self.present, self.time - self.time[:, :1], 0.0)
 
     def ordered(self, values: Floats) -> Floats:
         """(..., m, n) in this order."""
@@ -87,7 +85,7 @@ def likely_sequence(fitted: Fitted) -> RowSequence:
     sorted_already = (in_order.max(0) > 0) & (timed | (len(columns) == 1))
     given = np.full(len(count), -np.inf)
     if not sorted_already.all():
-        given = np.where(sorted_already, -np.inf, _correlation(fitted, as_given) - _HANDICAP)
+        given = np.where(sorted_already, -np.inf, _correlation(fitted, as_given) - HANDICAP)
         # Sorting by y would put like residuals side by side.
         suspects = np.flatnonzero(given > 0)
         y = np.take_along_axis(
@@ -107,27 +105,6 @@ def _monotonic(values: Floats) -> Ints:
     steps = np.diff(values)
     up, down = np.count_nonzero(steps > 0, -1), np.count_nonzero(steps < 0, -1)
     return (up + down) * (np.minimum(up, down) == 0)
-
-
-def correlated(sequence: RowSequence) -> Bools:
-    """Whether neighbouring residuals resemble each other, be it from noise or from misfit."""
-    return (sequence.correlation > _ALONG_INPUT) & (sequence.count >= LEAST_ROWS)
-
-
-def with_memory(fitted: Fitted, sequence: RowSequence) -> Ints:
-    """The problems whose correlation is to count as noise.
-
-    On a grid that was not declared fixed, any does. Elsewhere misfit is allowed for already, and
-    must not count; it is smooth, and noise is rough.
-    """
-    which = np.flatnonzero(correlated(sequence))
-    if not len(which):
-        return which
-    some = sequence.take(which)
-    found = (fitted.sample.design == "random") & (some.regular | ~some.along_input)
-    if not found.all():
-        found |= is_rough(some, fitted.local.residuals[which], fitted.local.roots[which])
-    return which[found]
 
 
 def _correlation(fitted: Fitted, order: Ints) -> Floats:
@@ -163,35 +140,3 @@ def _correlate(
                 past = decay * past + residual
             if squares > 0:
                 best[problem] = max(best[problem], total / np.sqrt(squares))
-
-
-def is_rough(sequence: RowSequence, residuals: Floats, roots: Floats) -> Bools:
-    """Whether what a cubic leaves in each short stretch is still correlated (Durbin-Watson)."""
-    size, points = residuals.shape
-    stretches = np.maximum(np.rint(sequence.count / _STRETCH), 1).astype(int)[:, None, None]
-    edges = np.arange(stretches.max() + 1)[:, None] * sequence.count[:, None, None] // stretches
-    places = edges[:, :-1] + np.arange(np.diff(edges, axis=1).max())
-    inside = (places < edges[:, 1:]) & (places < sequence.count[:, None, None])
-
-    def cut(values: Floats) -> Floats:
-        taken = np.take_along_axis(values, np.minimum(places, points - 1).reshape(size, -1), -1)
-        return np.where(inside, taken.reshape(places.shape), 0.0).reshape(-1, places.shape[-1])
-
-    time, roots, rows = cut(sequence.time), cut(sequence.ordered(roots)), inside.sum(-1).ravel()
-    time = (time - time.sum(-1, keepdims=True) / np.maximum(rows, 1)[:, None]) * (roots > 0)
-    powers = roots * time ** np.arange(_CUBIC + 2)[:, None, None]
-    local = regression(np.nan_to_num(powers), cut(sequence.ordered(residuals)), roots, rows)
-    cubic, smooth = local.q[:_CUBIC], local.factor[:, _CUBIC:-1, -1]
-    left = local.residuals + np.einsum("sk,ksn->sn", smooth, local.q[_CUBIC:])
-    squares, dof = np.vecdot(left, left), rows - local.determined[:, :_CUBIC].sum(-1)
-    expected = -np.vecdot(cubic[..., 1:], cubic[..., :-1]).sum(0) / dof
-    # The variance with nothing removed, less what goes with the frequencies that were.
-    spread = np.sqrt((rows - 1 - 1.8 * (rows - dof) - 2 * dof * expected**2) / (dof * (dof + 2)))
-    scores = (np.vecdot(left[:, 1:], left[:, :-1]) / squares - expected) / spread
-    noisy = (local.rss > (1 - _SMOOTH_SHARE) * squares) & np.isfinite(scores)
-    noisy &= local.rss > _ROUNDING**2 * (local.factor[:, :-1, -1] ** 2).sum(-1)
-    scores = np.where(noisy, np.minimum(scores, _MOST_EVIDENCE), 0.0).reshape(size, -1)
-    # One stretch alone could be a corner of the misfit.
-    enough = (used := noisy.reshape(size, -1).sum(-1)) > 1
-    handicap = _HANDICAP * ~sequence.along_input
-    return enough * scores.sum(-1) / np.sqrt(np.maximum(used, 1)) - handicap > _ROUGH

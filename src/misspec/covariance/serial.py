@@ -5,11 +5,10 @@ process, times a smooth local scale, and are weighed by restricted likelihood. L
 averaged in bins first: slow noise is what moves an estimate, and fast noise would drown it out.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from misspec.arrays import Floats, Ints
+from misspec.covariance.bins import RowBins, range_sums
 from misspec.covariance.estimator import Covariance, Fitted, Recipe
 from misspec.covariance.mixture import NoiseMixture, WeighedLaws
 from misspec.covariance.sequence import RowSequence
@@ -37,61 +36,24 @@ def serial_covariance(fitted: Fitted, sequence: RowSequence, recipe: Recipe) -> 
     local = fitted.local
     q, residuals = sequence.ordered(local.q), sequence.ordered(local.residuals)
     scale = _local_scale(residuals, sequence)
-    bins = _Bins.of(sequence, len(q))
+    bins = RowBins(sequence.count, max(_BINS, _BINS_PER_PARAMETER * len(q)))
     loadings = bins.totals(q * scale)
     series = bins.means(np.concatenate([q, residuals[None]]) / scale)
-    laws, meats = _weigh_laws(bins, series, loadings)
+    laws, meats = _weigh_laws(bins.sizes, _gaps(sequence, bins), series, loadings)
     if (bins.sizes > 1).any():
-        fine = q * scale - bins.spread(loadings / np.maximum(bins.sizes, 1)) * sequence.present
+        fine = bins.deviations(q * scale)
         meats += _meat_within_bins(fine, residuals / scale, sequence.count)[:, None]
     return NoiseMixture(fitted, laws, meats, recipe)
 
 
-@dataclass(frozen=True)
-class _Bins:
-    """Runs of successive rows. `edges` (m, bins + 1) end at each problem's last present row."""
-
-    edges: Ints
-    of_row: Ints
-    times: Floats  # Of the rows.
-
-    @classmethod
-    def of(cls, sequence: RowSequence, parameters: int) -> "_Bins":
-        count, rows = np.maximum(sequence.count, 1)[:, None], np.arange(sequence.order.shape[1])
-        width = -(-count // max(_BINS, _BINS_PER_PARAMETER * parameters))
-        edges = np.minimum(np.arange((-(-count // width)).max() + 1) * width, count)
-        # A sweep through decades takes about as long for each point.
-        times = np.where(sequence.logarithmic[:, None], rows, sequence.time - sequence.time[:, :1])
-        return cls(edges, np.minimum(rows, count - 1) // width, np.where(rows < count, times, 0.0))
-
-    @property
-    def sizes(self) -> Ints:
-        return np.diff(self.edges)
-
-    def totals(self, values: Floats) -> Floats:
-        return _between(values, self.edges[:, :-1], self.edges[:, 1:])
-
-    def means(self, values: Floats) -> Floats:
-        return self.totals(values) / np.maximum(self.sizes, 1)
-
-    def spread(self, values: Floats) -> Floats:
-        return np.take_along_axis(values, self.of_row[None], -1)
-
-    def gaps(self) -> Floats:
-        """The time since the bin before, in typical steps; 0 for the first and for empty bins."""
-        gaps = np.maximum(np.diff(self.means(self.times), prepend=np.inf), 0) * (self.sizes > 0)
-        gaps[gaps < 1e-9 * gaps.max(-1, keepdims=True)] = 0.0
-        return np.minimum(np.nan_to_num(gaps / row_medians(gaps, gaps > 0)), _LONGEST_GAP)
-
-
-def _between(values: Floats, first: Ints, last: Ints) -> Floats:
-    """The sums of `values` (..., m, n) over the ranges (m, k) of their last axis."""
-    running = np.insert(values.cumsum(-1), 0, 0.0, axis=-1)
-    shape = (*values.shape[:-1], first.shape[-1])
-    below, above = (
-        np.take_along_axis(running, np.broadcast_to(e, shape), -1) for e in (first, last)
-    )
-    return above - below
+def _gaps(sequence: RowSequence, bins: RowBins) -> Floats:
+    """The time since the bin before, in typical steps; 0 for the first and for empty bins."""
+    # A sweep through decades takes about as long for each point.
+    rows = np.arange(sequence.time.shape[1])
+    times = bins.means(np.where(sequence.logarithmic[:, None], rows, sequence.elapsed))
+    gaps = np.maximum(np.diff(times, prepend=np.inf), 0) * (bins.sizes > 0)
+    gaps[gaps < 1e-9 * gaps.max(-1, keepdims=True)] = 0.0  # Ties, but for rounding.
+    return np.minimum(np.nan_to_num(gaps / row_medians(gaps, gaps > 0)), _LONGEST_GAP)
 
 
 def _local_scale(residuals: Floats, sequence: RowSequence) -> Floats:
@@ -102,14 +64,15 @@ def _local_scale(residuals: Floats, sequence: RowSequence) -> Floats:
     sizes = (sizes / sizes.sum(-1, keepdims=True)).sum(0)
     reach = np.maximum(np.rint(count * _SCALE_WINDOW).astype(int), _LEAST_SCALE_ROWS)
     first, last = np.clip(rows - reach, 0, count - 1), np.minimum(rows + reach + 1, count)
-    scale = np.nan_to_num(_between(sizes, first, last) / (last - first) * count)
+    scale = np.nan_to_num(range_sums(sizes, first, last) / (last - first) * count)
     return np.maximum(scale, 1e-6)
 
 
-def _weigh_laws(bins: _Bins, series: Floats, loadings: Floats) -> tuple[WeighedLaws, Floats]:
+def _weigh_laws(
+    sizes: Ints, gaps: Floats, series: Floats, loadings: Floats
+) -> tuple[WeighedLaws, Floats]:
     """The laws' odds, and the meat (m, laws, p, p) under each."""
-    sizes, gaps, size = bins.sizes, bins.gaps(), len(loadings)
-    white = sizes.max(-1, keepdims=True) / sizes
+    size, white = len(loadings), sizes.max(-1, keepdims=True) / sizes
     longest = np.maximum(_LONGEST * gaps.sum(-1), _SHORTEST)
     memories = _SHORTEST * _RATIO ** np.arange(
         np.log(longest.max() / _SHORTEST) // np.log(_RATIO) + 1

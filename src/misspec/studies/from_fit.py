@@ -8,7 +8,8 @@ import numpy as np
 from misspec.arrays import Bools, Floats
 from misspec.covariance.clusters import Cluster
 from misspec.covariance.newey_west import HAC
-from misspec.covariance.sequence import is_rough, likely_sequence
+from misspec.covariance.roughness import is_rough
+from misspec.covariance.sequence import likely_sequence
 from misspec.errors import InputError
 from misspec.fitting.api import fit
 from misspec.fitting.fit_result import Fit

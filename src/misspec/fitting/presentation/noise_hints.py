@@ -9,7 +9,8 @@ import numpy as np
 
 from misspec.arrays import Ints
 from misspec.covariance.default import DefaultErrors
-from misspec.covariance.sequence import is_rough, likely_sequence
+from misspec.covariance.roughness import is_rough
+from misspec.covariance.sequence import likely_sequence
 from misspec.covariance.shared_errors import GROUPS, REPLICATES
 from misspec.fitting.block import Block
 from misspec.fitting.diagnostics import checks
