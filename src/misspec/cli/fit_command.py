@@ -43,6 +43,10 @@ def fit(
     groups: Annotated[
         str | None, shared.column_option("--groups", "Labels of rows that may share an error.")
     ] = None,
+    per: Annotated[
+        list[str] | None,
+        Option(metavar="a=COL", help="A parameter with a value for each label, as a\\[COL] is."),
+    ] = None,
     by: Annotated[
         str | None, shared.column_option("--by", "Fit each group of rows: drug, or drug,plate.")
     ] = None,
@@ -107,6 +111,7 @@ def fit(
         "fixed": {name: _number(text, "--fixed") for name, text in _pairs(fixed, "--fixed")},
         "bounds": {name: _limits(text) for name, text in _pairs(bounds, "--bounds")},
     }
+    by_name["per"] = dict(_pairs(per, "--per"))
     parameters = {name for values in by_name.values() for name in values}
     roles = FormulaRoles(
         formula,
@@ -118,6 +123,7 @@ def fit(
         shared.listed(stack),
         shared.listed(x_sigma),
         sigma_matrix,
+        list(by_name["per"].values()),
     )
     problem = read_problem(file, Dialect(decimal, sheet, encoding, date_order), roles)
     options = {option: values for option, values in by_name.items() if values}

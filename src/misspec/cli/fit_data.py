@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from misspec.arrays import Bools, Floats
+from misspec.arrays import Bools, Floats, Objects
 from misspec.cli.options import listed, note
 from misspec.errors import InputError
 from misspec.io.tables.files import open_table
@@ -17,6 +17,7 @@ from misspec.io.tables.stacking import HEADING, stack_rows, stacked_columns, unn
 from misspec.io.tables.table import Table
 from misspec.io.tables.variables import Labels, cross_labels, match_names, read_variables
 from misspec.models import evaluate_text, names_in, split_formula
+from misspec.models.parser import split_name, vocabulary
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class FormulaRoles:
     stack: Sequence[str]
     x_sigma: Sequence[str]
     sigma_matrix: str | None
+    per: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class FitArguments:
     """`per_row` has the keyword arguments that are columns, and `constant` those that are not."""
 
     formula: str
-    x: dict[str, Floats]
+    x: dict[str, Floats | Objects]
     per_row: dict[str, Any]
     constant: dict[str, Any]
     x_sigma: dict[str, Floats]
@@ -55,17 +57,20 @@ class _Chosen:
     variables: dict[str, str]
     labelled: dict[str, list[str]]
     stack: dict[str, str]
+    per: dict[str, str]  # For the names in a parameter's brackets, or given to --per.
 
     @property
     def labels(self) -> list[str]:
-        return list(dict.fromkeys(name for names in self.labelled.values() for name in names))
+        every = (*self.labelled.values(), self.per.values())
+        return list(dict.fromkeys(name for names in every for name in names))
 
 
 def read_problem(path: str, dialect: Dialect, roles: FormulaRoles) -> FitArguments:
     response, model = split_formula(roles.formula)
     if not response:
         raise InputError(f'the formula must name the column to fit, as in "y ~ {model[:60]}"')
-    used = names_in(model)
+    every, brought, _ = vocabulary(model)
+    used = [name for name in every if name not in brought or split_name(name)[1]]
     named = [[name] for name in (roles.sigma, roles.by, roles.groups) if name]
     needs = [[response, *re.findall(r"\w+", response)], used, *named]
     file = find_file(path)
@@ -93,16 +98,19 @@ def read_problem(path: str, dialect: Dialect, roles: FormulaRoles) -> FitArgumen
     crossed = {k: cross_labels([labels[n] for n in names]) for k, names in chosen.labelled.items()}
     per_row: dict[str, Any] = {key: numbers[column] for key, column in extras.items()}
     per_row |= {"groups": crossed["groups"].codes} if roles.groups else {}
-    columns |= extras | {key: ", ".join(names) for key, names in chosen.labelled.items()}
+    columns |= (
+        extras | chosen.per | {key: ", ".join(names) for key, names in chosen.labelled.items()}
+    )
     x_sigma = {
         name: numbers[each] if isinstance(each, str) else np.full(len(y), each)
         for name, each in x_errors.items()
     }
     if roles.sigma_matrix:
         constant["sigma"] = _sigma_matrix(roles, dialect, len(y))
+    texts = {name: _texts(labels[column]) for name, column in chosen.per.items()}
     return FitArguments(
         roles.formula,
-        x,
+        texts | x,
         per_row | {"y": y},
         constant,
         x_sigma,
@@ -125,7 +133,13 @@ def _choose(
     variables = _match(table, () if stack else outputs, used, roles.parameters)
     given = {"groups": roles.groups, "by": roles.by}
     labelled = {k: _label_columns(table, text, bool(stack)) for k, text in given.items() if text}
-    chosen = _Chosen(variables, labelled, stack)
+    brackets = (split_name(name)[1] for name in used if name not in variables)
+    per = {
+        name: column
+        for text in (*filter(None, brackets), *roles.per)
+        for name, column in _per_columns(table, text, bool(stack)).items()
+    }
+    chosen = _Chosen(variables, labelled, stack, per)
     if both := set(outputs) & set(used):
         raise InputError(f"{both.pop()} is on both sides of the formula")
     if twice := stack.keys() & {*variables.values(), *extras.values(), *chosen.labels}:
@@ -148,6 +162,16 @@ def _without_blanks(y: Floats, blanks: dict[str, Bools]) -> Floats:
 def _label_columns(table: Table, text: str, stacked: bool) -> list[str]:
     names = [text] if table.matches(text, any_case=False) else listed([text]) or [text]
     return [name if stacked and name == HEADING else table.column(name) for name in names]
+
+
+def _per_columns(table: Table, text: str, stacked: bool) -> dict[str, str]:
+    columns = _label_columns(table, text.replace("`", ""), stacked)
+    names = [text] if len(columns) == 1 else listed([text.replace("`", "")])
+    return dict(zip(names, columns, strict=True))
+
+
+def _texts(labels: Labels) -> Objects:
+    return np.array([*labels.names, None], object)[labels.codes]
 
 
 def _match(

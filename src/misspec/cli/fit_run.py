@@ -103,7 +103,11 @@ def _json_extras(problem: FitArguments, others: list[Answer]) -> dict[str, objec
 def _fit_groups(
     problem: FitArguments, codes: Ints, options: dict[str, Any]
 ) -> Iterator[tuple[Ints, Fit]]:
-    for groups, rows in _batches(codes):
+    batches = _batches(codes)
+    if any(values.dtype == object for values in problem.x.values()):
+        # Each has labels of its own, and so other parameters.
+        batches = ((groups[[k]], rows[[k]]) for groups, rows in batches for k in range(len(groups)))
+    for groups, rows in batches:
         x = {name: _padded(values, rows) for name, values in problem.x.items()}
         per_row: dict[str, Any] = {
             name: _padded(values, rows) for name, values in problem.per_row.items()
@@ -129,4 +133,4 @@ def _batches(codes: Ints) -> Iterator[tuple[Ints, Ints]]:
 
 
 def _padded(values: np.ndarray, rows: Ints) -> np.ndarray:
-    return np.where(rows >= 0, values[rows], np.nan if values.dtype.kind == "f" else -1)
+    return np.where(rows >= 0, values[rows], -1 if values.dtype.kind == "i" else np.nan)

@@ -1,5 +1,6 @@
 """Options that several commands share, and the parsing of their values."""
 
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -62,9 +63,13 @@ def curve_options(given: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+# A comma in brackets belongs to a label, as in ec50[aspirin,2].
+_ITEM = re.compile(r"(?:\[[^\]]*\]|[^,])+")
+
+
 def listed(values: Iterable[str] | None) -> list[str]:
     """The values of an option that may be repeated, or given once with commas."""
-    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+    return [item.strip() for value in values or () for item in _ITEM.findall(value) if item.strip()]
 
 
 def output_style(as_json: bool, as_csv: bool) -> Style:

@@ -25,6 +25,8 @@ from misspec.fitting.arguments.request import FitRequest, read_request
 from misspec.fitting.arguments.stacks import unstacked
 from misspec.fitting.block import Block
 from misspec.fitting.fit_result import Fit
+from misspec.fitting.groups.groups_block import GroupsBlock, has_many_groups
+from misspec.fitting.groups.groups_fit import GroupsFit
 from misspec.fitting.growth import grow_network
 from misspec.fitting.presentation.fit_notes import trouble
 from misspec.models import Network
@@ -50,6 +52,7 @@ def fit(
     groups: ColumnLike | None = None,
     loss: str = "squares",
     x_sigma: InputSigmaLike | None = None,
+    per: Mapping[str, ColumnLike] | None = None,
     restarts: int | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -92,6 +95,9 @@ def fit(
         "huber", "cauchy", "soft_l1" and "arctan". The scale is found from the residuals.
     x_sigma
         The standard deviation of each input: values, or a mapping of some inputs' names to them.
+    per
+        ``{name: labels}``, or a column's name, for a parameter that takes a value for each label,
+        as ``ec50[drug]`` does in an expression. The other parameters are shared.
     restarts
         How many searched starts to try. By default, some where `start` is incomplete or fails.
     seed
@@ -112,6 +118,7 @@ def fit(
         groups=groups,
         loss=loss,
         x_sigma=x_sigma,
+        per=per,
         restarts=restarts,
         seed=seed,
         threads=threads,
@@ -152,6 +159,7 @@ def fit_many(
     groups: ColumnLike | None = None,
     loss: str = "squares",
     x_sigma: InputSigmaLike | None = None,
+    per: Mapping[str, ColumnLike] | None = None,
     restarts: int | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -174,6 +182,7 @@ def fit_many(
         groups=groups,
         loss=loss,
         x_sigma=x_sigma,
+        per=per,
         restarts=restarts,
         seed=seed,
         threads=threads,
@@ -187,10 +196,12 @@ def _solved(request: FitRequest) -> Fit:
     sample, options = request.sample, request.options
     weighting, estimator = choose_methods(options.weights, options.covariance, sample)
 
+    many = has_many_groups(sample.problems.model)
+
     def solve_block(part: slice) -> Block:
         with np.errstate(all="ignore"):
             clean, invalid_sigma = without_missing_rows(sample.take(part), weighting)
-            block = Block.solved(part, clean, weighting, estimator)
+            block = (GroupsBlock if many else Block).solved(part, clean, weighting, estimator)
         block.status[invalid_sigma] = Status.INVALID_SIGMA
         return block
 
@@ -199,5 +210,6 @@ def _solved(request: FitRequest) -> Fit:
     threads = options.threads if problems.model.pointwise or options.threads is not None else 1
     if problems.y.size > BLOCK_POINTS:
         keep_freed_memory()
-    solved = map_threads(solve_block, blocks(*problems.y.shape), threads)
-    return Fit(solved, request.parameters, options, request.response, batch=request.is_batch)
+    parts = blocks(len(problems), BLOCK_POINTS if many else problems.y.shape[1])
+    solved, kind = map_threads(solve_block, parts, threads), GroupsFit if many else Fit
+    return kind(solved, request.parameters, options, request.response, batch=request.is_batch)

@@ -10,6 +10,7 @@ from misspec.errors import InputError
 from misspec.fitting.block import Block
 from misspec.fitting.diagnostics.checks import score_test
 from misspec.fitting.fit_result import Fit
+from misspec.fitting.groups.groups_block import has_many_groups
 from misspec.solve.linearization import linearize
 from misspec.solve.solver import Search, solve
 from misspec.solve.status import Status
@@ -76,6 +77,8 @@ def _test_against_smaller(fit: Fit, fits: tuple[Fit, ...]) -> list[float]:
 def _nested_test(small: Fit, large: Fit) -> Floats | None:
     """The score test, or None unless the large model can draw the small one's fitted curve."""
     inner, outer = small.blocks[0], large.blocks[0]
+    if has_many_groups(small.model) or has_many_groups(large.model):
+        return None
     problems = replace(outer.sample.problems, y=small.fitted[None])
     copied = solve(problems, outer.params, Search())
     if not copied.rss[0] <= 1e-8 * small.rss:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Self, TypeVar, overload
 
 import numpy as np
@@ -16,6 +17,7 @@ from misspec.fitting.arguments.methods import choose_estimator
 from misspec.fitting.arguments.observations import read_new_inputs
 from misspec.fitting.arguments.parameters import Parameters
 from misspec.fitting.block import Block
+from misspec.models.families import MAX_PARAMETERS
 from misspec.solve.status import Status
 from misspec.weights.weighting import WeightRule, names_of
 
@@ -40,8 +42,6 @@ class FittedModel:
         self.model, self.inputs = blocks[0].sample.problems.model, blocks[0].sample.design
         self.names = np.array(parameters.names, object)
         self.params = parameters.expand(self.gather(lambda block: block.params))
-        cov = parameters.expand(self.gather(lambda block: block.cov), fill=0.0)
-        self.cov = parameters.expand(cov.mT, fill=0.0)
         self.status = self.gather(lambda block: _LABELS[block.status])
         self.stderr = parameters.expand(self.gather(lambda block: block.parameter_errors), fill=0.0)
 
@@ -52,6 +52,11 @@ class FittedModel:
         with np.errstate(all="ignore"):
             parts = [function(block) for block in self.blocks]
         return np.concatenate(parts, axis) if self.is_batch else parts[0].take(0, axis)
+
+    @cached_property
+    def cov(self) -> Floats:
+        cov = self.parameters.expand(self.gather(lambda block: block.cov), fill=0.0)
+        return self.parameters.expand(cov.mT, fill=0.0)
 
     @property
     def weights(self) -> Strings:
@@ -163,8 +168,10 @@ class FittedModel:
     def __getitem__(self, index: str | int | Subset) -> Floats | Self | list[Self]:
         """A parameter's value by name, one fit of a batch by position, or a list of them."""
         if isinstance(index, str):
+            if index in self.parameters.stems:
+                return self.params[..., self.parameters.stems[index]]
             if index not in self.parameters.names:
-                raise unknown_choice("a parameter's name", index, self.names)
+                raise unknown_choice("a parameter's name", index, self.names[:MAX_PARAMETERS])
             return self.params.T[self.parameters.names.index(index)]
         if not isinstance(index, int | np.integer):
             return [self[k] for k in np.arange(len(self))[index]]

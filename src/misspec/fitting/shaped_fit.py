@@ -21,7 +21,7 @@ from misspec.fitting.intervals.inference import FitInference
 from misspec.models.complex_terms import IMAGINARY
 from misspec.models.inputs import Inputs
 
-_EAGER = ("params", "stderr", "cov", "status")
+_EAGER = ("params", "stderr", "status")
 
 
 class ShapedFit(FitInference):
@@ -48,6 +48,7 @@ class ShapedFit(FitInference):
             return copy(self)
         other, shape = copy(self), stack.shape if stack else (self._size,)
         other.stack = stack
+        vars(other).pop("cov", None)  # It is gathered anew when asked for.
         for name in _EAGER:
             values = getattr(self, name)
             setattr(other, name, values.reshape(shape + values.shape[self.status.ndim :]))

@@ -2,15 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.models.inputs import Inputs
 
 # A user's model, f(x, *params).
 Function = Callable[..., ArrayLike]
+
+
+class Domain(NamedTuple):
+    """The bounds beyond which a parameter means nothing."""
+
+    name: str
+    lower: float
+    upper: float
 
 
 class Model(ABC):
@@ -30,6 +39,7 @@ class Model(ABC):
     # own for them, and at a jump the derivatives do not show the way.
     jumps: tuple[int, ...] = ()
     corners: tuple[int, ...] = ()
+    limits: tuple[Domain, ...] = ()
     # Whether surplus parameters are normal, so that only the outputs have meaning.
     redundant = False
 
@@ -57,6 +67,11 @@ class Model(ABC):
     @property
     def is_linear(self) -> bool:
         return len(self.linear) == len(self.names)
+
+    @property
+    def stems(self) -> dict[str, Ints]:
+        """For each parameter that has a value for each label, the positions of those."""
+        return {}
 
     @property
     def current(self) -> "Model":

@@ -12,7 +12,7 @@ from misspec.io.values import as_floats
 from misspec.models.complex_terms import IMAGINARY, by_parts
 from misspec.models.formula import Formula
 from misspec.models.graph import Graph
-from misspec.models.parser import names_in, parse
+from misspec.models.parser import names_in, parse, vocabulary
 from misspec.models.tape import Tape
 
 
@@ -24,7 +24,8 @@ def expression_model(text: str, inputs: tuple[str, ...], names: tuple[str, ...])
     terms |= {name: graph.parameter(j) for j, name in enumerate(names)}
     if IMAGINARY in names:
         raise InputError("the model is complex, but y is not")
-    return Formula(by_parts(parse(text, graph, terms.__getitem__), inputs).nodes, names, text)
+    value = by_parts(parse(text, graph, terms.__getitem__), inputs)
+    return Formula(value.nodes, names, text, vocabulary(text).limits)
 
 
 def evaluate_text(text: str, columns: Mapping[str, object]) -> Floats:

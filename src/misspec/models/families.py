@@ -3,9 +3,10 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Protocol
 
 from misspec.errors import InputError, checked_count
-from misspec.models.base import Model
+from misspec.models.base import Domain, Model
 from misspec.models.formula import cached_formula
 from misspec.models.graph import Graph, Operand, Term
 
@@ -18,20 +19,38 @@ class Family(ABC):
         """The model for inputs of these names."""
 
 
-def check_size(count: object, what: str, least: int = 1) -> None:
-    checked_count(count, what, MAX_PARAMETERS, least)
+class Unknown(Protocol):
+    def __call__(self, name: str, lower: float = -math.inf, upper: float = math.inf) -> Term:
+        """The parameter of this name, which means nothing beyond these bounds."""
 
 
-def _combination(graph: Graph, basis: dict[str, Operand], text: str, *others: str) -> Model:
-    check_size(len(basis), "the number of parameters")
-    total = sum(graph.parameter(j) * term for j, term in enumerate(basis.values()))
-    return cached_formula(graph.term(total).nodes, (*basis, *others), text)
+class NamedModel(Family):
+    """A model of one input, which an expression may also call by its name."""
+
+    @abstractmethod
+    def term(self, x: Term, p: Unknown) -> Operand:
+        """The model at x. Its parameters are listed in the order in which `p` is asked for them."""
+
+    def build(self, inputs: tuple[str, ...]) -> Model:
+        if len(inputs) != 1:
+            name = type(self).__name__
+            raise InputError(
+                f'{name} takes one input, not {len(inputs)}: write "y ~ {name}(column)"'
+            )
+        graph = Graph()
+        limits: dict[str, Domain] = {}
+
+        def unknown(name: str, lower: float = -math.inf, upper: float = math.inf) -> Term:
+            limits.setdefault(name, Domain(name, lower, upper))
+            check_size(len(limits), "the number of parameters")
+            return graph.parameter(list(limits).index(name))
+
+        value = graph.term(self.term(graph.input(0), unknown))
+        return cached_formula(value.nodes, tuple(limits), repr(self), tuple(limits.values()))
 
 
-def _only_input(family: Family, graph: Graph, inputs: tuple[str, ...]) -> Term:
-    if len(inputs) != 1:
-        raise InputError(f"{family} takes one input, not {len(inputs)}")
-    return graph.input(0)
+def check_size(count: object, what: str, least: int = 1) -> int:
+    return checked_count(count, what, MAX_PARAMETERS, least)
 
 
 @dataclass(frozen=True)
@@ -46,40 +65,37 @@ class Linear(Family):
         graph = Graph()
         basis: dict[str, Operand] = {"intercept": 1.0} if self.intercept else {}
         basis |= {name: graph.input(k) for k, name in enumerate(inputs)}
-        return _combination(graph, basis, repr(self))
+        check_size(len(basis), "the number of parameters")
+        total = sum(graph.parameter(j) * term for j, term in enumerate(basis.values()))
+        return cached_formula(graph.term(total).nodes, tuple(basis), repr(self))
 
 
 @dataclass(frozen=True)
-class Polynomial(Family):
+class Polynomial(NamedModel):
     """c0 + c1 x + ... up to `degree`."""
 
     degree: int
 
-    def build(self, inputs: tuple[str, ...]) -> Model:
-        check_size(self.degree, "the degree", least=0)
-        graph = Graph()
-        x = _only_input(self, graph, inputs)
-        return _combination(graph, {f"c{k}": x**k for k in range(self.degree + 1)}, repr(self))
+    def term(self, x: Term, p: Unknown) -> Operand:
+        degree = check_size(self.degree, "the degree", least=0)
+        return sum(p(f"c{k}") * x**k for k in range(degree + 1))
 
 
 @dataclass(frozen=True)
-class Harmonic(Family):
+class Harmonic(NamedModel):
     """mean + cos1 cos(2 pi x / period) + sin1 sin(2 pi x / period) + ... up to `harmonics`.
 
-    Without a `period`, it is the last parameter. Over many cycles, start it from `find_period`.
+    Without a `period`, it is the last parameter.
     """
 
     harmonics: int = 1
     period: float | None = None
 
-    def build(self, inputs: tuple[str, ...]) -> Model:
-        check_size(self.harmonics, "the number of harmonics")
+    def term(self, x: Term, p: Unknown) -> Operand:
+        numbers = range(1, check_size(self.harmonics, "the number of harmonics") + 1)
         if self.period is not None and not 0 < self.period < math.inf:
             raise InputError(f"the period must be positive, not {self.period!r}")
-        graph = Graph()
-        period = self.period or graph.parameter(2 * self.harmonics + 1)
-        phase = _only_input(self, graph, inputs) * (2 * math.pi / period)
-        basis: dict[str, Operand] = {"mean": 1.0}
-        for k in range(1, self.harmonics + 1):
-            basis |= {f"cos{k}": (k * phase).call("cos"), f"sin{k}": (k * phase).call("sin")}
-        return _combination(graph, basis, repr(self), *([] if self.period else ["period"]))
+        mean = p("mean")
+        waves = [(k, wave, p(f"{wave}{k}")) for k in numbers for wave in ("cos", "sin")]
+        phase = x * (2 * math.pi / (self.period or p("period")))
+        return sum((size * (k * phase).call(wave) for k, wave, size in waves), mean)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.models.base import Model
+from misspec.models.base import Domain, Model
 from misspec.models.graph import ON_INPUTS, Graph, Node, Term, parameter_bit
 from misspec.models.inputs import Inputs
 from misspec.models.tape import Tape
@@ -27,11 +27,17 @@ class _SecondDerivatives(NamedTuple):
 
 
 class Formula(Model):
-    def __init__(self, nodes: tuple[Node, ...], names: tuple[str, ...], text: str) -> None:
-        self.names, self.text, self.nodes = names, text, nodes
+    def __init__(
+        self,
+        nodes: tuple[Node, ...],
+        names: tuple[str, ...],
+        text: str,
+        limits: tuple[Domain, ...] = (),
+    ) -> None:
+        self.names, self.text, self.nodes, self.limits = names, text, nodes, limits
         self._graph = graph = Graph()
         self._value = graph.replay(nodes, [graph.parameter(j) for j in range(len(names))])
-        self._waves = self._calls("sin", "cos", "tan")
+        self._waves = self._calls("kepler") or self._calls("sin", "cos", "tan")
         self.oscillates = bool(self._waves)
         self.jumps = self._parameters_of(self._calls(*_STEPS))
         self.corners = self._parameters_of(self._calls("maximum", "minimum", "absolute"))
@@ -41,7 +47,7 @@ class Formula(Model):
         self._second: _SecondDerivatives | None = None
 
     def __reduce__(self) -> tuple[type["Formula"], tuple[object, ...]]:
-        return type(self), (self.nodes, self.names, self.text)
+        return type(self), (self.nodes, self.names, self.text, self.limits)
 
     def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
         if by not in self._tapes:
@@ -136,7 +142,9 @@ def _holding(formula: Formula, values: tuple[tuple[str, float], ...]) -> Formula
         fixed[name] if name in fixed else graph.parameter(free.index(name))
         for name in formula.names
     ]
-    return cached_formula(graph.replay(formula.nodes, parameters).nodes, free, formula.text)
+    return cached_formula(
+        graph.replay(formula.nodes, parameters).nodes, free, formula.text, formula.limits
+    )
 
 
 def _chunks(points: int) -> Iterator[slice]:

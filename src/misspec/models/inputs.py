@@ -1,6 +1,7 @@
 """The inputs of a batch of problems, and how the user laid them out."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +9,14 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Subset
 
 Layout = Literal["vector", "rows", "columns", "mapping", "frame", "foreign"]
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """An input whose values are positions in `names`, which came from these columns, crossed."""
+
+    sources: tuple[str, ...]
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,7 @@ class Inputs:
     columns: Floats
     layout: Layout = "vector"
     original: Any = None
+    labels: Mapping[str, Labelling] = field(default_factory=dict)  # Of the last inputs, by name.
 
     @property
     def shared(self) -> bool:
@@ -29,6 +39,10 @@ class Inputs:
 
     def take(self, problems: Subset) -> "Inputs":
         return self if self.shared else replace(self, columns=self.columns[:, problems])
+
+    def first(self, count: int, columns: Floats) -> "Inputs":
+        """Other values of the first inputs, without the labels that follow them."""
+        return Inputs(self.names[:count], np.ascontiguousarray(columns), self.layout, self.original)
 
     def arranged(self, columns: Floats) -> object:
         """Some of these columns, in the form in which the user's callable expects its x."""

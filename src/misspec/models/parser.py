@@ -3,11 +3,17 @@
 import math
 import re
 from collections.abc import Callable
+from dataclasses import fields
 from functools import lru_cache
+from itertools import count
+from typing import Any, NamedTuple
 
 from misspec.errors import InputError
+from misspec.models.base import Domain
 from misspec.models.complex_terms import IMAGINARY
+from misspec.models.families import NamedModel, check_size
 from misspec.models.graph import Graph, Term
+from misspec.models.named import NAMED_MODELS
 from misspec.models.operations import INTERNAL, OPERATIONS
 
 MAX_LENGTH = 10_000
@@ -17,6 +23,7 @@ _TOKEN = re.compile(
     r"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?:j\b)?)
     |(?:(?:np|numpy|math)\.)?(?P<name>[^\W\d]\w*)
     |`(?P<quoted>[^`]+)`
+    |\[(?P<label>[^\]]+)\]
     |(?P<symbol>\*\*|<=|>=|==|\S))""",
     re.VERBOSE,
 )
@@ -25,6 +32,7 @@ _ALIASES = {
     "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2",
     "asinh": "arcsinh", "acosh": "arccosh", "atanh": "arctanh", "lgamma": "gammaln",
 }  # fmt: skip
+_WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
 _COMPARISONS: dict[str, Callable[[Term, Term], Term]] = {
     "<": Term.__lt__,
     "<=": Term.__le__,
@@ -36,42 +44,74 @@ _COMPARISONS: dict[str, Callable[[Term, Term], Term]] = {
 
 def parse(text: str, graph: Graph, resolve: Callable[[str], Term]) -> Term:
     """The expression as a term, with `resolve` giving the term for each name."""
-    if len(text) > MAX_LENGTH:
-        raise InputError(
-            f"the expression has {len(text):,} characters; the limit is {MAX_LENGTH:,}"
-        )
     return _Parser(text, graph, resolve).whole()
 
 
+class Vocabulary(NamedTuple):
+    """An expression's inputs and parameters in order, and those that its named models brought."""
+
+    names: tuple[str, ...]
+    brought: frozenset[str]
+    limits: tuple[Domain, ...]
+
+
 @lru_cache(maxsize=256)
-def names_in(text: str) -> tuple[str, ...]:
-    """The inputs and parameters that an expression names, in order of first appearance."""
+def vocabulary(text: str) -> Vocabulary:
     graph = Graph()
     seen: dict[str, int] = {}
-    parse(text, graph, lambda name: graph.input(seen.setdefault(name, len(seen))))
-    return tuple(seen)
+    parser = _Parser(text, graph, lambda name: graph.input(seen.setdefault(name, len(seen))))
+    parser.whole()
+    return Vocabulary(tuple(seen), frozenset(parser.brought), tuple(parser.limits))
+
+
+def names_in(text: str) -> tuple[str, ...]:
+    """The inputs and parameters that an expression names, in order of first appearance."""
+    return vocabulary(text).names
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """ec50[drug] as ("ec50", "drug"). The second is empty for a plain name."""
+    parts = re.fullmatch(r"([^\[]+)\[(.+)\]", name, re.DOTALL)
+    return (parts[1], parts[2]) if parts else (name, "")
 
 
 def split_formula(text: str) -> tuple[str, str]:
     """The two sides of "y ~ model" or "y = model". The first is empty where there is none."""
-    sides = re.fullmatch(r"((?:`[^`]*`|[^`~=<>])*)(?:~|=(?!=))(.*)", text, re.DOTALL)
-    return (sides[1].strip(), sides[2].strip()) if sides else ("", text.strip())
+    depth = 0
+    for token in re.finditer(r"`[^`]*`|\[[^\]]*\]|[<>=]=|[()~=]", text):
+        depth += (token[0] == "(") - (token[0] == ")")
+        if token[0] == "~" or (token[0] == "=" and depth <= 0):
+            return text[: token.start()].strip(), text[token.end() :].strip()
+    return "", text.strip()
+
+
+class _Token(NamedTuple):
+    kind: str
+    word: str
+    position: int
 
 
 class _Parser:
     def __init__(self, text: str, graph: Graph, resolve: Callable[[str], Term]) -> None:
+        if len(text) > MAX_LENGTH:
+            raise InputError(
+                f"the expression has {len(text):,} characters; the limit is {MAX_LENGTH:,}"
+            )
         self._graph, self._resolve, self._depth = graph, resolve, 0
+        self.brought: set[str] = set()
+        self.limits: list[Domain] = []
+        self._written: dict[int, str] = {}  # The names in the text, by their nodes.
         self._tokens = [
-            (kind, match[kind], match.start(kind))
+            _Token(kind, match[kind], match.start(kind))
             for match in _TOKEN.finditer(text.rstrip())
             if (kind := match.lastgroup)
         ]
-        self._tokens.append(("end", "", len(text)))
+        self._tokens.append(_Token("end", "", len(text)))
         self._tokens.reverse()
 
     def whole(self) -> Term:
         term = self._comparison()
-        if self._tokens[-1][0] != "end":
+        if self._tokens[-1].kind != "end":
             raise self._unexpected("an operator such as * or +")
         return term
 
@@ -111,7 +151,7 @@ class _Parser:
             self._close()
             return term
         kind, word, _ = self._tokens[-1]
-        if kind in ("symbol", "end"):
+        if kind in ("symbol", "label", "end"):
             raise self._unexpected("a name, a number or (")
         self._tokens.pop()
         if kind == "number":
@@ -119,9 +159,23 @@ class _Parser:
             return number * self._resolve(IMAGINARY) if word.endswith("j") else number
         if kind == "name" and self._accept("("):
             return self._call(word)
-        return self._graph.term(math.pi) if (kind, word) == ("name", "pi") else self._resolve(word)
+        if (kind, word) == ("name", "pi"):
+            return self._graph.term(math.pi)
+        name = word + self._label()
+        term = self._resolve(name)
+        self._written[term.index] = name
+        return term
+
+    def _label(self) -> str:
+        """The brackets that follow a name, if any."""
+        if self._tokens[-1].kind != "label":
+            return ""
+        label = self._tokens.pop().word.strip()
+        return f"[{label[1:-1] if re.fullmatch('`[^`]+`', label) else label}]"
 
     def _call(self, function: str) -> Term:
+        if named := NAMED_MODELS.get(function.lower().replace("_", "")):
+            return self._named_model(named)
         operation = _ALIASES.get(function, function)
         if operation not in OPERATIONS or operation in INTERNAL:
             raise InputError(
@@ -135,6 +189,79 @@ class _Parser:
         if len(arguments) != (expected := len(OPERATIONS[operation].partials)):
             raise InputError(f"{function} takes {expected} argument(s), not {len(arguments)}")
         return self._graph.apply(operation, *arguments)
+
+    def _named_model(self, kind: type[NamedModel]) -> Term:
+        """As in Peaks(x, 3, shape=voigt, width=w, area[sample]): an input, options, parameters."""
+        x, known = self._comparison(), [field.name for field in fields(kind)]  # type: ignore[arg-type]
+        options: dict[str, Any] = {}
+        terms: dict[str, Term] = {}
+        labels: dict[str, str] = {}
+        while self._accept(","):
+            word, after = self._tokens[-1].word, self._tokens[-2:][0]
+            if after.kind == "label":
+                self._tokens.pop()
+                labels[word] = self._label()
+            elif after.word == "=":
+                del self._tokens[-2:]
+                if word in known:
+                    options[word] = self._option()
+                else:
+                    terms[word] = self._comparison()
+            elif len(options) < len(known):
+                options[known[len(options)]] = self._option()
+            else:
+                raise self._unexpected(f"no more than {len(known)} option(s) for {kind.__name__}")
+        self._close()
+        return self._instance(kind, x, options, terms, labels)
+
+    def _instance(
+        self,
+        kind: type[NamedModel],
+        x: Term,
+        options: dict[str, Any],
+        terms: dict[str, Term],
+        labels: dict[str, str],
+    ) -> Term:
+        # A parameter whose name is taken, by another model or by a column, gets a number.
+        earlier = {split_name(name)[0] for name in (*self.brought, *self._written.values())}
+        asked: list[str] = []
+        renamed = {k: self._written[t.index] for k, t in terms.items() if t.index in self._written}
+
+        def unknown(name: str, lower: float = -math.inf, upper: float = math.inf) -> Term:
+            stem = name.rstrip("0123456789")
+            asked.extend({name: 0, stem: 0})
+            if (given := terms.get(name, terms.get(stem))) is not None:
+                if stand_in := renamed.get(name, renamed.get(stem)):
+                    self.limits.append(Domain(split_name(stand_in)[0], lower, upper))
+                return given
+            own = next(n for k in count(1) if (n := name + f"_{k}" * (k > 1)) not in earlier)
+            full = own + labels.get(name, labels.get(stem, ""))
+            self.brought.add(full)
+            self.limits.append(Domain(own, lower, upper))
+            check_size(len(self.brought), "the number of parameters")
+            return self._resolve(full)
+
+        try:
+            term = self._graph.term(kind(**options).term(x, unknown))
+        except TypeError as error:
+            raise InputError(f"the options of {kind.__name__} cannot be used: {error}") from error
+        if strangers := [name for name in (*terms, *labels) if name not in asked]:
+            raise InputError(
+                f"{kind.__name__} has no option or parameter {strangers[0]!r}; "
+                f"its parameters are {', '.join(dict.fromkeys(asked))}"
+            )
+        return term
+
+    def _option(self) -> object:
+        quote = self._accept("'", '"')
+        if self._tokens[-1].kind not in ("number", "name"):
+            raise self._unexpected("a number or a word")
+        kind, word, _ = self._tokens.pop()
+        if quote and not self._accept(quote):
+            raise self._unexpected(quote)
+        if kind == "number":
+            return int(word) if word.isdigit() else float(word)
+        return _WORDS.get(word.lower(), word.lower())
 
     def _close(self) -> None:
         if not self._accept(")"):

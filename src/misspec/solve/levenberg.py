@@ -19,12 +19,12 @@ from misspec.solve.steps import damp, extrapolate, hold_at_bounds, scaled_length
 from misspec.solve.triangular import CHUNK, back_substitute, promised_gain, triangulate, weigh
 
 TOLERANCE = 1e-7  # The distance left to the minimum, in standard errors.
+MAX_STEPS = 2_000
 _FIRST_RADIUS = 1.0  # Relative to the start: a longer first step may land where the model is flat.
 # Of the promised fall in rss: above the first share the radius grows, below the second it shrinks,
 # and below the third the trial is refused (More 1978).
 _GOOD_RATIO, _POOR_RATIO, _LEAST_RATIO = 0.75, 0.25, 1e-4
 _NEAR_GAIN = 0.2  # With less than this share of rss left to gain, convergence is close to linear.
-_UNTRIED_GAIN = 1e-6  # In variances: a last step that gains less is taken without a trial.
 _BEST_RATE = 0.03  # No faster convergence is counted on.
 _LONGEST_EXTRAPOLATION = 10.0  # In Gauss-Newton steps.
 _MOST_STALLS = 4
@@ -64,8 +64,9 @@ class Descent:
     """
 
     tolerance: float = TOLERANCE
-    max_steps: int = 2_000
+    max_steps: int = MAX_STEPS
     eliminated: tuple[int, ...] = ()
+    untried_gain: float = 1e-6  # In variances: a last step that gains less needs no trial.
 
 
 def minimize(
@@ -87,7 +88,7 @@ def minimize(
     work = space.reshape(count + 1, size, -1)
     active, inputs, still = problems, problems.inputs, held  # Of the running problems.
     data = (problems.y, problems.root_weights, problems.lower, problems.upper)
-    settings = (trusted, model.precision, descent.tolerance)
+    settings = (trusted, model.precision, descent.tolerance, descent.untried_gain)
     for step in range(descent.max_steps):
         if descent.eliminated:
             trials = solve_linear(active, trials, descent.eliminated, still)[0]
@@ -125,6 +126,7 @@ def _advance(
     trusted: Floats,
     precision: float,
     tolerance: float,
+    untried_gain: float,
 ) -> int:
     """One step for each running problem. Those that go on move to the front; returns how many."""
     count = trials.shape[1]
@@ -160,8 +162,8 @@ def _advance(
             state.radius = _FIRST_RADIUS * max(scaled_length(params, scales), math.sqrt(rss))
         status = _verdict(state, accepted, gain, length, tolerance, count)
         if status != _RUNNING:
-            if status == _OK and gain <= _UNTRIED_GAIN * state.rss / state.points:
-                for j in range(count):  # The last step is too short to need a trial.
+            if status == _OK and gain <= untried_gain * state.rss / state.points:
+                for j in range(count):
                     params[j] = min(max(params[j] + step[j], lower[j]), upper[j])
             deficient = status == _OK and state.missing > state.held
             state.status = _UNIDENTIFIABLE if deficient else status

@@ -19,6 +19,7 @@ _STEP = 1e-6  # Of inputs of about 1, for central differences.
 _WHOLE = 0.02  # How near to a whole number a fitted power must come.
 _STEADY = 1e-6  # The relative change in a derivative that is put down to differencing.
 _ROWS_A_PARAMETER = 8
+_PROBED_RANGES = ((0.6, 1.8), (0.3, 0.7))  # The second is for a model with a share, at most 1.
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,13 @@ def _of_formula(model: Model, inputs: int) -> ParameterRoles:
 def _roles(model: Model, inputs: Inputs, lower: Floats, upper: Floats) -> ParameterRoles:
     low, high = (f.reduce(inputs.columns, -1, keepdims=True) for f in (np.fmin, np.fmax))
     inputs = replace(inputs, columns=0.2 + 3 * (inputs.columns - low) / (high - low))
-    params = np.clip(np.random.default_rng(0).uniform(0.6, 1.8, (2, len(lower))), lower, upper)
     try:
-        model.confirm(params, inputs)
-        values = model.evaluate(params, inputs)[0]
+        for least, most in _PROBED_RANGES:
+            params = np.random.default_rng(0).uniform(least, most, (2, len(lower)))
+            model.confirm(params := np.clip(params, lower, upper), inputs)
+            values = model.evaluate(params, inputs)[0]
+            if np.isfinite(values).any(-1).all():
+                break
         roots = UNWEIGHTED if np.isfinite(values).all() else np.isfinite(values) * 1.0
         return _probed(Problems(model, inputs, values, roots, lower, upper), params)
     except (LookupError, np.linalg.LinAlgError):

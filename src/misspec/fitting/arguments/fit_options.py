@@ -53,6 +53,7 @@ class FitOptions:
     groups: ColumnLike | None
     loss: str
     x_sigma: InputSigmaLike | None
+    per: Mapping[str, ColumnLike] | None = None
     restarts: int | None
     seed: int
     threads: int | None

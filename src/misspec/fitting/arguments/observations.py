@@ -11,6 +11,7 @@ from misspec.errors import InputError
 from misspec.fitting.arguments.fit_options import (
     InputsLike,
 )
+from misspec.fitting.arguments.labelled import new_codes
 from misspec.io.values import as_floats, is_from, named_columns
 from misspec.models.inputs import Inputs, Layout
 from misspec.solve.problems import SMALLEST_VALUES, UNWEIGHTED
@@ -75,10 +76,17 @@ def read_new_inputs(
     if like.layout == "foreign":
         raise InputError("this model's x is not one value for each row, so call the model itself")
     table = named_columns(x)
-    if table is not None and (missing := [n for n in like.names if n not in table]):
+    labels = like.labels
+    needed = [s for n in like.names for s in (labels[n].sources if n in labels else (n,))]
+    if labels and table is None:
+        raise InputError(f"with groups, {name} must be a mapping or table of {', '.join(needed)}")
+    if table is not None and (missing := [n for n in needed if n not in table and n != "row"]):
         raise InputError(f"{name} lacks the input {missing[0]!r}")
     if table is not None:
-        columns = [as_floats(table[n], n) for n in like.names]
+        columns = [
+            new_codes(labels[n], table) if n in labels else as_floats(table.get(n, 0.0), n)
+            for n in like.names
+        ]
     else:
         values, count = as_floats(x, name), len(like.names)
         axis = -1 if like.layout != "rows" and values.shape[-1:] == (count,) else 0

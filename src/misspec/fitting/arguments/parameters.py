@@ -1,7 +1,8 @@
 """The user's starts, bounds and fixed values, by name or in order, as arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from misspec.fitting.arguments.fit_options import (
     ValuesLike,
 )
 from misspec.io.values import as_floats
+from misspec.models.base import Model
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Parameters:
     start: Floats
     lower: Floats
     upper: Floats
+    stems: Mapping[str, Ints] = field(default_factory=dict)
 
     def expand(self, values: Floats, *, fill: float | None = None) -> Floats:
         """Values (..., free) with the fixed parameters' own, or `fill`, put among them."""
@@ -38,23 +41,27 @@ class Parameters:
 
 
 def read_parameters(
-    names: tuple[str, ...],
+    model: Model,
     size: int,
     start: ValuesLike | None,
     bounds: BoundsLike | None,
     fixed: Mapping[str, float] | None,
 ) -> Parameters:
-    lower, upper = _read_bounds(names, bounds)
-    held = {} if fixed is None else _read_fixed(names, fixed)
-    for j, name in enumerate(names):
-        if not lower[j] <= held.get(name, lower[j]) <= upper[j]:
-            raise InputError(f"no value of {name} fits its bounds ({lower[j]:g}, {upper[j]:g})")
-        if lower[j] == upper[j]:
-            held[name] = float(lower[j])
-    free = np.array([j for j, name in enumerate(names) if name not in held], dtype=np.int64)
+    names, naming = model.names, _Naming(model.names, model.stems)
+    lower, upper = _read_bounds(naming, bounds)
+    for name, least, most in model.limits:
+        own = naming.positions.get(name, [])
+        lower[own], upper[own] = np.maximum(lower[own], least), np.minimum(upper[own], most)
+    values = np.where(lower == upper, lower, np.nan)
+    if fixed is not None:
+        values = _read_fixed(naming, fixed, values)
+    if (impossible := (values < lower) | (values > upper) | (lower > upper)).any():
+        j = impossible.argmax()
+        raise InputError(f"no value of {names[j]} fits its bounds ({lower[j]:g}, {upper[j]:g})")
+    free = np.flatnonzero(np.isnan(values))
     if not len(free):
         raise InputError("every parameter is fixed, so there is nothing to fit")
-    guess = _read_table(names, free, size, {} if start is None else start, "start")
+    guess = _read_table(naming, free, size, {} if start is None else start, "start")
     lower, upper = lower[free], upper[free]
     if (outside := (guess < lower) | (guess > upper) | np.isinf(guess)).any():
         problem, j = np.argwhere(outside)[0]
@@ -62,53 +69,93 @@ def read_parameters(
             f"the start {names[free[j]]} = {guess[problem, j]:g} is outside its bounds "
             f"({lower[j]:g}, {upper[j]:g})"
         )
-    return Parameters(names, held, free, guess, lower, upper)
+    held = {names[j]: float(values[j]) for j in np.flatnonzero(~np.isnan(values))}
+    return Parameters(names, held, free, guess, lower, upper, naming.stems)
 
 
 def read_values(parameters: Parameters, size: int, values: ValuesLike) -> tuple[list[int], Floats]:
     """The free parameters that a hypothesis names, and its values (m, k) for them."""
-    table = _read_table(parameters.names, parameters.free, size, values, "values")
+    naming = _Naming(parameters.names, parameters.stems)
+    table = _read_table(naming, parameters.free, size, values, "values")
     chosen = np.flatnonzero(~np.isnan(table).all(0))
     if not len(chosen):
         raise InputError("values must give at least one parameter that is not fixed")
     return chosen.tolist(), table[:, chosen]
 
 
-def _by_name(values: Any, names: tuple[str, ...], option: str) -> dict[int, Any] | None:
-    """A mapping's entries by the position of their parameter, or None for a plain sequence."""
-    labelled = hasattr(values, "keys") and all(isinstance(key, str) for key in values.keys())  # noqa: SIM118
-    if not isinstance(values, Mapping) and not labelled:
-        return None
-    if unknown := [key for key, _ in values.items() if key not in names]:
-        raise InputError(f"{option} names {unknown[0]!r}, but the parameters are {names}")
-    return {names.index(key): value for key, value in values.items()}
+@dataclass(frozen=True)
+class _Naming:
+    """The parameters' names. A stem, such as ec50, stands for its values in all groups."""
+
+    names: tuple[str, ...]
+    stems: Mapping[str, Ints]
+
+    @cached_property
+    def positions(self) -> dict[str, Ints | list[int]]:
+        return {name: [j] for j, name in enumerate(self.names)} | dict(self.stems)
+
+    @cached_property
+    def written(self) -> tuple[str, ...]:
+        """The parameters as the model has them, each stem once."""
+        if not self.stems:
+            return self.names
+        plain = np.setdiff1d(range(len(self.names)), np.concatenate([*self.stems.values()]))
+        every = [*self.stems, *(self.names[j] for j in plain)]
+        return tuple(sorted(every, key=lambda name: self.positions[name][0]))
+
+    def entries(self, values: Any, option: str) -> list[tuple[str, Any]] | None:
+        """A mapping's entries with the stems first, or None for a plain sequence."""
+        labelled = hasattr(values, "keys") and all(isinstance(key, str) for key in values.keys())  # noqa: SIM118
+        if not isinstance(values, Mapping) and not labelled:
+            return None
+        if unknown := [key for key, _ in values.items() if key not in self.positions]:
+            labels = "".join(
+                f"; {stem} is also {self.names[own[0]]} and so on"
+                for stem, own in list(self.stems.items())[:1]
+            )
+            raise InputError(
+                f"{option} names {unknown[0]!r}, but the parameters are {self.written}{labels}"
+            )
+        return sorted(values.items(), key=lambda item: item[0] not in self.stems)
 
 
-def _read_table(
-    names: tuple[str, ...], free: Ints, size: int, given: ValuesLike, option: str
-) -> Floats:
+def _read_table(naming: _Naming, free: Ints, size: int, given: ValuesLike, option: str) -> Floats:
     """Values (m, free) from a sequence or a mapping, with NaN for those not given."""
-    table = np.full((size, len(names)), np.nan)
-    named = _by_name(given, names, option)
-    if named is None:
+    table = np.full((size, len(naming.names)), np.nan)
+    entries = naming.entries(given, option)
+    if entries is None:
         values = np.atleast_1d(as_floats(given, option))
-        if values.shape[-1] not in (len(names), len(free)) or values.ndim > 2:
-            raise InputError(f"{option} has shape {values.shape}, but the parameters are {names}")
-        positions = range(len(names)) if values.shape[-1] == len(names) else free
-        named = dict(zip(positions, values.T, strict=True))
-    for j, value in named.items():
+        count = values.shape[-1]
+        if values.ndim > 2 or count not in (len(naming.names), len(free), len(naming.written)):
+            raise InputError(
+                f"{option} has shape {values.shape}, but the parameters are {naming.written}"
+            )
+        if values.shape[:-1] not in ((), (1,), (size,)):
+            raise InputError(
+                f"{option} has {len(values)} values of each parameter for {size} fit(s)"
+            )
+        if count in (len(naming.names), len(free)):
+            table[:, slice(None) if count == len(naming.names) else free] = values
+        else:
+            entries = list(zip(naming.written, values.T, strict=True))
+    for name, value in entries or ():
         value = np.float64(value) if isinstance(value, int | float) else as_floats(value, option)
-        if value.shape not in ((), (1,), (size,)):
-            raise InputError(f"{option} has {value.size} values of {names[j]} for {size} fit(s)")
-        table[:, j] = value
+        own = naming.positions[name]
+        if size == 1 and value.shape == (len(own),):
+            table[0, own] = value
+        elif value.shape in ((), (1,), (size,)):
+            table[:, own] = value.reshape(-1, 1)
+        else:
+            raise InputError(f"{option} has {value.size} values of {name} for {size} fit(s)")
     return table.take(free, axis=1)
 
 
-def _read_bounds(names: tuple[str, ...], bounds: BoundsLike | None) -> Floats:
-    limits = np.array([[-np.inf], [np.inf]]).repeat(len(names), axis=1)
+def _read_bounds(naming: _Naming, bounds: BoundsLike | None) -> Floats:
+    names = naming.written
+    limits = np.array([[-np.inf], [np.inf]]).repeat(len(naming.names), axis=1)
     if bounds is None:
         return limits
-    named = _by_name(bounds, names, "bounds")
+    entries = naming.entries(bounds, "bounds")
     if len(names) == 2 and isinstance(bounds, list) and all(type(b) is tuple for b in bounds):
         raise InputError(
             "bounds could be a pair for each parameter, or (lowers, uppers): "
@@ -116,12 +163,12 @@ def _read_bounds(names: tuple[str, ...], bounds: BoundsLike | None) -> Floats:
         )
     given = np.full(limits.shape, np.nan)
     try:
-        if named is None:
-            given[0], given[1] = (
-                (bounds.lb, bounds.ub) if isinstance(bounds, SciPyBounds) else bounds
-            )
-        for j, (low, high) in (named or {}).items():
-            given[:, j] = low, high
+        if entries is None:
+            ends = np.empty((2, len(names)))
+            ends[0], ends[1] = (bounds.lb, bounds.ub) if isinstance(bounds, SciPyBounds) else bounds
+            entries = list(zip(names, ends.T, strict=True))
+        for name, (low, high) in entries:
+            given[:, naming.positions[name]] = np.array([[low], [high]], float)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"bounds must be {{name: (lower, upper)}}, or (lowers, uppers) for {names}"
@@ -129,12 +176,14 @@ def _read_bounds(names: tuple[str, ...], bounds: BoundsLike | None) -> Floats:
     return np.where(np.isnan(given), limits, given)
 
 
-def _read_fixed(names: tuple[str, ...], fixed: Mapping[str, float]) -> dict[str, float]:
-    named = _by_name(fixed, names, "fixed")
-    if named is None:
-        raise InputError(f"fixed must map names to values, such as {{{names[0]!r}: 0}}")
-    values = {names[j]: as_floats(value, "fixed") for j, value in named.items()}
-    for name, value in values.items():
+def _read_fixed(naming: _Naming, fixed: Mapping[str, float], values: Floats) -> Floats:
+    """The `values` (p,), which are NaN for a free parameter, with these among them."""
+    entries = naming.entries(fixed, "fixed")
+    if entries is None:
+        raise InputError(f"fixed must map names to values, such as {{{naming.names[0]!r}: 0}}")
+    for name, given in entries:
+        value = as_floats(given, "fixed")
         if value.shape != () or not np.isfinite(value):
             raise InputError(f"{name} must be fixed at one finite number, not {value}")
-    return {name: float(value) for name, value in values.items()}
+        values[naming.positions[name]] = value
+    return values

@@ -1,6 +1,7 @@
 """From everything that the user passed to the sample that is fitted."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,14 +48,16 @@ def read_request(
     response = split_formula(model)[0] if isinstance(model, str) else ""
     response = y if isinstance(y, str) else response
     y, sigma, groups = from_table(x, response if y is None else y, sigma, options.groups)
-    check_alignment(x, y, sigma, groups)
+    check_alignment(
+        x, y, sigma, groups, *(options.per.values() if isinstance(options.per, Mapping) else ())
+    )
     if not batch:
         x, y, sigma = flatten_image(x, y, sigma)
     values = read_response(y, batch=batch)
     shape = (len(values), values.shape[1])
-    function, columns = specify(model, x, shape, options.start)
+    function, columns = specify(model, x, values, options)
     parameters = read_parameters(
-        function.names, len(values), options.start, options.bounds, options.fixed
+        function, len(values), options.start, options.bounds, options.fixed
     )
     if parameters.fixed:
         function = function.holding(parameters.fixed)
@@ -86,9 +89,13 @@ def _design(
         if inputs not in ("random", "fixed"):
             raise unknown_choice("inputs, unless it is an array,", inputs, ("random", "fixed"))
         return ("random" if inputs == "random" else "fixed"), None
-    setpoints, _ = read_new_inputs(inputs, like, shape[0], "inputs")
+    count = len(like.names) - len(like.labels)
+    setpoints, _ = read_new_inputs(
+        inputs, like.first(count, like.columns[:count]), shape[0], "inputs"
+    )
     if setpoints.columns.shape[-1] != shape[1]:
         raise InputError(
             f"inputs must be 'random', 'fixed' or a setpoint for each of {shape[1]} rows"
         )
-    return "jittered", setpoints
+    columns = np.broadcast_arrays(*setpoints.columns, *like.columns[count:])
+    return "jittered", replace(like, columns=np.array(columns))

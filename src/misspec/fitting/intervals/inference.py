@@ -20,6 +20,7 @@ from misspec.fitting.intervals.inversion import REACH_LABELS, Reading, StandardC
 from misspec.fitting.intervals.pinning import ChosenParameters, Derived, ParameterFunctions
 from misspec.fitting.intervals.profile import Profile
 from misspec.io.values import as_floats
+from misspec.models.inputs import Inputs
 from misspec.solve.problems import blocks
 
 Method = Literal["profile", "wald"]
@@ -115,7 +116,7 @@ class FitInference(FittedModel):
         def estimate(block: Block) -> Floats:
             rows = block.rows
             inputs = block.sample.problems.inputs if x is None else new.take(rows)
-            curve = bands.curve_band(block, inputs, level)
+            curve = self._band(block, inputs, level)
             if interval == "curve" or level is None:
                 return curve
             noise = bands.new_noise(block, curve[0], inputs, None if sigma is None else sigma[rows])
@@ -124,6 +125,9 @@ class FitInference(FittedModel):
         table = self.gather(estimate, axis=1)
         self._raise_if_undefined(table[0])
         return estimates.Estimate(*table.reshape(*table.shape[:-1], *shape))
+
+    def _band(self, block: Block, inputs: Inputs, level: float | None) -> Floats:
+        return bands.curve_band(block, inputs, level)
 
     def derive(
         self,

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from misspec.fitting.arguments.stacks import Stack
 from misspec.fitting.intervals.inference import FitInference, Method
 from misspec.fitting.presentation.fit_notes import notes
+from misspec.models.families import MAX_PARAMETERS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +40,8 @@ def as_dict(fit: FitInference, method: Method) -> Any:
         "params": fit.params,
         "stderr": fit.stderr,
         "conf_int": fit.conf_int(method=method),
-        "cov": fit.cov,
+        # Beyond this it would dwarf the data: only a fit of many groups has more.
+        "cov": fit.cov if len(fit.names) <= MAX_PARAMETERS else np.full(np.shape(fit.rss), np.nan),
     }
     arrays |= {name: getattr(fit, name) for name in _SCALARS}
     plain = {name: _plain(values) for name, values in arrays.items()}

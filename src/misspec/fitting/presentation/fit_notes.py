@@ -7,6 +7,7 @@ import numpy as np
 
 from misspec.covariance.estimator import Recipe
 from misspec.fitting.fitted_model import FittedModel
+from misspec.fitting.groups.groups_block import has_many_groups
 from misspec.fitting.presentation.noise_hints import noise_hints
 from misspec.models.caller import CALLING_HINT
 from misspec.solve.linearization import FULL_LEVERAGE
@@ -46,7 +47,7 @@ def remarks(fit: FittedModel) -> list[str]:
 def trouble(fit: FittedModel) -> str:
     """The sentence for a single fit whose status is not "ok"."""
     block, names = fit.blocks[0], np.array(fit.model.names)
-    unknown = ", ".join(names[np.isinf(np.diagonal(block.cov[0]))])
+    unknown = ", ".join(names[np.isinf(block.parameter_errors[0])])
     match Status(block.status[0]):
         case Status.AT_BOUND:
             return (
@@ -90,10 +91,11 @@ def _listed(counts: Counter[_Method]) -> str:
 def _hints(fit: FittedModel) -> list[str]:
     block, hints = fit.blocks[0], []
     inputs = block.sample.problems.inputs
-    if inputs.layout in ("mapping", "frame") and len(inputs.names) > 1 and not fit.model.is_linear:
-        hints.append(f"Taken as inputs, not parameters: {', '.join(inputs.names)}.")
+    numbers = [name for name in inputs.names if name not in inputs.labels]
+    if inputs.layout in ("mapping", "frame") and len(numbers) > 1 and not fit.model.is_linear:
+        hints.append(f"Taken as inputs, not parameters: {', '.join(numbers)}.")
     if fit.n_dropped:
         hints.append(f"Dropped {fit.n_dropped} row(s) with missing or infinite values.")
-    if block.status[0] >= Status.NOT_CONVERGED or fit.dof == 0:
+    if block.status[0] >= Status.NOT_CONVERGED or fit.dof == 0 or has_many_groups(fit.model):
         return hints
     return hints + noise_hints(fit)

@@ -1,0 +1,1 @@
+"""Fits in which some parameters take a value for each label."""
