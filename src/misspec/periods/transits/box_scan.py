@@ -20,6 +20,7 @@ from misspec.periods.transits.tuning import DIP_BUDGET, DIP_PRIORS, ScanEffort
 from misspec.runtime.threads import map_threads
 
 _WORTH_THREADS = 1e8  # Additions.
+_FRACTIONS = (2, 3)
 _FINEST_STEP = 0.5  # Of the resolution.
 
 
@@ -96,6 +97,11 @@ def propose_boxes(
     matches: Matches, space: TrialSpace, peaks: BoxPeaks, lone_events: int, most: int
 ) -> list[Proposal]:
     """Up to `most` of the highest peaks, polished and weighed event by event; likeliest first."""
+
+    def polished(box: Box) -> tuple[float, ...]:
+        box = polish_box(matches, box, space.shortest, space.longest)
+        return *weigh_box(matches, space, box, lone_events), *box
+
     odds = space.log_odds(peaks.log_ratio, peaks.period, peaks.width)
     order = np.argsort(-odds)[: 10 * most]
     tried: list[Box] = []
@@ -105,11 +111,14 @@ def propose_boxes(
         hopeless = odds[peak] < odds[order[0]] - DIP_BUDGET.polished_within
         if len(tried) >= (min(DIP_BUDGET.fewest_polished, most) if hopeless else most):
             break
-        if any(same_period(box, other, space.bins.baseline) for other in tried):
-            continue
-        tried.append(box)
-        box = polish_box(matches, box, space.shortest, space.longest)
-        weighed.append((*weigh_box(matches, space, box, lone_events), *box))
+        if not any(_alike(box, other, space.bins.baseline) for other in tried):
+            tried.append(box)
+            weighed.append(polished(box))
+    # The scan keeps one peak in many, and may have passed over the period of deep dips.
+    best = Box(*max(weighed)[-3:])
+    for parts in _FRACTIONS:
+        if best.period / parts >= max(space.shortest, best.width / DIP_PRIORS.widest_duty):
+            weighed.append(polished(best._replace(period=best.period / parts)))
     ratio, depth, snr, period, _, width = columns = np.array(weighed).T
     odds = space.log_odds(ratio, period, width)
     return [
@@ -122,6 +131,10 @@ def weigh_box(matches: Matches, space: TrialSpace, box: Box, lone: int) -> Weigh
     first = (box.epoch + box.width) % box.period - box.width
     pull, information = sample_matches(matches, box.width, box.period, first)
     return weigh_events(pull, information, lone, space.stretches(box.width))
+
+
+def _alike(one: Box, other: Box, baseline: float) -> bool:
+    return 0.5 < one.width / other.width < 2 and same_period(one, other, baseline)
 
 
 def same_period(one: Box, other: Box, baseline: float) -> bool:

@@ -167,7 +167,7 @@ def _search(
     if starts:
         joint = [fit_with_background(space, noise, start.primary.train) for start in starts]
         best, best_noise = max(joint, key=lambda each: each[0].log_odds)
-        if starts[0] is fits[0] or best.log_odds > DIP_CALIBRATION.refit_log_odds:
+        if starts[0] is fits[0] or best.log_odds > DIP_CALIBRATION.absorbed_log_odds:
             others = [each for each in fits if best.is_rival(each, bins)]
             others = [each._replace(log_odds=min(each.log_odds, best.log_odds)) for each in others]
             fits, noise = [best, *others], best_noise

@@ -16,7 +16,8 @@ _PROBE_RATIO, _PROBE_SPACING = 3.0, 4.0
 _EXCESS_SIGMAS = 2.5
 _SCATTER, _LONE_SIZE = DIP_PRIORS.depth_scatter, DIP_PRIORS.lone_event_size
 _WIDEST_DUTY = DIP_PRIORS.widest_duty
-_POLISH_STEPS, _FIRST_MOVE, _LAST_MOVE = 16, 0.2, 0.04  # Moves are shares of the width.
+_POLISH_STEPS, _FIRST_MOVE, _LAST_MOVE = 24, 0.24, 0.05  # Moves are shares of the width.
+_MOVES = ((0.0, 0.0, 2.0), (0.5, 1.0, 0.0), (-0.5, 1.0, 0.0))  # Shift, widening and stretch.
 _DEPTH_STEPS = 3
 _LONE_EVENTS, _LOUD, _MOST_LONE = DIP_PRIORS.lone_events, DIP_BUDGET.event_sigmas, 0.1
 
@@ -174,23 +175,24 @@ def _box_snr(matches: Matches, period: float, epoch: float, width: float) -> flo
 
 @routine
 def polish_box(matches: Matches, box: Box, shortest: float, longest: float) -> Box:
-    """Climb to the nearest peak, moving the dips together, stretching their row, or widening."""
+    """Climb to the nearest peak, by moving either edge of the dips or stretching their row."""
     period, epoch, width = box
     span = len(matches.sums) * matches.cell
     epoch += np.rint((span / 2 - epoch) / period) * period
     best, move = _box_snr(matches, period, epoch, width), _FIRST_MOVE
     for _ in range(_POLISH_STEPS):
         before = best
-        for trial in range(6):
-            axis, signed = trial // 2, move * (1 - 2 * (trial % 2))
-            new_epoch = epoch + (axis == 0) * signed * width
-            new_period = period * (1 + (axis == 1) * 2 * signed * width / span)
-            new_period = min(max(new_period, shortest), longest)
-            new_width = min(width * (1 + (axis == 2) * 1.5 * signed), _WIDEST_DUTY * new_period)
-            new_width = max(new_width, 2 * matches.cell)
-            snr = _box_snr(matches, new_period, new_epoch, new_width)
-            if snr > best:
-                best, period, epoch, width = snr, new_period, new_epoch, new_width
+        for shift, widening, stretch in _MOVES:
+            for signed in (move, -move):
+                new_period = period * (1 + stretch * signed * width / span)
+                new_period = min(max(new_period, shortest), longest)
+                new_epoch = epoch + shift * signed * width
+                new_width = min(width * (1 + widening * signed), _WIDEST_DUTY * new_period)
+                new_width = max(new_width, 2 * matches.cell)
+                snr = _box_snr(matches, new_period, new_epoch, new_width)
+                if snr > best:
+                    best, period, epoch, width = snr, new_period, new_epoch, new_width
+                    break
         if best < before + 0.05:
             move /= 2
             if move < _LAST_MOVE:

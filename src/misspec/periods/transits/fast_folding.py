@@ -15,6 +15,7 @@ from misspec.runtime.lanes import LANES, if_less, load, store, zeros_like
 
 _SNR, _LOUDEST = DIP_BUDGET.threshold_snr, DIP_BUDGET.loudest_event
 _WORST_EVENT = -6.0  # A flare may hide a dip.
+_TIE_BREAK = 0.3  # A louder event counts up to this share more, so that its best width wins.
 _RETUNE = 1.4  # The depth sought follows the period in steps of this ratio.
 
 
@@ -69,6 +70,8 @@ def _fill_ratios(pull: Floats, information: Floats, depth: float, ratio: Floats)
     for k in range(len(pull)):
         limit = _LOUDEST * np.sqrt(information[k])
         clipped = min(max(pull[k], -limit), limit)
+        if pull[k] > limit:
+            clipped += _TIE_BREAK * limit * (1 - limit / pull[k])
         ratio[k] = max(depth * (clipped - 0.5 * depth * information[k]), _WORST_EVENT)
 
 

@@ -7,6 +7,7 @@ from misspec.periods.transits.tuning import DIP_BUDGET
 from misspec.runtime.kernels import kernel
 
 _WIDEST, _RUNS_NEEDED = 64, 40  # A run's scatter is judged from at least so many like it.
+_FIRST_BLOCK, _BLOCK_RATIO, _RUNS_A_BLOCK = 17, 3, 8
 _SAMPLE = 1000
 _NORMAL_MEDIAN = 0.6745  # Of the absolute value.
 _STRETCH, _STRETCH_SIGMAS = 200, 3.5
@@ -22,12 +23,36 @@ def robust_scatter(values: Floats) -> float:
     return float(np.partition(sample, len(sample) // 2)[len(sample) // 2] / _NORMAL_MEDIAN)
 
 
+def block_medians(value: Floats, block: int) -> Floats:
+    """Straight lines between the medians of blocks of so many points."""
+    block, place = min(block, len(value)), np.arange(len(value))
+    firsts = np.linspace(0, len(value) - block, len(value) // block + 1).astype(np.int64)
+    blocks = np.partition(value[firsts[:, None] + place[:block]], block // 2, axis=1)
+    return np.interp(place, firsts + block // 2, blocks[:, block // 2])
+
+
+def deep_dips(value: Floats, white: Floats, longest: float) -> Bools:
+    """Which points lie in or beside a run far fainter than the medians around it.
+
+    No model of the noise can find these first, since it would bend to follow them. `longest` is
+    in points.
+    """
+    marked, place, block = np.zeros(len(value), bool), np.arange(len(value)), _FIRST_BLOCK
+    while block <= min(max(_BLOCK_RATIO * longest, _FIRST_BLOCK), len(value) / _BLOCK_RATIO):
+        residual, width = value - block_medians(value, block), block // _RUNS_A_BLOCK
+        score = _run_scores(_running(residual / white), _running(1 / white), width)
+        loud = np.flatnonzero(score > DIP_BUDGET.event_sigmas * max(robust_scatter(score), 1.0))
+        marked[(loud[:, None] + place[: 2 * width] - width // 2).clip(0, len(value) - 1)] = True
+        block *= _BLOCK_RATIO
+    return marked
+
+
 def outbursts(pull: Floats, weight: Floats) -> Bools:
     """Which points lie in or beside a run that is far too bright or too faint.
 
     `pull` is the inverse covariance times the values, and `weight` the inverse white variance.
     """
-    pulls, weights = (np.concatenate([[0.0], each.cumsum()]) for each in (pull, weight))
+    pulls, weights = _running(pull), _running(weight)
     found = []
     for octave in range(int(np.log2(np.clip(len(pull) // _RUNS_NEEDED, 1, _WIDEST))) + 1):
         width = 1 << octave
@@ -57,6 +82,10 @@ def local_variance(standardised: Floats) -> Floats | None:
     if not differs.any():
         return None
     return np.exp(np.interp(np.arange(len(standardised)), rows.mean(axis=1), log_ratio * differs))
+
+
+def _running(values: Floats) -> Floats:
+    return np.concatenate([[0.0], values.cumsum()])
 
 
 @kernel

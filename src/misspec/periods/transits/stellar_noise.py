@@ -10,13 +10,15 @@ from misspec.noise.processes import transitions
 from misspec.periods.transits.binning import Bins
 from misspec.periods.transits.colour import Colour, fit_colour
 from misspec.periods.transits.drift_law import choose_law
-from misspec.periods.transits.outbursts import local_variance, outbursts, robust_scatter
+from misspec.periods.transits.outbursts import block_medians, deep_dips, local_variance, outbursts, robust_scatter
 from misspec.periods.transits.tuning import DIP_BUDGET
 
 _LEAST_WHITE = 1e-4  # Of the curve's scatter, so that a curve without noise has a covariance.
 _BREAK_STEPS = 12  # An instrument may come back from a longer gap at another level.
 _FORGETS = 1e4  # Baselines, after which even the slowest drift has.
 _MOST_ASIDE = 0.5
+_STRONG_COLOUR, _SLOW_STEPS = 0.3, 100
+_STANDS_OUT = 2.0  # Errors by which a run that was set aside must, margins and all.
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,17 @@ class StellarNoise:
         return np.interp(bins.time, bins.time[kept], residual[kept] - noise)
 
     @property
+    def colour_gain(self) -> float:
+        """The log of the factor by which the colour lowers the variance of a prediction."""
+        return 0.0 if self.colour is None else -float(np.log(self.colour.power).mean())
+
+    @property
+    def deviance(self) -> float:
+        """Of a point, up to a constant, once the colour is fitted."""
+        precision = self.whitener.precision
+        return -float(np.log(precision[precision > 0]).mean()) - self.colour_gain
+
+    @property
     def lines(self) -> int:
         return 0 if self.colour is None else self.colour.lines
 
@@ -80,26 +93,38 @@ def fit_noise(bins: Bins, residual: Floats, spared: Bools | None = None) -> Stel
     The `spared` points are left out from the start, and come back whatever they hold.
     """
     spared = np.zeros(len(residual), bool) if spared is None else spared
-    time, aside = _restarting_time(bins), spared.copy()
+    time = _restarting_time(bins)
     white = bins.variance * _white_scatter(bins, residual) ** 2
+    aside = spared | deep_dips(residual, white, DIP_BUDGET.longest_suspect / bins.step)
+    aside = aside if aside.mean() < _MOST_ASIDE else np.zeros_like(aside)
+    for _ in range(DIP_BUDGET.noise_rounds):
+        noise = _fit_drift(bins, time, residual, white, aside)
+        white, before = noise.white, aside
+        aside = _with_outbursts(aside, noise.pull(residual), white)
+        if aside is before:
+            break
     # The colour comes last, since it would take deep dips for a pulsation.
-    for coloured in (False, True)[: 1 + (bins.slot is not None)]:
-        for rounds_left in reversed(range(DIP_BUDGET.noise_rounds[coloured])):
-            if not coloured or rounds_left < DIP_BUDGET.noise_rounds[coloured] - 1:
-                noise = _fit_drift(bins, time, residual, white, aside)
-            white = noise.white
-            if coloured:
-                noise = noise.coloured(bins, residual)
-            if not rounds_left:
-                break
-            pull = noise.pull(residual)
-            marked = aside | outbursts(pull, ~aside / white)
-            factor = local_variance(pull * np.sqrt(white) * ~marked)
-            settled = factor is None and (marked == aside).all()
-            if settled or marked.mean() > _MOST_ASIDE:
-                break
-            aside, white = marked, white if factor is None else white * factor
+    if bins.slot is not None:
+        noise = noise.coloured(bins, residual)
+        if noise.lines and noise.colour_gain > _STRONG_COLOUR:
+            # A filter that chases fast pulsations stumbles at every gap. Leave them to the colour.
+            slow = _fit_drift(bins, time, residual, white, aside, slow=True)
+            noise = min(noise, slow.coloured(bins, residual), key=lambda each: each.deviance)
+    pull = noise.pull(residual)
+    before, aside = aside, _with_outbursts(aside, pull, noise.white)
+    factor = local_variance(pull * np.sqrt(noise.white) * ~aside)
+    if factor is not None or aside is not before:
+        white = noise.white if factor is None else noise.white * factor
+        whitener = Whitener(noise.whitener.table, 0, noise.lasting, np.where(aside, np.inf, white))
+        noise = replace(noise, whitener=whitener, white=white)
+        noise = noise if bins.slot is None else noise.coloured(bins, residual)
     return _bring_back(noise, residual, aside, spared) if aside.any() else noise
+
+
+def _with_outbursts(aside: Bools, pull: Floats, white: Floats) -> Bools:
+    """The same array if there are no more, or so many that they must be the star's usual way."""
+    marked = aside | outbursts(pull, ~aside / white)
+    return aside if marked.mean() > _MOST_ASIDE or (marked == aside).all() else marked
 
 
 def _restarting_time(bins: Bins) -> Floats:
@@ -111,11 +136,15 @@ def _restarting_time(bins: Bins) -> Floats:
 
 
 def _fit_drift(
-    bins: Bins, time: Floats, residual: Floats, white: Floats, aside: Bools
+    bins: Bins, time: Floats, residual: Floats, white: Floats, aside: Bools, slow: bool = False
 ) -> StellarNoise:
     quiet = ~aside
     level = float(np.median(residual[quiet]))
-    law = choose_law(time[quiet], residual[quiet] - level, white[quiet], bins.step, bins.baseline)
+    value, fastest = residual[quiet] - level, bins.step
+    if slow:
+        fastest *= _SLOW_STEPS
+        white = white * np.mean((value - block_medians(value, _SLOW_STEPS)) ** 2 / white[quiet])
+    law = choose_law(time[quiet], value, white[quiet], fastest, bins.baseline)
     white = white * law.white_scale
     table = transitions(law.process, time, np.array([law.time_scale]))
     whitener = Whitener(table, 0, law.lasting, np.where(aside, np.inf, white))
@@ -129,14 +158,16 @@ def _bring_back(noise: StellarNoise, residual: Floats, aside: Bools, spared: Boo
     rows = np.flatnonzero(aside)
     firsts = np.flatnonzero(np.diff(rows, prepend=-2) > 1)
     lengths = np.diff(firsts, append=len(rows))
-    bright = np.add.reduceat(pull[rows], firsts) < 0
-    free = ~np.logical_or.reduceat(spared[rows], firsts)
+    scatter = robust_scatter(pull * np.sqrt(noise.white) * ~aside) or 1.0
+    score = np.add.reduceat(pull[rows], firsts) / scatter
+    score /= np.sqrt(np.add.reduceat(1 / noise.white[rows], firsts))
+    bright = score < 0
+    free = (abs(score) > _STANDS_OUT) & ~np.logical_or.reduceat(spared[rows], firsts)
     white, strays = noise.white.copy(), rows[firsts[free & ~bright & (lengths == 1)]]
     white[rows[np.repeat(free & bright, lengths)]] = np.inf
     events = int(np.count_nonzero(free & ~bright & (lengths > 1)))
     if not len(strays) and not (free & bright).any():
         return replace(whole, lone_events=events)
-    scatter = robust_scatter(pull * np.sqrt(noise.white) * ~aside) or 1.0
     excess = pull[strays] * white[strays] / scatter**2
     variance = white.copy()
     variance[strays] = np.maximum(white[strays], (excess / DIP_BUDGET.stray_worth) ** 2)

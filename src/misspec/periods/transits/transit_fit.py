@@ -16,6 +16,7 @@ from misspec.periods.transits.tuning import DIP_PRIORS
 DEPTH, EPOCH, PERIOD, LOG_DURATION, INGRESS, DARKENING, ODD_EVEN = range(7)
 _CONVERGED = 0.3  # Of chi-square, or this share of a thousandth of the dips' own.
 _HALVINGS = 3
+_EDGE_WANDER = 3.0  # In durations, times the squared signal-to-noise ratio.
 _LARGEST_LOGIT = 4.5
 _WIDEST_DUTY = 0.45
 
@@ -95,8 +96,14 @@ def fit_transits(
     scores[ODD_EVEN] = sign * scores[DEPTH]
     sandwich[ODD_EVEN] = np.sum((covariance[ODD_EVEN] @ scores) ** 2)
     sandwich *= len(firsts) / max(len(firsts) - 2, 1)
-    error = np.sqrt(np.maximum(np.diag(covariance), sandwich))
     snr = depth * math.sqrt(gram[DEPTH, DEPTH])
+    variance = np.maximum(np.diag(covariance), sandwich)
+    # Noise near a sharp edge moves it further than the likelihood's curvature says.
+    wander = (_EDGE_WANDER / max(snr**2, 1.0)) ** 2
+    variance[EPOCH] += wander * train.duration**2
+    variance[PERIOD] += wander * train.duration**2 / max(cycle[rows].var(), 0.25)
+    variance[LOG_DURATION] += 4 * wander
+    error = np.sqrt(variance)
     return TransitFit(train, error, odd_even, snr, each_pull, information)
 
 

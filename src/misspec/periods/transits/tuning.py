@@ -61,7 +61,8 @@ class DipBudget(NamedTuple):
     fit_steps: int = 12
 
     law_points: int = 6000  # Enough to choose the background's law.
-    noise_rounds: tuple[int, int] = (4, 2)  # Without the colour, and with it.
+    noise_rounds: int = 3
+    longest_suspect: float = 0.5  # Of dips that are set aside before any fit.
     stray_sigmas: float = 4.5  # For one point.
     event_sigmas: float = 5.5  # For a run of points.
     stray_worth: float = 3.0  # The errors for which a faint stray still counts: it may be a dip.
@@ -80,6 +81,7 @@ class DipCalibration(NamedTuple):
     sure_log_odds: float = 5.0
     # Dips that the background has absorbed show no more than this until it is.
     absorbed_snr: float = 3.5
+    absorbed_log_odds: float = 20.0  # What they must then reach, being strong if real.
     odd_even_sigmas: float = 4.0
     secondary_snr: float = 5.5
 
