@@ -101,7 +101,9 @@ def planet(time: Floats, mission: Mission, snr: float, rng: np.random.Generator)
     impact = rng.uniform(0, 0.9)
     orbit.inc, orbit.ecc, orbit.w = np.degrees(np.arccos(impact / orbit.a)), 0.0, 90.0
     orbit.limb_dark, orbit.u = "quadratic", [0.4, 0.25]
-    exposed = batman.TransitModel(orbit, time, supersample_factor=5, exp_time=mission.cadence)
+    # batman's samples include both ends, so nine of them stand for a ninth more than they span.
+    span = mission.cadence * 8 / 9
+    exposed = batman.TransitModel(orbit, time, supersample_factor=9, exp_time=span)
     flux = exposed.light_curve(orbit) - 1
     middle = 1 - batman.TransitModel(orbit, np.array([orbit.t0])).light_curve(orbit)[0]
     scale = snr * mission.noise / np.linalg.norm(flux)

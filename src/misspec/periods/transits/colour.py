@@ -18,6 +18,7 @@ _PADDING = 0.04  # Keeps the two ends of the series apart.
 _FILLED = 1.0  # A step that gains less chi-square ends the filling of gaps.
 _MOST_ROUNDS, _WORTH_A_ROUND = 5, 0.03  # The gain is in the mean log of the power.
 _LEAST_POWER = 1e-9  # Of the mean.
+_NEIGHBOURS, _DEEPEST_HOLE = 4, 0.1
 _CONTINUUM_CELLS = 64
 _LINE, _CLIPPED_LINE = 4.0, 15.0  # Powers over the continuum.
 
@@ -99,12 +100,25 @@ def fit_colour(slot: Ints, series: Floats, observed: Floats) -> Colour:
         grid[slot] += series
         periodogram = abs(fft.rfft(grid)) ** 2 / np.count_nonzero(observed)
         periodogram += _LEAST_POWER * (periodogram.mean() or 1.0)
-        power = step_spectrum(periodogram, DIP_BUDGET.step_penalty)
+        power = step_spectrum(_without_holes(periodogram), DIP_BUDGET.step_penalty)
         colour = Colour(slot, size, power, fill).refilled(series, observed)
         fill, level, previous = colour.fill, np.log(power).mean(), level
         if previous - level < _WORTH_A_ROUND:
             break
     return colour
+
+
+@kernel
+def _without_holes(periodogram: Floats) -> Floats:
+    """The fill can cancel a lone frequency, which would then seem free of noise."""
+    raised, last = periodogram.copy(), len(periodogram) - 1
+    for k in range(last + 1):
+        below = above = 0.0
+        for apart in range(1, _NEIGHBOURS + 1):
+            below += periodogram[abs(k - apart)]
+            above += periodogram[last - abs(last - k - apart)]
+        raised[k] = max(raised[k], _DEEPEST_HOLE * min(below, above) / _NEIGHBOURS)
+    return raised
 
 
 @kernel

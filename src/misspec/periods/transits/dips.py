@@ -34,7 +34,6 @@ from misspec.periods.transits.transit_shape import DipTrain
 from misspec.periods.transits.tuning import DIP_BUDGET, DIP_CALIBRATION, DIP_PRIORS
 
 FEWEST_BINS = 12
-_COMB_LINES = 4
 _CLOSE_RIVAL = 3.0  # Log odds behind the best within which a closer fit may change the order.
 
 
@@ -153,7 +152,7 @@ def _search(
     starts = [fits[0]] if fits[0].log_odds > DIP_CALIBRATION.refit_log_odds else []
 
     # The harmonics of strong and frequent dips pass for a pulsator's lines, and are filtered out.
-    if noise.lines >= _COMB_LINES:
+    if noise.is_comb:
         with_lines = match_boxes(bins, noise, noise.pull(bins.value, True), space.widest, matches)
         rungs = plan_rungs(space, (DIP_BUDGET.comb_effort,))
         combs = scan_boxes(with_lines, space, rungs, threads)

@@ -9,11 +9,12 @@ from misspec.arrays import Floats
 from misspec.periods.transits.binning import Bins
 from misspec.periods.transits.outbursts import robust_scatter
 from misspec.periods.transits.stellar_noise import StellarNoise
-from misspec.periods.transits.tuning import DIP_BUDGET, DIP_PRIORS
+from misspec.periods.transits.tuning import DIP_BUDGET, DIP_CALIBRATION, DIP_PRIORS
 from misspec.runtime.kernels import kernel, routine
 
 _PROBE_RATIO, _PROBE_SPACING = 3.0, 4.0
-_EXCESS_SIGMAS = 2.5
+_EXCESS_SIGMAS, _MOST_SAMPLES = 3.5, 4000
+_CLIP, _CLIPPED_VARIANCE = 3.5, 0.994
 _SCATTER, _LONE_SIZE = DIP_PRIORS.depth_scatter, DIP_PRIORS.lone_event_size
 _WIDEST_DUTY = DIP_PRIORS.widest_duty
 _POLISH_STEPS, _FIRST_MOVE, _LAST_MOVE = 24, 0.24, 0.05  # Moves are shares of the width.
@@ -64,9 +65,8 @@ def match_boxes(
         log_width, log_share = like.log_width, like.log_share
     sums = _running_sums(bins.time, pull, weight, cell)
     matches = Matches(sums, cell, log_width, log_share, np.zeros(len(log_width)))
-    return matches._replace(
-        log_excess=np.array([_log_excess(matches, w) for w in np.exp(log_width)])
-    )
+    probed = zip(np.exp(log_width), np.exp(log_share), strict=True)
+    return matches._replace(log_excess=np.array([_log_excess(matches, *each) for each in probed]))
 
 
 def _information_shares(bins: Bins, noise: StellarNoise, widths: Floats) -> Floats:
@@ -78,14 +78,23 @@ def _information_shares(bins: Bins, noise: StellarNoise, widths: Floats) -> Floa
     return np.where(weight > 0, information / np.maximum(weight, 1e-300), 1.0)
 
 
-def _log_excess(matches: Matches, width: float) -> float:
-    step = max(width, len(matches.sums) * matches.cell / 4000)
+def _log_excess(matches: Matches, width: float, share: float) -> float:
+    """The scatter of the matches is believed as far as the background's spectrum is in doubt."""
+    step = max(width / 2, len(matches.sums) * matches.cell / _MOST_SAMPLES)
     pull, information = sample_matches(matches, width, step, 0.0)
     seen = information > 0.1 * information.mean()
-    scatter = robust_scatter(pull[seen] / np.sqrt(information[seen])) or 1.0
-    log_error = 2.3 / math.sqrt(np.clip(seen.sum(), 1, 1000))  # Of a variance from a median.
-    log_excess = 2 * math.log(scatter)
-    return log_excess if log_excess > _EXCESS_SIGMAS * log_error else 0.0
+    score = pull[seen] / np.sqrt(information[seen])
+    scatter = robust_scatter(score)
+    if not scatter:
+        return 0.0
+    quiet = score[abs(score) < _CLIP * scatter]
+    log_excess = math.log(quiet @ quiet / len(quiet) / _CLIPPED_VARIANCE)
+    error = math.sqrt(2 / max(len(quiet) * min(1.5 * step / width, 1.0), 1.0))
+    doubt = DIP_CALIBRATION.spectrum_doubt * max(1 - share, 0.0)
+    believed = doubt**2 / (doubt**2 + error**2)
+    if log_excess > _EXCESS_SIGMAS * math.hypot(error, doubt):
+        return log_excess
+    return believed * log_excess + DIP_CALIBRATION.doubt_cost * doubt
 
 
 @kernel

@@ -1,10 +1,11 @@
 """Dips and background fitted together, with the second eclipse of a binary where there is one."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Bools, Floats
 from misspec.periods.transits.binning import Bins
 from misspec.periods.transits.box_scan import same_period, weigh_box
 from misspec.periods.transits.dip_odds import TrialSpace
@@ -18,15 +19,15 @@ from misspec.periods.transits.events import (
     weigh_events,
 )
 from misspec.periods.transits.stellar_noise import StellarNoise, fit_noise
-from misspec.periods.transits.transit_fit import ODD_EVEN, TransitFit, box_of, fit_transits
+from misspec.periods.transits.transit_fit import DEPTH, EPOCH, LOG_DURATION, ODD_EVEN, TransitFit, box_of, fit_transits
 from misspec.periods.transits.transit_shape import DipTrain
 from misspec.periods.transits.tuning import DIP_BUDGET, DIP_CALIBRATION
 
-_MOST_ROUNDS = 5
+_MOST_ROUNDS = 6
 _SETTLED = 100.0  # Chi-square by which the dips may change without changing the background.
 _PHASES_A_WIDTH = 3
 _FEWEST_TO_DOUBLE = 3
-_DEEP, _MARGIN = 9.0, 1.4  # In variances of a bin, and in durations.
+_DEEP, _MARGIN = 3.0, 1.4  # In errors of a bin, and in durations.
 _SHARED = 0.1  # The squared correlation above which two rows of dips describe the same events.
 
 
@@ -78,32 +79,55 @@ def fit_with_background(
     space: TrialSpace, noise: StellarNoise, train: DipTrain
 ) -> tuple[Eclipses, StellarNoise]:
     """Fit the background to what the dips leave, and the dips under it, until both settle."""
-    bins, trains, searched = space.bins, [train], False
-    rough = True
+    bins, trains, rough, paired = space.bins, [train], True, False
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         before = _dips_in(bins, trains)
-        # What a rough fit leaves of deep dips is no part of the background.
-        deep = [each for each in trains if rough and each.depth**2 > _DEEP * np.median(noise.white)]
-        wide = [each._replace(duration=_MARGIN * each.duration) for each in deep]
-        noise = fit_noise(bins, bins.value - before, _dips_in(bins, wide) > 0 if deep else None)
-        rough = False
+        spared = _spared(bins, noise, trains) if rough else None
+        noise = fit_noise(bins, bins.value - before, spared)
         fits = _fit_each(space, noise, trains)
-        trains = [fit.train for fit in fits]
-        after = _dips_in(bins, trains)
-        residual = bins.value - after
+        if len(fits) == 2 and not _is_secondary(*fits):
+            fits.pop()
+        trains, rough = [fit.train for fit in fits], False
+        residual = bins.value - _dips_in(bins, trains)
         matches = match_boxes(bins, noise, noise.pull(residual), space.widest)
-        if len(fits) == 1 and not searched and rounds_left:
-            pair = _odd_and_even(space, fits[0]) or _with_secondary(
-                space, noise, matches, residual, trains[0]
-            )
-            if pair:
-                trains, searched, rough = pair, True, True
-                continue
-        if len(fits) == 2 and fits[1].snr < DIP_CALIBRATION.secondary_snr:
-            fits, trains = fits[:1], trains[:1]
-        if not deep and np.sum(noise.whiten(after - before) ** 2) < _SETTLED:
+        if not rounds_left:
+            break
+        if len(fits) == 2 and _are_alike(space, *fits):
+            trains = [trains[0]._replace(period=trains[0].period / 2)]
+        elif not paired and (
+            pair := _odd_and_even(space, fits[0])
+            or _with_secondary(space, noise, matches, residual, trains[0])
+        ):
+            trains, paired, rough = pair, True, True
+        elif spared is None and np.sum(noise.whiten(bins.value - residual - before) ** 2) < _SETTLED:
             break
     return weigh_fit(space, noise, matches, *fits), noise
+
+
+def _spared(bins: Bins, noise: StellarNoise, trains: list[DipTrain]) -> Bools | None:
+    """What a rough fit leaves of strong dips is no part of the background."""
+    least = 0.0 if noise.is_comb else _DEEP * math.sqrt(np.median(noise.white))
+    wide = [
+        each._replace(duration=_MARGIN * each.duration) for each in trains if each.depth > least
+    ]
+    return _dips_in(bins, wide) > 0 if wide else None
+
+
+def _is_secondary(primary: TransitFit, other: TransitFit) -> bool:
+    first, second = primary.train, other.train
+    apart = abs((second.epoch - first.epoch + first.period / 2) % first.period - first.period / 2)
+    clear = apart > (first.duration + second.duration) / 2
+    return clear and other.snr > DIP_CALIBRATION.secondary_snr
+
+
+def _are_alike(space: TrialSpace, one: TransitFit, other: TransitFit) -> bool:
+    """Whether two eclipses are the same dip, half a period apart."""
+    first, second = one.train, other.train
+    late = (second.epoch - first.epoch) % first.period - first.period / 2
+    differences = [first.depth - second.depth, late, math.log(first.duration / second.duration)]
+    errors = np.hypot(one.error, other.error)[[DEPTH, EPOCH, LOG_DURATION]]
+    alike = (np.abs(differences) < DIP_CALIBRATION.odd_even_sigmas * errors).all()
+    return bool(alike) and first.period / 2 >= space.shortest
 
 
 def _dips_in(bins: Bins, trains: list[DipTrain] | tuple[DipTrain, ...]) -> Floats:

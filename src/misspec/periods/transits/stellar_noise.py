@@ -17,6 +17,7 @@ _LEAST_WHITE = 1e-4  # Of the curve's scatter, so that a curve without noise has
 _BREAK_STEPS = 12  # An instrument may come back from a longer gap at another level.
 _FORGETS = 1e4  # Baselines, after which even the slowest drift has.
 _MOST_ASIDE = 0.5
+_COMB_LINES = 4
 _STRONG_COLOUR, _SLOW_STEPS = 0.3, 100
 _STANDS_OUT = 2.0  # Errors by which a run that was set aside must, margins and all.
 
@@ -83,6 +84,11 @@ class StellarNoise:
         return -float(np.log(precision[precision > 0]).mean()) - self.colour_gain
 
     @property
+    def is_comb(self) -> bool:
+        """Whether the spectrum has lines enough to be the harmonics of dips."""
+        return self.lines >= _COMB_LINES
+
+    @property
     def lines(self) -> int:
         return 0 if self.colour is None else self.colour.lines
 
@@ -108,8 +114,9 @@ def fit_noise(bins: Bins, residual: Floats, spared: Bools | None = None) -> Stel
         noise = noise.coloured(bins, residual)
         if noise.lines and noise.colour_gain > _STRONG_COLOUR:
             # A filter that chases fast pulsations stumbles at every gap. Leave them to the colour.
-            slow = _fit_drift(bins, time, residual, white, aside, slow=True)
-            noise = min(noise, slow.coloured(bins, residual), key=lambda each: each.deviance)
+            slow = _fit_drift(bins, time, residual, white, spared, slow=True).coloured(bins, residual)
+            if slow.deviance < noise.deviance:
+                noise, aside = slow, spared
     pull = noise.pull(residual)
     before, aside = aside, _with_outbursts(aside, pull, noise.white)
     factor = local_variance(pull * np.sqrt(noise.white) * ~aside)
@@ -161,7 +168,10 @@ def _bring_back(noise: StellarNoise, residual: Floats, aside: Bools, spared: Boo
     scatter = robust_scatter(pull * np.sqrt(noise.white) * ~aside) or 1.0
     score = np.add.reduceat(pull[rows], firsts) / scatter
     score /= np.sqrt(np.add.reduceat(1 / noise.white[rows], firsts))
-    bright = score < 0
+    # Within its margins a run's pull may sum to either sign, so its own values decide.
+    beside = np.interp(rows, np.flatnonzero(~aside), residual[~aside])
+    skew = np.add.reduceat((residual[rows] - beside) ** 3, firsts)
+    bright = np.where(lengths > 1, skew, score) < 0
     free = (abs(score) > _STANDS_OUT) & ~np.logical_or.reduceat(spared[rows], firsts)
     white, strays = noise.white.copy(), rows[firsts[free & ~bright & (lengths == 1)]]
     white[rows[np.repeat(free & bright, lengths)]] = np.inf

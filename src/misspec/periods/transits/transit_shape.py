@@ -15,7 +15,7 @@ class DipTrain(NamedTuple):
     """Equal dips, one a period. `duration` is from first to last contact.
 
     The body's edge takes `ingress` of the half duration to cross the limb: 1 is a grazing eclipse.
-    The star is dimmer at the contacts than in the middle of the chord by the share `darkening`.
+    The star is dimmer at the limb than in the middle of the chord by the share `darkening`.
     """
 
     period: float
@@ -40,7 +40,10 @@ def _profile(offset: float, ingress: float, darkening: float) -> float:
     crossed = min(inside / ingress, 1.0)
     # Within 1.5% of the share of a disc that has crossed a straight edge.
     covered = crossed * (0.25 + crossed * (2.25 - 1.5 * crossed))
-    return covered * (1 - darkening * (1 - np.sqrt(1 - offset * offset)))
+    # The middle of the part that has crossed, as a share of the way to the limb.
+    out = min(abs(offset), (1 - ingress + abs(offset)) / 2) / (1 - ingress / 2)
+    # The power-2 law of limb darkening keeps its form along any chord.
+    return covered * (1 - darkening * (1 - np.sqrt(np.sqrt(1 - out * out))))
 
 
 @kernel

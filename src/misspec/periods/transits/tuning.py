@@ -23,9 +23,9 @@ class DipPriors(NamedTuple):
     lone_events: float = 0.2
     lone_event_size: float = 10.0
     # The logit of the share of a dip that is ingress or egress, and the darkening of the limb.
-    ingress_logit: float = -1.5
+    ingress_logit: float = -1.7
     ingress_logit_sd: float = 1.0
-    darkening: float = 0.5
+    darkening: float = 0.65
     darkening_sd: float = 0.2
 
 
@@ -72,9 +72,13 @@ class DipBudget(NamedTuple):
 
 class DipCalibration(NamedTuple):
     # Noise reaches odds of B about this many times in B.
-    alarm_rate: float = 0.01
+    alarm_rate: float = 0.004
     # A dip's timing error is about this times its duration over its signal-to-noise ratio.
     timing: float = 0.35
+    # The deviation of the log of the background's fitted power, where it outweighs white noise.
+    # The power is raised by a share of that, which makes false alarms as rare as in white noise.
+    spectrum_doubt: float = 0.4
+    doubt_cost: float = 0.4
     unseen_odds: float = 0.5  # Of dips too weak for any candidate to be theirs.
     # Odds above which the background is fitted again, with the dips taken out.
     refit_log_odds: float = 2.0
