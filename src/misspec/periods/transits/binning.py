@@ -1,6 +1,7 @@
 """A series in bins no finer than a dip needs, and what its sampling allows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Bins:
     resolution: float  # The narrowest dip worth trying.
     slot: Ints | None  # Places on an even grid, where the bins fill most of one.
 
-    @property
+    @cached_property
     def baseline(self) -> float:
         return float(self.time[-1] - self.time[0])
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.periods.transits.dip_odds import TrialSpace, solar_width
 from misspec.periods.transits.events import (
     Box,
@@ -17,9 +17,11 @@ from misspec.periods.transits.events import (
 )
 from misspec.periods.transits.fast_folding import fold_periods
 from misspec.periods.transits.tuning import DIP_BUDGET, DIP_PRIORS, ScanEffort
+from misspec.runtime.kernels import kernel
 from misspec.runtime.threads import map_threads
 
 _WORTH_THREADS = 1e8  # Additions.
+_PEAKS_A_PROPOSAL = 10
 _FRACTIONS = (2, 3)
 _FINEST_STEP = 0.5  # Of the resolution.
 
@@ -103,17 +105,11 @@ def propose_boxes(
         return *weigh_box(matches, space, box, lone_events), *box
 
     odds = space.log_odds(peaks.log_ratio, peaks.period, peaks.width)
-    order = np.argsort(-odds)[: 10 * most]
-    tried: list[Box] = []
-    weighed = []
-    for peak in order.tolist():
-        box = Box(peaks.period.item(peak), peaks.epoch.item(peak), peaks.width.item(peak))
-        hopeless = odds[peak] < odds[order[0]] - DIP_BUDGET.polished_within
-        if len(tried) >= (min(DIP_BUDGET.fewest_polished, most) if hopeless else most):
-            break
-        if not any(_alike(box, other, space.bins.baseline) for other in tried):
-            tried.append(box)
-            weighed.append(polished(box))
+    order = np.argsort(-odds)[: _PEAKS_A_PROPOSAL * most]
+    order = order[_distinct(peaks.period[order], peaks.width[order], space.bins.baseline, most)]
+    hopeful = int(np.sum(odds[order] > odds[order[0]] - DIP_BUDGET.polished_within))
+    boxes = np.array(peaks[1:])[:, order[: max(hopeful, DIP_BUDGET.fewest_polished)]]
+    weighed = [polished(Box(*box)) for box in boxes.T.tolist()]
     # The scan keeps one peak in many, and may have passed over the period of deep dips.
     best = Box(*max(weighed)[-3:])
     for parts in _FRACTIONS:
@@ -133,10 +129,22 @@ def weigh_box(matches: Matches, space: TrialSpace, box: Box, lone: int) -> Weigh
     return weigh_events(pull, information, lone, space.stretches(box.width))
 
 
-def _alike(one: Box, other: Box, baseline: float) -> bool:
-    return 0.5 < one.width / other.width < 2 and same_period(one, other, baseline)
+@kernel
+def _distinct(period: Floats, width: Floats, baseline: float, most: int) -> Ints:
+    """The first `most` boxes that differ from all earlier ones in period or in width."""
+    kept, count = np.empty(most, np.int64), 0
+    for k in range(len(period)):
+        box, is_new = Box(period[k], 0.0, width[k]), count < most
+        for j in kept[: count * is_new]:
+            alike = 0.5 < width[k] / width[j] < 2
+            is_new &= not (alike and same_period(box, Box(period[j], 0.0, width[j]), baseline))
+        if is_new:
+            kept[count] = k
+            count += 1
+    return kept[:count]
 
 
+@kernel
 def same_period(one: Box, other: Box, baseline: float) -> bool:
     """Whether two rows of dips drift apart by less than their width over the data."""
     return abs(one.period / other.period - 1) * baseline < one.width + other.width

@@ -15,8 +15,8 @@ from misspec.periods.transits.tuning import DIP_BUDGET
 from misspec.runtime.kernels import kernel
 
 _PADDING = 0.04  # Keeps the two ends of the series apart.
-_FILLED = 1.0  # A step that gains less chi-square ends the filling of gaps.
-_MOST_ROUNDS, _WORTH_A_ROUND = 5, 0.03  # The gain is in the mean log of the power.
+_FILLED = 5e-4  # A step that gains less chi-square a point ends the filling of gaps.
+_MOST_ROUNDS, _WORTH_A_ROUND = 5, 0.06  # The gain is in the mean log of the power.
 _LEAST_POWER = 1e-9  # Of the mean.
 _NEIGHBOURS, _DEEPEST_HOLE = 4, 0.1
 _CONTINUUM_CELLS = 64
@@ -25,45 +25,47 @@ _LINE, _CLIPPED_LINE = 4.0, 15.0  # Powers over the continuum.
 
 @dataclass(frozen=True)
 class Colour:
-    """`power` at each frequency of an even grid of `size` slots, and the grid's best `fill`."""
+    """`power` at each frequency of an even grid. Single precision halves the transforms' cost."""
 
     slot: Ints
-    size: int
     power: Floats
     fill: Floats  # What the gaps most likely held; 0 elsewhere.
 
-    def whiten(self, rows: Floats, filled: bool = False) -> Floats:
+    def whiten(self, rows: Floats) -> Floats:
         """Rows whose plain products are the products through the inverse covariance."""
-        grid = np.zeros((*rows.shape[:-1], self.size))
-        grid[..., self.slot] = rows
-        return (fft.rfft(grid + self.fill if filled else grid) * self._root).view(np.float64)
+        grid = np.zeros((len(rows), len(self.fill)), np.float32)
+        for row, values in zip(grid, rows, strict=True):
+            row[self.slot] = values
+        spectra = fft.rfft(grid)
+        spectra *= self._root
+        return spectra.view(np.float32)
 
     def solve(self, series: Floats, keep_lines: bool = False) -> Floats:
         """The inverse covariance times the series, which all but removes lines unless kept."""
-        grid = self.fill.copy()
-        grid[self.slot] += series
-        gain = self._clipping if keep_lines else 1 / self.power
-        return fft.irfft(fft.rfft(grid) * gain, self.size)[self.slot]
+        gain = self._clipping if keep_lines else self._gain
+        return _filter(_filled(self.fill, self.slot, series), gain)[self.slot]
 
     def refilled(self, series: Floats, observed: Floats) -> "Colour":
         """With the fill that makes the series likeliest, by conjugate gradients."""
-        missing = np.ones(self.size)
+        missing = np.ones_like(self.fill)
         missing[self.slot] = observed == 0
-        fill, gain = self.fill * missing, 1 / self.power
-        grid = fill.copy()
-        grid[self.slot] += series
-        slope = -missing * fft.irfft(fft.rfft(grid) * gain, self.size)
+        fill = self.fill * missing
+        slope = -missing * _filter(_filled(fill, self.slot, series), self._gain)
         direction, size = slope, slope @ slope
         for _ in range(DIP_BUDGET.fill_steps if size else 0):
-            curved = missing * fft.irfft(fft.rfft(direction) * gain, self.size)
+            curved = missing * _filter(direction, self._gain)
             length = size / (direction @ curved)
             fill += length * direction
-            if length * size < _FILLED:
+            if length * size < _FILLED * len(series):
                 break
             slope = slope - length * curved
             size, previous = slope @ slope, size
             direction = slope + size / previous * direction
-        return Colour(self.slot, self.size, self.power, fill)
+        return Colour(self.slot, self.power, fill)
+
+    @cached_property
+    def _gain(self) -> Floats:
+        return (1 / self.power).astype(np.float32)
 
     @cached_property
     def lines(self) -> int:
@@ -74,7 +76,7 @@ class Colour:
     def _root(self) -> Floats:
         copies = np.full(len(self.power), 2.0)
         copies[0] = copies[-1] = 1.0
-        return np.sqrt(copies / (self.size * self.power))
+        return np.sqrt(copies / (len(self.fill) * self.power)).astype(np.float32)
 
     @cached_property
     def _continuum(self) -> Floats:
@@ -91,21 +93,36 @@ class Colour:
         return np.where(excess > _LINE, clipped, 1 / self.power)
 
 
-def fit_colour(slot: Ints, series: Floats, observed: Floats) -> Colour:
-    """Gaps smear lines, so the spectrum and what fills the gaps are found in turns."""
+def fit_colour(slot: Ints, series: Floats, observed: Floats) -> Colour | None:
+    """None for white noise. Gaps smear lines, so the spectrum and the fill are found in turns."""
     size = 2 * fft.next_fast_len(int((1 + _PADDING) * slot[-1]) // 2 + 1, real=True)
-    fill, level = np.zeros(size), 0.0
+    fill: Floats = np.zeros(size, np.float32)
+    colour, level = None, 0.0
     for _ in range(_MOST_ROUNDS):
-        grid = fill.copy()
-        grid[slot] += series
-        periodogram = abs(fft.rfft(grid)) ** 2 / np.count_nonzero(observed)
+        amplitude = abs(fft.rfft(_filled(fill, slot, series))).astype(np.float64)
+        periodogram = amplitude**2 / np.count_nonzero(observed)
         periodogram += _LEAST_POWER * (periodogram.mean() or 1.0)
         power = step_spectrum(_without_holes(periodogram), DIP_BUDGET.step_penalty)
-        colour = Colour(slot, size, power, fill).refilled(series, observed)
+        if not np.ptp(power):
+            break
+        colour = Colour(slot, power, fill).refilled(series, observed)
         fill, level, previous = colour.fill, np.log(power).mean(), level
         if previous - level < _WORTH_A_ROUND:
             break
     return colour
+
+
+def _filled(fill: Floats, slot: Ints, series: Floats) -> Floats:
+    grid = np.zeros_like(fill)
+    grid[slot] = series
+    grid += fill
+    return grid
+
+
+def _filter(grid: Floats, gain: Floats) -> Floats:
+    spectrum = fft.rfft(grid)
+    spectrum *= gain
+    return fft.irfft(spectrum, len(grid))
 
 
 @kernel

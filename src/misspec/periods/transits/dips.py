@@ -17,8 +17,13 @@ from misspec.periods.transits.box_scan import (
     scan_boxes,
 )
 from misspec.periods.transits.dip_odds import TrialSpace, dip_false_alarm
-from misspec.periods.transits.events import match_boxes
-from misspec.periods.transits.joint_fit import Eclipses, fit_with_background, weigh_fit
+from misspec.periods.transits.events import Box, Matches, match_boxes
+from misspec.periods.transits.joint_fit import (
+    Eclipses,
+    fit_with_background,
+    is_pulsation,
+    weigh_fit,
+)
 from misspec.periods.transits.stellar_noise import StellarNoise, fit_noise
 from misspec.periods.transits.transit_fit import (
     DEPTH,
@@ -34,7 +39,7 @@ from misspec.periods.transits.transit_shape import DipTrain
 from misspec.periods.transits.tuning import DIP_BUDGET, DIP_CALIBRATION, DIP_PRIORS
 
 FEWEST_BINS = 12
-_CLOSE_RIVAL = 3.0  # Log odds behind the best within which a closer fit may change the order.
+_SEEN = 0.02  # Of the best observed dip's information.
 
 
 @dataclass(frozen=True)
@@ -127,50 +132,89 @@ def find_dips(
 def _search(
     space: TrialSpace, noise: StellarNoise, threads: int
 ) -> tuple[list[Eclipses], StellarNoise, BoxPeaks]:
+    """The candidates, likeliest first, and the background that goes with the first."""
     bins = space.bins
     matches = match_boxes(bins, noise, noise.pull(bins.value), space.widest)
     peaks = scan_boxes(matches, space, plan_rungs(space, DIP_BUDGET.efforts), threads)
     proposals = propose_boxes(matches, space, peaks, noise.lone_events, DIP_BUDGET.most_polished)
+    fits = []
+    for box, depth in _leaders(proposals, bins.baseline):
+        fit = fit_transits(space, noise, bins.value, train_from(box, depth), 0)
+        fits.append(weigh_fit(space, noise, matches, fit))
+    fits = sorted((each for each in fits if each.primary.snr > 0), key=lambda each: -each.log_odds)
 
-    def fitted(proposal: Proposal, steps: int) -> Eclipses:
-        fit = fit_transits(
-            space, noise, bins.value, train_from(proposal.box, proposal.depth), steps
-        )
-        return weigh_fit(space, noise, matches, fit)
-
-    # Of several planets the strong one comes first, although one with more dips may be surer.
-    sure = [each.snr for each in proposals if each.log_odds > DIP_CALIBRATION.sure_log_odds]
-    weak = max(sure, default=0.0) / 2
-    proposals = [each for each in proposals if each.snr >= weak]
-    distinct: list[Proposal] = []
-    for each in proposals:
-        if not any(same_period(each.box, other.box, bins.baseline) for other in distinct):
-            distinct.append(each)
-    lead = proposals[0].log_odds - _CLOSE_RIVAL
-    fits = [fitted(each, 2 * (each.log_odds > lead)) for each in distinct[: DIP_BUDGET.candidates]]
-    fits.sort(key=lambda each: -each.log_odds)
-    starts = [fits[0]] if fits[0].log_odds > DIP_CALIBRATION.refit_log_odds else []
-
-    # The harmonics of strong and frequent dips pass for a pulsator's lines, and are filtered out.
+    joint = []
+    if fits and fits[0].log_odds > DIP_CALIBRATION.refit_log_odds:
+        joint.append(fit_with_background(space, noise, fits[0].primary))
     if noise.is_comb:
-        with_lines = match_boxes(bins, noise, noise.pull(bins.value, True), space.widest, matches)
-        rungs = plan_rungs(space, (DIP_BUDGET.comb_effort,))
-        combs = scan_boxes(with_lines, space, rungs, threads)
-        comb = propose_boxes(with_lines, space, combs, noise.lone_events, 4)[0]
-        known = starts and same_period(comb.box, box_of(starts[0].primary.train), bins.baseline)
-        if comb.log_odds > max(proposals[0].log_odds, 0.0) and not known:
-            absorbed = fitted(comb, 3)
-            if absorbed.primary.snr > DIP_CALIBRATION.absorbed_snr:
-                starts.append(absorbed)
+        known = [each.primary.train for each, _ in joint]
+        joint += _absorbed_dips(space, noise, matches, known, threads)
+    joint = [
+        (each, under)
+        for each, under in joint
+        if each.primary.snr > 0 and not (under.lines and is_pulsation(bins, under, each))
+    ]
+    if joint:
+        best, noise = max(joint, key=lambda pair: pair[0].log_odds)
+        rivals = [each for each in fits if best.is_rival(each, bins)]
+        fits = [
+            best,
+            *(each._replace(log_odds=min(each.log_odds, best.log_odds)) for each in rivals),
+        ]
+    return (_as_observed(space, fits) if fits else []), noise, peaks
 
-    if starts:
-        joint = [fit_with_background(space, noise, start.primary.train) for start in starts]
-        best, best_noise = max(joint, key=lambda each: each[0].log_odds)
-        if starts[0] is fits[0] or best.log_odds > DIP_CALIBRATION.absorbed_log_odds:
-            others = [each for each in fits if best.is_rival(each, bins)]
-            others = [each._replace(log_odds=min(each.log_odds, best.log_odds)) for each in others]
-            fits, noise = [best, *others], best_noise
-    return [each for each in fits if each.primary.snr > 0], noise, peaks
+
+def _leaders(proposals: list[Proposal], baseline: float) -> list[tuple[Box, float]]:
+    """Of several planets the strong one comes first, although one with more dips may be surer."""
+    sure = [each.snr for each in proposals if each.log_odds > DIP_CALIBRATION.sure_log_odds]
+    leaders: list[tuple[Box, float]] = []
+    for each in proposals:
+        strong = each.snr >= max(sure, default=0.0) / 2
+        if strong and not any(same_period(each.box, box, baseline) for box, _ in leaders):
+            leaders.append((each.box, each.depth))
+        if len(leaders) == DIP_BUDGET.candidates:
+            break
+    return leaders
+
+
+def _absorbed_dips(
+    space: TrialSpace, noise: StellarNoise, matches: Matches, known: list[DipTrain], threads: int
+) -> list[tuple[Eclipses, StellarNoise]]:
+    """The harmonics of strong and frequent dips pass for a pulsator's lines, and are filtered out.
+
+    So a coarse scan is made with the lines left in, and its best peak is fitted if it is new.
+    """
+    bins, pull = space.bins, noise.pull(space.bins.value, keep_lines=True)
+    matches = match_boxes(bins, noise, pull, space.widest, matches)
+    peaks = scan_boxes(matches, space, plan_rungs(space, (DIP_BUDGET.comb_effort,)), threads)
+    best = propose_boxes(matches, space, peaks, noise.lone_events, DIP_BUDGET.fewest_polished)[0]
+    if best.log_odds < 0 or any(
+        same_period(best.box, box_of(each), bins.baseline) for each in known
+    ):
+        return []
+    start = fit_transits(space, noise, bins.value, train_from(best.box, best.depth), 0)
+    if start.snr < DIP_CALIBRATION.absorbed_snr:
+        return []
+    found, under = fit_with_background(space, noise, start)
+    return [(found, under)] if found.log_odds > DIP_CALIBRATION.absorbed_log_odds else []
+
+
+def _as_observed(space: TrialSpace, fits: list[Eclipses]) -> list[Eclipses]:
+    """Put first the spacing of the dips that were seen, if gaps hide all of those between.
+
+    Whichever period is true, that one predicts no dip that does not happen.
+    """
+    first, fit = fits[0], fits[0].primary
+    seen = fit.cycle[fit.information > _SEEN * fit.information.max()]
+    spacing, train = int(np.gcd.reduce(seen - seen[0])), fit.train
+    if spacing < 2 or first.secondary or spacing * train.period > space.longest:
+        return fits
+    epoch = train.epoch + train.period * int(seen[np.argmin(abs(seen))])
+    train, error = train._replace(period=spacing * train.period, epoch=epoch), fit.error.copy()
+    error[EPOCH] = math.hypot(error[EPOCH], error[PERIOD] * abs(seen).min())
+    error[PERIOD] *= spacing
+    longer = first._replace(primary=fit._replace(train=train, error=error))
+    return [longer, first, *(each for each in fits[1:] if longer.is_rival(each, space.bins))]
 
 
 def _candidate(
@@ -194,7 +238,7 @@ def _candidate(
         odd_even=2 * fit.odd_even * scale,
         odd_even_err=2 * error[ODD_EVEN] * scale,
         snr=fit.snr,
-        n_dips=int(np.count_nonzero(fit.information)),
+        n_dips=len(fit.cycle),
         log_odds=found.log_odds,
         probability=probability,
         false_alarm=dip_false_alarm(found.log_odds),

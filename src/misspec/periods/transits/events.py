@@ -73,7 +73,7 @@ def _information_shares(bins: Bins, noise: StellarNoise, widths: Floats) -> Floa
     """Measured on rows of boxes with random signs, whose cross terms cancel."""
     signs = np.random.default_rng(0).choice([-1.0, 1.0], 1021)
     probes = _probes(bins.time, widths, bins.resolution, signs)
-    information = (noise.whiten(probes) ** 2).sum(axis=1)
+    information = noise.information(probes)
     weight = abs(probes) @ (1 / noise.white)
     return np.where(weight > 0, information / np.maximum(weight, 1e-300), 1.0)
 

@@ -19,13 +19,23 @@ from misspec.periods.transits.events import (
     weigh_events,
 )
 from misspec.periods.transits.stellar_noise import StellarNoise, fit_noise
-from misspec.periods.transits.transit_fit import DEPTH, EPOCH, LOG_DURATION, ODD_EVEN, TransitFit, box_of, fit_transits
+from misspec.periods.transits.transit_fit import (
+    DEPTH,
+    EPOCH,
+    LOG_DURATION,
+    ODD_EVEN,
+    TransitFit,
+    box_of,
+    fit_transits,
+)
 from misspec.periods.transits.transit_shape import DipTrain
 from misspec.periods.transits.tuning import DIP_BUDGET, DIP_CALIBRATION
 
 _MOST_ROUNDS = 6
 _SETTLED = 100.0  # Chi-square by which the dips may change without changing the background.
 _PHASES_A_WIDTH = 3
+_SLIGHT = 0.03  # Dips that add no more than this share to the noise leave its fit as it is.
+_PHASES, _BEYOND_TWO = 4096, 0.1  # The least share of the match in all but two harmonics.
 _FEWEST_TO_DOUBLE = 3
 _DEEP, _MARGIN = 3.0, 1.4  # In errors of a bin, and in durations.
 _SHARED = 0.1  # The squared correlation above which two rows of dips describe the same events.
@@ -76,14 +86,16 @@ def weigh_fit(
 
 
 def fit_with_background(
-    space: TrialSpace, noise: StellarNoise, train: DipTrain
+    space: TrialSpace, noise: StellarNoise, start: TransitFit
 ) -> tuple[Eclipses, StellarNoise]:
     """Fit the background to what the dips leave, and the dips under it, until both settle."""
-    bins, trains, rough, paired = space.bins, [train], True, False
+    bins, trains, rough, paired = space.bins, [start.train], True, False
+    slight = start.snr**2 < _SLIGHT * space.stretches(start.train.duration) and not noise.is_comb
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         before = _dips_in(bins, trains)
         spared = _spared(bins, noise, trains) if rough else None
-        noise = fit_noise(bins, bins.value - before, spared)
+        if spared is not None or paired or not slight:
+            noise = fit_noise(bins, bins.value - before, spared)
         fits = _fit_each(space, noise, trains)
         if len(fits) == 2 and not _is_secondary(*fits):
             fits.pop()
@@ -99,9 +111,27 @@ def fit_with_background(
             or _with_secondary(space, noise, matches, residual, trains[0])
         ):
             trains, paired, rough = pair, True, True
-        elif spared is None and np.sum(noise.whiten(bins.value - residual - before) ** 2) < _SETTLED:
+        elif (
+            spared is None
+            and noise.information((bins.value - residual - before)[None])[0] < _SETTLED
+        ):
             break
     return weigh_fit(space, noise, matches, *fits), noise
+
+
+def is_pulsation(bins: Bins, noise: StellarNoise, found: Eclipses) -> bool:
+    """Whether the dips match no more than a line or two of the spectrum.
+
+    Their other harmonics then become lines of the background, where nothing refutes them.
+    """
+    train, pull = found.primary.train, noise.pull(bins.value)
+    phases = np.arange(_PHASES) / _PHASES
+    shape = train.at(train.epoch + train.period * phases, bins.exposure)
+    amplitudes = 2 * np.fft.rfft(shape).real / _PHASES
+    phase = np.rint((bins.time - train.epoch) / train.period * _PHASES).astype(np.int64) % _PHASES
+    matches = amplitudes * np.fft.rfft(np.bincount(phase, pull, _PHASES)).real
+    rest = np.sort(matches[1:])[:-2].sum()
+    return bool(rest < _BEYOND_TWO * matches[1:].sum())
 
 
 def _spared(bins: Bins, noise: StellarNoise, trains: list[DipTrain]) -> Bools | None:

@@ -1,6 +1,7 @@
 """Everything in a curve but its dips: white noise, drift, spots, pulsations, flares and strays."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,13 @@ from misspec.noise.processes import transitions
 from misspec.periods.transits.binning import Bins
 from misspec.periods.transits.colour import Colour, fit_colour
 from misspec.periods.transits.drift_law import choose_law
-from misspec.periods.transits.outbursts import block_medians, deep_dips, local_variance, outbursts, robust_scatter
+from misspec.periods.transits.outbursts import (
+    block_medians,
+    deep_dips,
+    local_variance,
+    outbursts,
+    robust_scatter,
+)
 from misspec.periods.transits.tuning import DIP_BUDGET
 
 _LEAST_WHITE = 1e-4  # Of the curve's scatter, so that a curve without noise has a covariance.
@@ -44,23 +51,31 @@ class StellarNoise:
             colour = colour.refilled(whitener.whiten(residual - self.level), whitener.precision)
         return replace(self, whitener=whitener, colour=colour)
 
-    def whiten(self, rows: Floats) -> Floats:
-        """Rows whose plain products are the products through the inverse of C."""
-        innovations = self.whitener.whiten(rows)
+    def gram(self, rows: Floats) -> Floats:
+        """The products of templates through the inverse of C."""
+        whitened = self._whiten(rows)
+        return (whitened @ whitened.T).astype(np.float64)
+
+    def information(self, rows: Floats) -> Floats:
+        """The diagonal of that."""
+        return np.array([row @ row for row in self._whiten(rows)], np.float64)
+
+    def _whiten(self, rows: Floats) -> Floats:
+        innovations = self.whitener.innovations(rows)
+        innovations *= self._root
         return innovations if self.colour is None else self.colour.whiten(innovations)
 
-    def whiten_data(self, residual: Floats) -> Floats:
-        """As `whiten`, for the values less a model, which go on unseen through the gaps."""
-        innovations = self.whitener.whiten(residual - self.level)
-        return innovations if self.colour is None else self.colour.whiten(innovations, filled=True)
+    @cached_property
+    def _root(self) -> Floats:
+        return np.sqrt(self.whitener.precision)
 
     def pull(self, residual: Floats, keep_lines: bool = False) -> Floats:
         """The inverse of C times the values less a model. A template times this is its match."""
         whitener = self.whitener
-        rows = whitener.whiten(residual - self.level)
+        rows = whitener.innovations(residual - self.level) * self._root
         if self.colour is not None:
             rows = self.colour.solve(rows, keep_lines)
-        rows *= np.sqrt(whitener.precision)
+        rows = rows * self._root
         innovate_transposed(whitener.table, whitener.law, whitener.gains, rows[None])
         return rows
 
@@ -114,7 +129,9 @@ def fit_noise(bins: Bins, residual: Floats, spared: Bools | None = None) -> Stel
         noise = noise.coloured(bins, residual)
         if noise.lines and noise.colour_gain > _STRONG_COLOUR:
             # A filter that chases fast pulsations stumbles at every gap. Leave them to the colour.
-            slow = _fit_drift(bins, time, residual, white, spared, slow=True).coloured(bins, residual)
+            slow = _fit_drift(bins, time, residual, white, spared, slow=True).coloured(
+                bins, residual
+            )
             if slow.deviance < noise.deviance:
                 noise, aside = slow, spared
     pull = noise.pull(residual)

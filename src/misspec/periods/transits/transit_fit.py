@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
+from misspec.periods.transits.binning import Bins
 from misspec.periods.transits.dip_odds import BOX_SHARE, TrialSpace
 from misspec.periods.transits.events import Box
 from misspec.periods.transits.stellar_noise import StellarNoise
@@ -14,7 +15,8 @@ from misspec.periods.transits.tuning import DIP_PRIORS
 
 # The rows of `dip_columns`, and one more: half the depth of odd dips less that of even ones.
 DEPTH, EPOCH, PERIOD, LOG_DURATION, INGRESS, DARKENING, ODD_EVEN = range(7)
-_CONVERGED = 0.3  # Of chi-square, or this share of a thousandth of the dips' own.
+_CONVERGED, _CONVERGED_SHARE = 0.5, 3e-5  # In chi-square, and of all that the dips gain.
+_SHAPE_ERROR = 0.015  # In the log duration, against exact limb-darkened transits.
 _HALVINGS = 3
 _EDGE_WANDER = 3.0  # In durations, times the squared signal-to-noise ratio.
 _LARGEST_LOGIT = 4.5
@@ -27,6 +29,7 @@ class TransitFit(NamedTuple):
     odd_even: float
     snr: float
     # For each dip: pull over information is its own depth.
+    cycle: Ints
     pull: Floats
     information: Floats
 
@@ -41,70 +44,105 @@ def box_of(train: DipTrain) -> Box:
     return Box(train.period, train.epoch, BOX_SHARE * train.duration)
 
 
+class _Linearised(NamedTuple):
+    """A row of dips at its best depth, with the derivatives of the fit there."""
+
+    train: DipTrain
+    columns: Floats  # Derivatives of the dips by each parameter.
+    cycle: Ints
+    information: float  # About the depth, were the rest known.
+    curvature: Floats
+    slope: Floats
+    gain: float  # In chi-square, less what the prior charges.
+
+
 def fit_transits(
     space: TrialSpace, noise: StellarNoise, value: Floats, train: DipTrain, steps: int
 ) -> TransitFit:
-    """Up to `steps` of Gauss and Newton. The depth, being linear, is exact after each."""
-    bins, data = space.bins, noise.whiten_data(value)
-    middle = (bins.time[0] + bins.time[-1]) / 2
-    train = train._replace(
-        epoch=train.epoch + round((middle - train.epoch) / train.period) * train.period
-    )
-    for steps_left in reversed(range(steps + 1)):
-        columns = dip_columns(train, bins.time, bins.exposure, ODD_EVEN + 1)
-        cycle = np.rint((bins.time - train.epoch) / train.period).astype(np.int64)
-        columns[ODD_EVEN] = columns[DEPTH] * (2 * (cycle & 1) - 1)
-        whitened = noise.whiten(columns)
-        gram, match = whitened @ whitened.T, whitened @ data
-        depth = match[DEPTH] / (gram[DEPTH, DEPTH] or 1.0)
-        train = train._replace(depth=depth)
-        scale = np.full(len(gram), depth)
-        scale[DEPTH] = scale[ODD_EVEN] = 1.0
-        offset, precision = _prior(train, gram[DEPTH, DEPTH])
-        curvature = gram * np.outer(scale, scale) + np.diag(precision)
-        slope = (match - depth * gram[DEPTH]) * scale - precision * offset
-        step = _inverse(curvature[:ODD_EVEN, :ODD_EVEN]) @ slope[:ODD_EVEN]
-        gain = depth * match[DEPTH]
-        if not steps_left or depth <= 0 or step @ slope[:ODD_EVEN] < _CONVERGED * (1 + gain / 1e4):
-            break
-        better = _descend(space, noise, data, train, step, gain - precision @ offset**2)
+    """Up to `steps` of Gauss and Newton. With none, only the depth and its worth are exact."""
+    bins, pull = space.bins, noise.pull(value)
+    cycles = round(((bins.time[0] + bins.time[-1]) / 2 - train.epoch) / train.period)
+    train = train._replace(epoch=train.epoch + cycles * train.period)
+    here = _linearise(bins, noise, pull, train, exact=steps > 0)
+    for _ in range(steps):
+        better = _descend(space, noise, pull, here)
         if better is None:
             break
-        train = better
+        here = _linearise(bins, noise, pull, better, exact=True)
+    dips = here.train.depth * here.columns[DEPTH]
+    return _with_errors(here, noise.pull(value - dips), noise.whitener.white)
 
-    # The other errors are those of equal dips, since all that were seen may be of one parity.
-    covariance = _inverse(curvature)
-    covariance[:ODD_EVEN] = 0.0
-    covariance[:ODD_EVEN, :ODD_EVEN] = _inverse(curvature[:ODD_EVEN, :ODD_EVEN])
-    odd_even = float(covariance[ODD_EVEN] @ slope)
-    pull = noise.pull(value - depth * columns[DEPTH])
+
+def _linearise(
+    bins: Bins, noise: StellarNoise, pull: Floats, train: DipTrain, exact: bool
+) -> _Linearised:
+    columns = dip_columns(train, bins.time, bins.exposure, ODD_EVEN + 1)
+    cycle = np.rint((bins.time - train.epoch) / train.period).astype(np.int64)
     rows = np.flatnonzero(columns[DEPTH])
-    firsts = np.flatnonzero(np.diff(cycle[rows], prepend=cycle[0] - 1))
-    if not len(rows):
-        return TransitFit(train, np.full(len(gram), np.inf), 0.0, 0.0, np.zeros(1), np.zeros(1))
-    scores = np.add.reduceat(columns[:, rows] * pull[rows], firsts, axis=1) * scale[:, None]
-    weight = np.add.reduceat(columns[DEPTH, rows] ** 2 / noise.whitener.white[rows], firsts)
-    information = weight * (gram[DEPTH, DEPTH] / (weight.sum() or 1.0))
-    each_pull = scores[DEPTH] + depth * information
+    columns[ODD_EVEN, rows] = columns[DEPTH, rows] * _parity(cycle[rows])
+    inside = columns[:, rows]
+    if exact:
+        gram = noise.gram(columns)
+    else:
+        gram = (inside / noise.whitener.white[rows]) @ inside.T
+        gram *= noise.information(columns[:1])[0] / (gram[DEPTH, DEPTH] or 1.0)
+    match, information = inside @ pull[rows], float(gram[DEPTH, DEPTH])
+    depth = float(match[DEPTH]) / (information or 1.0)
+    train = train._replace(depth=depth)
+    scale = np.full(len(gram), depth)
+    scale[DEPTH] = scale[ODD_EVEN] = 1.0
+    columns[:, rows] = inside * scale[:, None]
+    offset, precision = _prior(train, information)
+    return _Linearised(
+        train,
+        columns,
+        cycle,
+        information,
+        curvature=gram * np.outer(scale, scale) + np.diag(precision),
+        slope=(match - depth * gram[DEPTH]) * scale - precision * offset,
+        gain=depth * match[DEPTH] - precision @ offset**2,
+    )
+
+
+def _with_errors(fit: _Linearised, left: Floats, white: Floats) -> TransitFit:
+    """`left` is the pull of what the dips leave."""
+    train, rows = fit.train, np.flatnonzero(fit.columns[DEPTH])
+    if not fit.information:
+        return TransitFit(
+            train, np.full(len(fit.slope), np.inf), 0.0, 0.0, rows, left[rows], left[rows]
+        )
+    # The other errors are those of equal dips, since all that were seen may be of one parity.
+    covariance = _inverse(fit.curvature)
+    covariance[:ODD_EVEN] = 0.0
+    covariance[:ODD_EVEN, :ODD_EVEN] = _inverse(fit.curvature[:ODD_EVEN, :ODD_EVEN])
+    firsts = np.flatnonzero(np.diff(fit.cycle[rows], prepend=fit.cycle[0] - 1))
+    cycle = fit.cycle[rows[firsts]]
+    scores = np.add.reduceat(fit.columns[:, rows] * left[rows], firsts, axis=1)
+    weight = np.add.reduceat(fit.columns[DEPTH, rows] ** 2 / white[rows], firsts)
+    information = weight * (fit.information / weight.sum())
+    pull = scores[DEPTH] + train.depth * information
+
     # Dips that differ in depth or timing by more than the noise explains widen the errors.
-    sign = 2 * (cycle[rows[firsts]] & 1) - 1
     sandwich = ((covariance @ scores) ** 2).sum(axis=1)
-    for parity in (sign < 0, sign > 0):
-        if parity.any():
-            share = information[parity] / (information[parity].sum() or 1.0)
-            scores[DEPTH, parity] -= share * scores[DEPTH, parity].sum()
-    scores[ODD_EVEN] = sign * scores[DEPTH]
+    odd = cycle & 1
+    excess = np.bincount(odd, scores[DEPTH]) / (np.bincount(odd, information) + 1e-300)
+    scores[DEPTH] -= excess[odd] * information
+    scores[ODD_EVEN] = _parity(cycle) * scores[DEPTH]
     sandwich[ODD_EVEN] = np.sum((covariance[ODD_EVEN] @ scores) ** 2)
-    sandwich *= len(firsts) / max(len(firsts) - 2, 1)
-    snr = depth * math.sqrt(gram[DEPTH, DEPTH])
-    variance = np.maximum(np.diag(covariance), sandwich)
+    variance = np.maximum(np.diag(covariance), sandwich * len(cycle) / max(len(cycle) - 2, 1))
+
+    snr = train.depth * math.sqrt(fit.information)
     # Noise near a sharp edge moves it further than the likelihood's curvature says.
     wander = (_EDGE_WANDER / max(snr**2, 1.0)) ** 2
     variance[EPOCH] += wander * train.duration**2
-    variance[PERIOD] += wander * train.duration**2 / max(cycle[rows].var(), 0.25)
-    variance[LOG_DURATION] += 4 * wander
-    error = np.sqrt(variance)
-    return TransitFit(train, error, odd_even, snr, each_pull, information)
+    variance[PERIOD] += wander * train.duration**2 / max(cycle.var(), 0.25)
+    variance[LOG_DURATION] += 4 * wander + _SHAPE_ERROR**2
+    odd_even = float(covariance[ODD_EVEN] @ fit.slope)
+    return TransitFit(train, np.sqrt(variance), odd_even, snr, cycle, pull, information)
+
+
+def _parity(cycle: Ints) -> Ints:
+    return 2 * (cycle & 1) - 1
 
 
 def _prior(train: DipTrain, information: float) -> tuple[Floats, Floats]:
@@ -122,10 +160,13 @@ def _prior(train: DipTrain, information: float) -> tuple[Floats, Floats]:
 
 
 def _descend(
-    space: TrialSpace, noise: StellarNoise, data: Floats, train: DipTrain, step: Floats, gain: float
+    space: TrialSpace, noise: StellarNoise, pull: Floats, here: _Linearised
 ) -> DipTrain | None:
-    """The first of ever shorter steps that explains more than `gain`."""
-    bins = space.bins
+    """The first of ever shorter steps that gains, unless even the whole would gain little."""
+    bins, train, slope = space.bins, here.train, here.slope[:ODD_EVEN]
+    step = _inverse(here.curvature[:ODD_EVEN, :ODD_EVEN]) @ slope
+    if train.depth <= 0 or step @ slope < _CONVERGED + _CONVERGED_SHARE * here.gain:
+        return None
     step = step / max(abs(step[EPOCH] / train.duration) * 4, abs(step[LOG_DURATION]) * 2, 1.0)
     for _ in range(_HALVINGS):
         period = min(max(train.period + step[PERIOD], space.shortest), space.longest)
@@ -139,10 +180,10 @@ def _descend(
             1 / (1 + math.exp(-logit)),
             min(max(train.darkening + step[DARKENING], 0.0), 1.0),
         )
-        template = noise.whiten(trial.at(bins.time, bins.exposure))
+        template = trial.at(bins.time, bins.exposure)
         offset, precision = _prior(trial, 1.0)
-        explained = max(float(template @ data), 0.0) ** 2 / (template @ template or 1.0)
-        if explained - precision @ offset**2 > gain:
+        information = noise.information(template[None])[0] or 1.0
+        if max(float(template @ pull), 0.0) ** 2 / information - precision @ offset**2 > here.gain:
             return trial
         step = step / 3
     return None
