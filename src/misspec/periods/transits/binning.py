@@ -18,7 +18,7 @@ _POINTS_A_DIP, _USUAL_DIP = 3, 0.125
 
 
 @dataclass(frozen=True)
-class Bins:
+class BinnedSeries:
     """Weighted means of neighbouring points. Times count from the first point's."""
 
     time: Floats
@@ -45,7 +45,9 @@ def could_show_dips(time: Floats) -> bool:
     return bool(close >= max(_MOST * len(gaps), DIP_BUDGET.fewest_points - 1))
 
 
-def bin_series(time: Floats, value: Floats, variance: Floats, shortest_period: float) -> Bins:
+def bin_series(
+    time: Floats, value: Floats, variance: Floats, shortest_period: float
+) -> BinnedSeries:
     time = time - time[0]
     gaps = np.diff(time)
     gaps = gaps[gaps > 0]
@@ -67,7 +69,7 @@ def bin_series(time: Floats, value: Floats, variance: Floats, shortest_period: f
     steady, exact = (np.mean(abs(gaps / step - 1) < share) > _MOST for share in (_STEADY, _EXACT))
     exposed = steady and step < 2 * DIP_BUDGET.longest_exposure
     resolution = step if exposed or exact else min(step, DIP_BUDGET.longest_exposure)
-    return Bins(
+    return BinnedSeries(
         middle,
         mean,
         1 / total,

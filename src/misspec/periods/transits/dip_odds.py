@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.periods.transits.binning import Bins
+from misspec.periods.transits.binning import BinnedSeries
 from misspec.periods.transits.tuning import DIP_CALIBRATION, DIP_PRIORS
 
 BOX_SHARE = 0.85  # The width of the box that best matches a transit, over its duration.
@@ -23,7 +23,7 @@ class TrialSpace(NamedTuple):
 
     shortest: float
     longest: float
-    bins: Bins
+    bins: BinnedSeries
     time_spread: float
 
     @property

@@ -196,7 +196,7 @@ def _absorbed_dips(
     if start.snr < DIP_CALIBRATION.absorbed_snr:
         return []
     found, under = fit_with_background(space, noise, start)
-    return [(found, under)] if found.log_odds > DIP_CALIBRATION.absorbed_log_odds else []
+    return [(found, under)] if found.primary.snr > DIP_CALIBRATION.comb_snr else []
 
 
 def _as_observed(space: TrialSpace, fits: list[Eclipses]) -> list[Eclipses]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.periods.transits.binning import Bins
+from misspec.periods.transits.binning import BinnedSeries
 from misspec.periods.transits.outbursts import robust_scatter
 from misspec.periods.transits.stellar_noise import StellarNoise
 from misspec.periods.transits.tuning import DIP_BUDGET, DIP_CALIBRATION, DIP_PRIORS
@@ -50,7 +50,11 @@ class Weighed(NamedTuple):
 
 
 def match_boxes(
-    bins: Bins, noise: StellarNoise, pull: Floats, widest: float, like: Matches | None = None
+    bins: BinnedSeries,
+    noise: StellarNoise,
+    pull: Floats,
+    widest: float,
+    like: Matches | None = None,
 ) -> Matches:
     """`like` holds earlier matches under the same noise, whose shares need not be found again."""
     weight, cell = 1 / noise.white, bins.resolution / 2
@@ -69,7 +73,7 @@ def match_boxes(
     return matches._replace(log_excess=np.array([_log_excess(matches, *each) for each in probed]))
 
 
-def _information_shares(bins: Bins, noise: StellarNoise, widths: Floats) -> Floats:
+def _information_shares(bins: BinnedSeries, noise: StellarNoise, widths: Floats) -> Floats:
     """Measured on rows of boxes with random signs, whose cross terms cancel."""
     signs = np.random.default_rng(0).choice([-1.0, 1.0], 1021)
     probes = _probes(bins.time, widths, bins.resolution, signs)

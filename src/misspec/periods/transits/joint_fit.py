@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Bools, Floats
-from misspec.periods.transits.binning import Bins
+from misspec.periods.transits.binning import BinnedSeries
 from misspec.periods.transits.box_scan import same_period, weigh_box
 from misspec.periods.transits.dip_odds import TrialSpace
 from misspec.periods.transits.events import (
@@ -50,10 +50,10 @@ class Eclipses(NamedTuple):
     def trains(self) -> tuple[DipTrain, ...]:
         return tuple(fit.train for fit in (self.primary, self.secondary) if fit is not None)
 
-    def at(self, bins: Bins) -> Floats:
+    def at(self, bins: BinnedSeries) -> Floats:
         return _dips_in(bins, self.trains)
 
-    def is_rival(self, other: "Eclipses", bins: Bins) -> bool:
+    def is_rival(self, other: "Eclipses", bins: BinnedSeries) -> bool:
         """Whether the other would be the period if this were not.
 
         It is no rival if it is the same, takes both eclipses for one, or is a second planet.
@@ -75,12 +75,16 @@ def weigh_fit(
     primary: TransitFit,
     secondary: TransitFit | None = None,
 ) -> Eclipses:
-    box, ratio = box_of(primary.train), 0.0
+    box = box_of(primary.train)
     stretches, trust = space.stretches(box.width), factors_at(matches, box.width)[0]
-    for fit in (primary, secondary):
-        if fit is not None:
-            pull, information = trust * fit.pull, trust * fit.information
-            ratio += weigh_events(pull, information, noise.lone_events, stretches).log_ratio
+
+    def log_ratio(fit: TransitFit) -> float:
+        pull, information = trust * fit.pull, trust * fit.information
+        return weigh_events(pull, information, noise.lone_events, stretches).log_ratio
+
+    ratio = log_ratio(primary)
+    if secondary is not None:  # Only what it has beyond the least that would have been accepted.
+        ratio += max(log_ratio(secondary) - DIP_CALIBRATION.secondary_snr**2 / 2, 0.0)
     log_odds = space.log_odds(np.array(ratio), np.array(box.period), np.array(box.width))
     return Eclipses(float(log_odds), primary, secondary)
 
@@ -119,7 +123,7 @@ def fit_with_background(
     return weigh_fit(space, noise, matches, *fits), noise
 
 
-def is_pulsation(bins: Bins, noise: StellarNoise, found: Eclipses) -> bool:
+def is_pulsation(bins: BinnedSeries, noise: StellarNoise, found: Eclipses) -> bool:
     """Whether the dips match no more than a line or two of the spectrum.
 
     Their other harmonics then become lines of the background, where nothing refutes them.
@@ -134,7 +138,7 @@ def is_pulsation(bins: Bins, noise: StellarNoise, found: Eclipses) -> bool:
     return bool(rest < _BEYOND_TWO * matches[1:].sum())
 
 
-def _spared(bins: Bins, noise: StellarNoise, trains: list[DipTrain]) -> Bools | None:
+def _spared(bins: BinnedSeries, noise: StellarNoise, trains: list[DipTrain]) -> Bools | None:
     """What a rough fit leaves of strong dips is no part of the background."""
     least = 0.0 if noise.is_comb else _DEEP * math.sqrt(np.median(noise.white))
     wide = [
@@ -160,7 +164,7 @@ def _are_alike(space: TrialSpace, one: TransitFit, other: TransitFit) -> bool:
     return bool(alike) and first.period / 2 >= space.shortest
 
 
-def _dips_in(bins: Bins, trains: list[DipTrain] | tuple[DipTrain, ...]) -> Floats:
+def _dips_in(bins: BinnedSeries, trains: list[DipTrain] | tuple[DipTrain, ...]) -> Floats:
     return np.sum([train.at(bins.time, bins.exposure) for train in trains], axis=0)
 
 

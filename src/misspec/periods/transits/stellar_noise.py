@@ -8,7 +8,7 @@ import numpy as np
 from misspec.arrays import Bools, Floats
 from misspec.noise.kalman import Whitener, innovate_transposed
 from misspec.noise.processes import transitions
-from misspec.periods.transits.binning import Bins
+from misspec.periods.transits.binning import BinnedSeries
 from misspec.periods.transits.colour import Colour, fit_colour
 from misspec.periods.transits.drift_law import choose_law
 from misspec.periods.transits.outbursts import (
@@ -40,7 +40,7 @@ class StellarNoise:
     white: Floats  # Each bin's variance, were it no stray; infinite in a flare.
     lone_events: int = 0
 
-    def coloured(self, bins: Bins, residual: Floats) -> "StellarNoise":
+    def coloured(self, bins: BinnedSeries, residual: Floats) -> "StellarNoise":
         assert bins.slot is not None
         innovations = self.whitener.whiten(residual - self.level)
         return replace(self, colour=fit_colour(bins.slot, innovations, self.whitener.precision))
@@ -79,7 +79,7 @@ class StellarNoise:
         innovate_transposed(whitener.table, whitener.law, whitener.gains, rows[None])
         return rows
 
-    def background(self, bins: Bins, residual: Floats) -> Floats:
+    def background(self, bins: BinnedSeries, residual: Floats) -> Floats:
         """The values less a model, without their white noise. It passes over flares and strays."""
         kept = self.whitener.white == self.white
         kept &= np.isfinite(self.white)
@@ -108,7 +108,7 @@ class StellarNoise:
         return 0 if self.colour is None else self.colour.lines
 
 
-def fit_noise(bins: Bins, residual: Floats, spared: Bools | None = None) -> StellarNoise:
+def fit_noise(bins: BinnedSeries, residual: Floats, spared: Bools | None = None) -> StellarNoise:
     """Fit the quiet points, in rounds that each set aside what stands out of the last fit.
 
     The `spared` points are left out from the start, and come back whatever they hold.
@@ -151,7 +151,7 @@ def _with_outbursts(aside: Bools, pull: Floats, white: Floats) -> Bools:
     return aside if marked.mean() > _MOST_ASIDE or (marked == aside).all() else marked
 
 
-def _restarting_time(bins: Bins) -> Floats:
+def _restarting_time(bins: BinnedSeries) -> Floats:
     """Times in which every break of an even series is so long that nothing is remembered."""
     if bins.slot is None:
         return bins.time
@@ -160,7 +160,12 @@ def _restarting_time(bins: Bins) -> Floats:
 
 
 def _fit_drift(
-    bins: Bins, time: Floats, residual: Floats, white: Floats, aside: Bools, slow: bool = False
+    bins: BinnedSeries,
+    time: Floats,
+    residual: Floats,
+    white: Floats,
+    aside: Bools,
+    slow: bool = False,
 ) -> StellarNoise:
     quiet = ~aside
     level = float(np.median(residual[quiet]))
@@ -201,7 +206,7 @@ def _bring_back(noise: StellarNoise, residual: Floats, aside: Bools, spared: Boo
     return replace(whole.with_variance(variance, residual), white=white, lone_events=events)
 
 
-def _white_scatter(bins: Bins, value: Floats) -> float:
+def _white_scatter(bins: BinnedSeries, value: Floats) -> float:
     """From second differences, which a drift hardly enters."""
     variance = bins.variance[2:] + 4 * bins.variance[1:-1] + bins.variance[:-2]
     scatter = robust_scatter(np.diff(value, 2) / np.sqrt(variance))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.periods.transits.binning import Bins
+from misspec.periods.transits.binning import BinnedSeries
 from misspec.periods.transits.dip_odds import BOX_SHARE, TrialSpace
 from misspec.periods.transits.events import Box
 from misspec.periods.transits.stellar_noise import StellarNoise
@@ -74,7 +74,7 @@ def fit_transits(
 
 
 def _linearise(
-    bins: Bins, noise: StellarNoise, pull: Floats, train: DipTrain, exact: bool
+    bins: BinnedSeries, noise: StellarNoise, pull: Floats, train: DipTrain, exact: bool
 ) -> _Linearised:
     columns = dip_columns(train, bins.time, bins.exposure, ODD_EVEN + 1)
     cycle = np.rint((bins.time - train.epoch) / train.period).astype(np.int64)

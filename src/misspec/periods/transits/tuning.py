@@ -85,7 +85,7 @@ class DipCalibration(NamedTuple):
     sure_log_odds: float = 5.0
     # Dips that the background has absorbed show no more than this until it is.
     absorbed_snr: float = 3.5
-    absorbed_log_odds: float = 20.0  # What they must then reach, being strong if real.
+    comb_snr: float = 12.0  # What they then show at least, if they really made its lines.
     odd_even_sigmas: float = 4.0
     secondary_snr: float = 5.5
 
