@@ -113,6 +113,19 @@ def test_a_weak_line_at_the_start_is_not_given_up_for_noise():
     assert_allclose(fits["m"][local.status == "ok"], local["m"][local.status == "ok"])
 
 
+@pytest.mark.parametrize("height", [1, 3, 8])
+def test_a_start_may_pick_one_peak_among_several(height):
+    def peak(x, a, m, s, c):
+        return a * np.exp(-(((x - m) / s) ** 2)) + c
+
+    x = np.linspace(0, 100, 500)
+    y = peak(x, height, 30, 1.5, 0) + peak(x, 10, 70, 1, 1)
+    y += 0.05 * np.random.default_rng(0).normal(size=500)
+    for centre in (30, 70):
+        assert misspec.curve_fit(peak, x, y, [2, centre, 1, 1])[0][1] == pytest.approx(centre, 1e-2)
+    assert misspec.curve_fit(peak, x, y, [2, 5, 1, 1])[0][0] > 5
+
+
 def masked_step(x, edge, low, high):
     y = np.full(len(x), high)
     y[x < edge] = low
@@ -129,7 +142,7 @@ def test_a_step_has_the_best_edge_and_an_error(model, start):
     assert fit.status == "ok"
     assert_allclose([fit.rss, fit["edge"]], [sums[best], x[best] + 0.05])
     lower, upper = fit.conf_int()[0]
-    assert lower < 6.33 < upper
+    assert 5.5 < lower < 6.33 < upper < 7.2
 
 
 def test_the_interval_of_an_edge_covers():

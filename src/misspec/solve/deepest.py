@@ -30,6 +30,7 @@ _DOUBTFUL_EXCESS, _DOUBTFUL_FEATURE, _DOUBTFUL_SHARE = 2.5, 6.0, 0.1
 # A sound fit from the user's start yields only to one that is better by this many variances. Noise
 # somewhere else, fitted as a peak or a wave, seldom gains as much.
 _DECISIVE_GAIN = 20.0
+_FOCUS = 4  # A power of the leverage, by which a baseline's many rows count for little.
 _MOST_DOUBTED = 20  # Parameters of a black box, whose search takes calls by their square.
 
 
@@ -189,7 +190,20 @@ def _retry(
     margin = np.where(sound, _DECISIVE_GAIN / some.count, _LOWER_RSS)
     sounder = (new.status < old.status) & (new.rss <= old.rss * (1 + _SAME_RSS))
     better = (new.rss * (1 + margin) < old.rss) | sounder
+    if len(doubted := np.flatnonzero(better & sound)):
+        better[doubted] = ~_one_of_several(some.take(doubted), old.take(doubted), new.take(doubted))
     solution.put(which[better], new.take(better))
+
+
+def _one_of_several(problems: Problems, chosen: Solution, deeper: Solution) -> Bools:
+    """Whether the start picked one feature, such as a peak, and the deeper fit just has another.
+
+    That fit then leaves more than noise too, and is worse on the rows that decide the first.
+    """
+    local = linearize(problems, chosen.params)
+    misses = np.array([local.residuals, problems.residuals(deeper.params)])
+    own, other = np.vecdot(misses**2, local.leverage**_FOCUS)
+    return in_doubt(problems, deeper) & (other > 2 * own)
 
 
 def _refuse_underflow(problems: Problems, solution: Solution) -> None:
