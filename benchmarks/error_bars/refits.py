@@ -18,7 +18,8 @@ def intervals(example, x, y, rng):
     def refit(rows):
         start = np.nan_to_num(centre).repeat(len(rows), axis=0)
         data = (values[:, rows].reshape(len(start), -1) for values in (x, y))
-        again = misspec.fit_many(example.model, *data, start=start, restarts=0)
+        options = {"start": start, "restarts": 0, "covariance": "independent"}
+        again = misspec.fit_many(example.model, *data, **options)
         return (each.reshape(size, len(rows), -1) for each in (again.params, again.stderr))
 
     yield np.moveaxis(fits.conf_int(), -1, 0)

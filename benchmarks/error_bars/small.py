@@ -1,10 +1,12 @@
-"""Right models on few points: coverage (%), and the share (%) of negative limits of a constant."""
+"""Few points: coverage (%), and the share (%) of negative limits of a constant."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.error_bars.measures import DECAY, DOSE, ENZYME, span
+from benchmarks.error_bars.examples import EXAMPLES
+from benchmarks.error_bars.measures import DECAY, DOSE, ENZYME, Curve, span
+from misspec.studies import best_approximation
 
 # The curve, its positive constant, how its inputs are spaced, and the numbers of points.
 CASES = {
@@ -36,3 +38,15 @@ def rows(replicates):
                 span(inside(fits.predict(at), curve(at))),
                 f"{negative:.1f}",
             )
+    yield from wrong_exponential(rng, 5 * replicates)
+
+
+def wrong_exponential(rng, replicates):
+    """On random inputs. This is the hardest case known, so it gets more replicates."""
+    example = EXAMPLES["exponential"]
+    target = best_approximation(example.wrong, example.model, example.design("random", 10))
+    curve = Curve(example.model, dict(zip("ab", target.params, strict=True)), example.limits, 0)
+    for points in (10, 30):
+        ends = curve.fit(*example.draw(example.wrong, (replicates, points), rng)).conf_int()
+        negative = f"{100 * np.mean(ends[:, 1, 0] < 0):.1f}"
+        yield "A wrong exponential", points, span(curve.covered(ends)), "", "", negative

@@ -171,3 +171,10 @@ def test_a_study_makes_each_noise_and_recovers_it_from_one_fit(x, noise, options
     )
     guessed = misspec.study(one, **settings).table["variance"]
     assert np.sqrt(guessed / known.table["variance"]).tolist() == pytest.approx([1] * 3, rel=0.35)
+
+
+def test_each_labelled_curve_has_its_own_sequence():
+    rows = np.random.default_rng(9).permutation(300)
+    table = {"x": np.tile(X[::2], 3)[rows], "run": np.repeat(["p", "q", "r"], 100)[rows]}
+    y = autoregression(0.7, (200, 3, 100)).reshape(200, -1)[:, rows]
+    assert coverage(misspec.fit_many("a[run] + b*x", table, y), 0) > 0.9

@@ -103,7 +103,8 @@ def test_parameters_that_stand_in_for_each_other_have_no_limits(model):
 
 
 def test_a_width_does_not_jump_to_its_mirror_image():
-    fit = misspec.fit("a*exp(-((x - 5)/s)^2)", X, np.exp(-((X - 5) ** 2)) + 0.6 * NOISE)
+    y = np.exp(-((X - 5) ** 2)) + 0.6 * NOISE
+    fit = misspec.fit("a*exp(-((x - 5)/s)^2)", X, y, covariance="independent")
     assert fit.conf_int(0.99)[1, 0] > 0
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.covariance.estimator import ByContrast, Fitted, Recipe, sandwich
+from misspec.solve.problems import blocks
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,15 @@ class WeighedLaws:
     @classmethod
     def of(cls, grams: Floats, log_dets: Floats, dof: Ints, prior: Floats) -> "WeighedLaws":
         """By restricted likelihood, from the products (m, k, p + 1, p + 1) of the whitened
-        Jacobian and residuals, and each law's log determinant."""
-        size, grams = grams.shape[-1], np.nan_to_num(grams, posinf=0, neginf=0)
+        Jacobian and residuals (their lower triangles), and each law's log determinant."""
+        left = np.nan_to_num(np.moveaxis(grams, (2, 3), (0, 1)).copy(), copy=False)
         # A column that is empty or repeated takes no part in the regression.
-        diagonal = np.einsum("...ii->...i", grams)
-        diagonal += 1e-10 * diagonal + np.where(np.arange(size) < size - 1, 1e-12, 1e-300)
-        pivots = np.einsum("...ii->...i", np.linalg.cholesky(grams)) ** 2
+        floors = 1e-10 * np.einsum("ii...->i...", left) + 1e-300
+        floors[:-1] += 1e-12
+        for j, floor in enumerate(floors):  # Gaussian elimination, for all laws at once.
+            left[j, j] = np.maximum(left[j, j], floor)
+            left[j + 1 :, j + 1 :] -= left[j + 1 :, None, j] * (left[j + 1 :, j] / left[j, j])
+        pivots = np.einsum("ii...->...i", left)
         dof, rss = np.maximum(dof, 1), pivots[..., -1]
         deviance = log_dets + np.log(pivots[..., :-1]).sum(-1) + dof[:, None] * np.log(rss)
         deviance -= 2 * np.log(prior)
@@ -39,20 +43,20 @@ class NoiseMixture(ByContrast):
     """The posterior mean of the sandwiches, with a t distribution as wide as their mixture."""
 
     def __init__(self, fitted: Fitted, laws: WeighedLaws, meats: Floats, recipe: Recipe) -> None:
-        self._matrices, self._odds = sandwich(fitted.bread[:, None], meats), laws.odds
-        super().__init__(np.einsum("mk,mkij->mij", laws.odds, self._matrices), laws.dof, recipe)
+        meat = np.einsum("mk,mkij->mij", laws.odds, meats)
+        super().__init__(sandwich(fitted.bread, meat), laws.dof, recipe)
+        self._bread, self._meats, self._odds = fitted.bread, meats, laws.odds
 
     def reference(self, contrasts: Floats) -> tuple[Floats, Floats]:
         from scipy.special import digamma
 
-        mean, logs, squares = np.zeros((3, *contrasts.shape[:2]))
-        for odds, matrix in zip(
-            self._odds.T[..., None], self._matrices.swapaxes(0, 1), strict=True
-        ):
-            variance = np.maximum(np.vecdot(contrasts @ matrix, contrasts), 1e-300)
-            mean += odds * variance
-            logs += odds * np.log(variance)
-            squares += odds * np.log(variance) ** 2
+        mean, logs, squares = np.empty((3, *contrasts.shape[:2]))
+        odds = self._odds[:, None]
+        for part in blocks(contrasts.shape[1], self._meats[..., 0].size):
+            pulls = (contrasts[:, part] @ self._bread)[:, None]
+            variances = np.maximum(np.vecdot(pulls @ self._meats, pulls), 1e-300)
+            moments = odds @ np.array([variances, np.log(variances), np.log(variances) ** 2])
+            mean[:, part], logs[:, part], squares[:, part] = moments[:, :, 0]
         # Student's t is the mixture whose log variance has a mean and a spread like these.
         own = self._dof[:, None]
         dof = 1 + 1 / (np.maximum(squares - logs**2, 0) / 2 + 1 / np.maximum(own - 1, 1e-9))

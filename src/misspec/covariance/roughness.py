@@ -15,6 +15,7 @@ _STRETCH, _CUBIC = 20, 4  # A cubic through 20 rows takes away the lowest fifth 
 _MOST_EVIDENCE = 2.5  # Of one stretch, since steep misfit is confined to a few.
 _SECONDED = 1.5  # The normal deviate of all stretches but the most correlated.
 _SMOOTH_SHARE = 0.8  # In the next two polynomials. A random walk has about 0.45 there.
+_LEAST_NOISY = 0.6
 _ROUNDING = 1e-7  # What a cubic leaves of exact data, as a share of the residuals, at most.
 
 
@@ -75,4 +76,6 @@ def _roughness(time: Floats, residuals: Floats, roots: Floats, count: Ints) -> F
     used = noisy.reshape(size, -1).sum(-1)
     # Any one stretch could hold a corner of the misfit, so the others must speak up too.
     others = (scores.sum(-1) - scores.max(-1)) / np.sqrt(np.maximum(used - 1, 1))
-    return np.where(others > _SECONDED, scores.sum(-1) / np.sqrt(used), 0.0)
+    # Where many stretches are smooth, the rest hold misfit that is only nearer to the noise.
+    noise = (others > _SECONDED) & (used > _LEAST_NOISY * stretches.ravel())
+    return np.where(noise, scores.sum(-1) / np.sqrt(used), 0.0)

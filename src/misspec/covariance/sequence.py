@@ -6,7 +6,9 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints, Subset
 from misspec.covariance.estimator import Fitted
+from misspec.models.inputs import Inputs
 from misspec.runtime.kernels import kernel
+from misspec.weights.sharing import distinct_rows
 
 LEAST_ROWS = 20  # Fewer rows cannot tell a memory from misfit.
 HANDICAP = 1.2  # Normal deviates: the order of the rows is a guess, so it needs more evidence.
@@ -69,15 +71,15 @@ def likely_sequence(fitted: Fitted) -> RowSequence:
     present, rows = problems.present, np.arange(problems.y.shape[1])
     complete = count.min() == len(rows)
     as_given = rows[None] if complete else np.argsort(~present, kind="stable")
-    columns = problems.inputs.columns
+    columns, curves = _end_to_end(problems.inputs)
     if not complete:
         columns = np.where(present, columns, np.nan)
-    in_order = _monotonic(np.take_along_axis(columns, as_given[None], -1))
+    in_order = _monotonic(columns if complete else np.take_along_axis(columns, as_given[None], -1))
     # Of several inputs, the time is one that the rows follow in many steps.
-    time = np.take_along_axis(columns, in_order.argmax(0)[None, :, None], 0)[0]
+    time = columns[in_order.argmax(0), np.arange(columns.shape[1])]
     order = np.argsort(time, kind="stable")
     time = np.take_along_axis(time, order, -1)
-    timed = (np.diff(time) > 0).sum(-1) + 1 >= LEAST_ROWS
+    timed = (np.diff(time) > 0).sum(-1) + 1 >= LEAST_ROWS * curves
     timed &= (len(columns) == 1) | (in_order.max(0) > 0)
     shape = problems.y.shape
     order, as_given = np.broadcast_to(order, shape), np.broadcast_to(as_given, shape)
@@ -98,6 +100,16 @@ def likely_sequence(fitted: Fitted) -> RowSequence:
         time = np.where(by_input[:, None], time, as_given)
     time = np.broadcast_to(time, shape)
     return RowSequence(order, time, count, by_input, np.maximum(along, given))
+
+
+def _end_to_end(inputs: Inputs) -> tuple[Floats, int]:
+    """The inputs that are numbers, with each label's curve after the last; and how many curves."""
+    numbers = inputs.columns[: len(inputs.names) - len(inputs.labels)]
+    if not inputs.labels or not len(numbers):
+        return inputs.columns, 1
+    curves = distinct_rows(np.nan_to_num(inputs.columns[len(numbers) :]))
+    spans = np.fmax.reduce(numbers, -1) - np.fmin.reduce(numbers, -1)
+    return numbers + 2 * spans[..., None] * curves, curves.max() + 1
 
 
 def _monotonic(values: Floats) -> Ints:

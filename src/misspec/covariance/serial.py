@@ -12,11 +12,19 @@ from misspec.covariance.bins import RowBins, range_sums
 from misspec.covariance.estimator import Covariance, Fitted, Recipe
 from misspec.covariance.mixture import NoiseMixture, WeighedLaws
 from misspec.covariance.sequence import RowSequence
-from misspec.noise.kalman import StateVector, fill_gains, innovate, predict_mean, transition_at
-from misspec.noise.processes import ornstein_uhlenbeck, transitions
+from misspec.noise.kalman import (
+    StateCovariance,
+    StateVector,
+    Transition,
+    kalman_gain,
+    predict_covariance,
+    predict_mean,
+    update_covariance,
+    update_mean,
+)
+from misspec.noise.processes import ornstein_uhlenbeck
 from misspec.runtime.kernels import kernel
 from misspec.solve.linearization import gram
-from misspec.solve.triangular import dot
 from misspec.weights.losses import row_medians
 
 _BINS, _BINS_PER_PARAMETER = 200, 4
@@ -29,6 +37,7 @@ _LONGEST_GAP = (
     20.0  # In typical steps, so that one grid of memories serves bursts and their breaks.
 )
 _SCALE_WINDOW, _LEAST_SCALE_ROWS = 1 / 8, 10  # To each side: a share of the rows, and a number.
+_LOG_EVERY = 64  # Points over which a product of precisions cannot overflow.
 _SPECTRUM_WINDOW = 33  # Frequencies.
 
 
@@ -77,71 +86,84 @@ def _weigh_laws(
     memories = _SHORTEST * _RATIO ** np.arange(
         np.log(longest.max() / _SHORTEST) // np.log(_RATIO) + 1
     )
-    grams = np.zeros((len(sizes), len(memories), len(_SHARES), size + 1, size + 1))
-    log_dets, lagged = np.zeros(grams.shape[:3]), np.zeros((*grams.shape[:2], size, size))
-    table = transitions(ornstein_uhlenbeck, gaps.cumsum(), memories)
-    _filter_laws(table, _SHARES, white, series, loadings, grams, log_dets, lagged)
-
+    # Law k has memory k // shares and share k % shares.
+    shares = np.tile(_SHARES, len(memories))
     prior = ((memories <= longest[:, None])[..., None] * _SHARE_PRIOR).reshape(len(sizes), -1)
+    grams, log_dets = np.zeros((len(sizes), size + 1, size + 1, len(shares))), np.zeros(prior.shape)
+    decays = ornstein_uhlenbeck(gaps[..., None] / memories)[0]
+    _whitened_products(decays, shares, white, series, grams, log_dets)
     laws = WeighedLaws.of(
-        grams.reshape(*prior.shape, size + 1, size + 1),
-        log_dets.reshape(prior.shape),
-        np.count_nonzero(sizes, -1) - size,
-        prior,
+        np.moveaxis(grams, -1, 1), log_dets, np.count_nonzero(sizes, -1) - size, prior
     )
-    alone = gram(loadings, np.where(sizes > 0, white, 0.0))[:, None, None]
-    meats = alone + _SHARES[:, None, None] * (lagged[:, :, None] - alone)
-    return laws, meats.reshape(*prior.shape, size, size) * laws.variance[..., None, None]
+
+    lagged = np.zeros((len(sizes), size, size, len(memories)))
+    _lagged_products(decays, loadings, lagged)
+    lagged = np.moveaxis(lagged + lagged.swapaxes(1, 2), -1, 1).repeat(len(_SHARES), 1)
+    alone = gram(loadings, np.where(sizes > 0, white, 0.0))[:, None]
+    return laws, (alone + shares[:, None, None] * (lagged - alone)) * laws.variance[..., None, None]
 
 
 @kernel
-def _filter_laws(
-    tables: Floats,
-    shares: Floats,
-    white: Floats,
-    series: Floats,
-    loadings: Floats,
-    grams: Floats,
-    log_dets: Floats,
-    lagged: Floats,
+def _whitened_products(
+    decays: Floats, shares: Floats, white: Floats, series: Floats, grams: Floats, log_dets: Floats
 ) -> None:
-    """Under each law: the products of the whitened series, and the log determinant.
-
-    `lagged` is the loadings' products through the process's own correlations.
-    """
-    columns, points = len(series), white.shape[1]
-    gains, precision, noise = np.empty((points, 2)), np.empty(points), np.empty(points)
-    work, means, scaled = np.empty((columns, points)), np.empty((2, columns)), np.empty(points)
+    """The Kalman filter under all laws abreast. Fills the lower triangles of `grams`."""
+    columns, laws = len(series), len(shares)
+    means, innovations = np.empty((columns, laws)), np.empty((columns, laws))
+    decay, unknown, gain = np.empty(laws), np.empty(laws), np.empty(laws)
+    precision, product = np.empty(laws), np.empty(laws)
+    each = laws // decays.shape[2]
     for problem in range(len(white)):
-        table = tables[problem * points : (problem + 1) * points]
-        for law in range(tables.shape[2]):
-            for s in range(len(shares)):
-                for i in range(points):
-                    noise[i] = (1 - shares[s]) * white[problem, i]
-                    for j in range(columns):
-                        work[j, i] = series[j, problem, i]
-                fill_gains(table, law, shares[s], noise, gains, precision)
-                means[:] = 0.0
-                innovate(table, law, gains, 0, points, work, means)
-                for i in range(points):
-                    if precision[i] > 0:
-                        log_dets[problem, law, s] -= np.log(precision[i])
-                for j in range(columns):
-                    for i in range(points):
-                        scaled[i] = work[j, i] * precision[i]
-                    for k in range(j + 1):
-                        product = dot(scaled, work[k])
-                        grams[problem, law, s, j, k] = grams[problem, law, s, k, j] = product
-            for j in range(columns - 1):
-                past = StateVector(0.0, 0.0)
-                for i in range(points):
-                    past = predict_mean(transition_at(table, i, law), past)
-                    scaled[i] = past.level + loadings[j, problem, i] / 2
-                    past = StateVector(past.level + loadings[j, problem, i], past.slope)
-                for k in range(columns - 1):
-                    product = dot(scaled, loadings[k, problem])
-                    lagged[problem, law, j, k] += product
-                    lagged[problem, law, k, j] += product
+        for k in range(laws):
+            unknown[k], product[k] = shares[k], 1.0
+        means[:] = 0.0
+        points = 0
+        while points < white.shape[1] and white[problem, points] < np.inf:
+            points += 1
+        for i in range(points):
+            for memory in range(decays.shape[2]):
+                decay[memory * each : (memory + 1) * each] = decays[problem, i, memory]
+            noise = white[problem, i]
+            for k in range(laws):
+                step = Transition(StateVector(decay[k], 0.0), StateVector(0.0, 0.0))
+                cov = predict_covariance(step, StateCovariance(unknown[k], 0.0, 0.0), shares[k])
+                precision[k] = 1 / (cov.level + (1 - shares[k]) * noise)
+                gains = kalman_gain(cov, precision[k])
+                gain[k], unknown[k] = gains.level, update_covariance(cov, gains, cov).level
+                product[k] *= precision[k]
+            for j in range(columns):
+                value, mean, own = series[j, problem, i], means[j], innovations[j]
+                for k in range(laws):
+                    step = Transition(StateVector(decay[k], 0.0), StateVector(0.0, 0.0))
+                    ahead = predict_mean(step, StateVector(mean[k], 0.0))
+                    own[k] = value - ahead.level
+                    mean[k] = update_mean(ahead, StateVector(gain[k], 0.0), own[k]).level
+                for other in range(j + 1):
+                    sums, theirs = grams[problem, j, other], innovations[other]
+                    for k in range(laws):
+                        sums[k] += own[k] * theirs[k] * precision[k]
+            if i % _LOG_EVERY == _LOG_EVERY - 1 or i == points - 1:
+                for k in range(laws):
+                    log_dets[problem, k] -= np.log(product[k])
+                    product[k] = 1.0
+
+
+@kernel
+def _lagged_products(decays: Floats, loadings: Floats, halves: Floats) -> None:
+    """Half the products of the loadings through the process's correlations, for each memory."""
+    size, memories = len(loadings), decays.shape[2]
+    past = np.empty((size, memories))
+    for problem in range(len(decays)):
+        past[:] = 0.0
+        for i in range(decays.shape[1]):
+            for j in range(size):
+                own = loadings[j, problem, i]
+                for k in range(memories):
+                    past[j, k] = past[j, k] * decays[problem, i, k] + own
+                for other in range(size):
+                    theirs = loadings[other, problem, i]
+                    for k in range(memories):
+                        halves[problem, j, other, k] += (past[j, k] - own / 2) * theirs
 
 
 def _meat_within_bins(loadings: Floats, noise: Floats, count: Ints) -> Floats:

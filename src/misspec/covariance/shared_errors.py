@@ -112,7 +112,9 @@ def _shapes(fitted: Fitted) -> Floats:
     """How a shared error may move y (3, m, n): evenly, in proportion, or through a dilution."""
     problems, params = fitted.sample.problems, fitted.weighted.solution.params
     columns = problems.inputs.columns
-    dose = np.count_nonzero(np.diff(np.sort(columns)) > 0, -1).argmax(0)
+    levels = np.count_nonzero(np.diff(np.sort(columns)) > 0, -1)
+    levels[len(columns) - len(problems.inputs.labels) :] = 0
+    dose = np.where(levels.any(0), levels.argmax(0), -1)
     relative = columns * (np.arange(len(columns))[:, None] == dose)[..., None]
     diluted = input_slopes(problems, params, problems.inputs, relative).sum(0)[0]
     curve = problems.model.evaluate(params, problems.inputs)[0]

@@ -53,6 +53,7 @@ def scenario_of(
     x_sigma = None
     if sample.x_sigma is not None:
         x_sigma = dict(zip(inputs.names, sample.x_sigma[:, 0, kept], strict=True))
+        x_sigma = {name: values for name, values in x_sigma.items() if values.any()}
     scenario = Scenario(
         truth,
         fitted.model,

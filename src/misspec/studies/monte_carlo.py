@@ -186,7 +186,9 @@ class _Trial:
         weighting = _resolved(weights, WEIGHTINGS)
         has_sigma, inputs = data.sigma is not None, own_inputs(best, data.inputs)
         by_group = weighting and weighting.uses_groups(has_sigma=has_sigma)
-        x_sigma = data.x_sigma and {name: data.x_sigma[name] for name in inputs.names}
+        x_sigma = data.x_sigma and {
+            name: data.x_sigma[name] for name in inputs.names if name not in inputs.labels
+        }
         by_group = by_group and loss == "squares" and not x_sigma
         for covariance in self.estimators.values():
             estimator = _resolved(covariance, COVARIANCES)

@@ -12,8 +12,9 @@ from misspec.arrays import Floats, Objects, Subset
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.solver import descend, solve
 from misspec.solve.status import Status
+from misspec.weights.dependence import sigma_trend
 from misspec.weights.input_errors import input_feedback, input_slopes, nearest_points
-from misspec.weights.losses import SET_ASIDE, robust_scale
+from misspec.weights.losses import SET_ASIDE, robust_scale, row_medians
 from misspec.weights.robust_start import robust_start, running_median
 from misspec.weights.variance_law import VarianceLaw
 from misspec.weights.weighting import (
@@ -29,6 +30,9 @@ from misspec.weights.weighting import (
 _SETTLED, _UNSETTLED = 1e-5, 0.05
 _MOST_ROUNDS = 200
 _PILOT_TOLERANCE = 0.01
+# The level of the test for uneven noise, the rows that then give a row's scale, and how far that
+# may exceed the common one: a run of strays looks like loud noise too.
+_UNEVEN, _NOISE_WINDOW, _MOST_UNEVEN = 0.1, 15, 5.0
 _ORDINARY_COUNTS = 2.0  # Deviations, plus the skewness, within which a loss spares a count.
 _ROUNDING = 1e-10  # Of the data's size: a residual or a step below this means nothing.
 _LEAST_NOISE_SHARE = 1e-8  # Of the residuals' variance, left to y where x's errors explain it all.
@@ -100,6 +104,12 @@ class _Objective:
         start, present = self.round_at(params), self.sample.problems.present
         roots = start.variance**-0.5
         scale = robust_scale(start.residuals * roots, present, params.shape[1])
+        # Where the noise is uneven, one scale would set aside the sound rows of its loud stretch.
+        sizes = np.abs(start.residuals * roots)
+        if (uneven := sigma_trend(sizes, self.sample.problems)[2] < _UNEVEN).any():
+            nearby = running_median(sizes, self.sample.problems, _NOISE_WINDOW)
+            nearby = np.fmin(nearby / row_medians(sizes, present), _MOST_UNEVEN)
+            scale = scale * np.where(uneven[:, None], np.fmax(nearby, 1.0), 1.0)
         rounding = _ROUNDING * robust_scale(start.fitted * roots, present)
         # Where most counts are zero, their median says nothing of their spread.
         counted = self.law.linear > 0

@@ -48,14 +48,14 @@ def read_x_sigma(
     x_sigma: InputSigmaLike, x: "InputsLike | None", inputs: Inputs, shape: tuple[int, int]
 ) -> Floats:
     """The sigma (inputs, m, n) of each input, and zero for those that are exact."""
-    names = inputs.names
-    if names == ("row",):
+    names = tuple(name for name in inputs.names if name not in inputs.labels)
+    if names in ((), ("row",)):
         raise InputError("x_sigma needs a model of inputs that have one value for each row")
     if not isinstance(x_sigma, Mapping):
         if len(names) > 1:
             raise InputError(f"x_sigma must map some of the inputs {names} to their sigma")
         x_sigma = {names[0]: x_sigma}
-    sigmas = np.zeros((len(names), *shape))
+    sigmas = np.zeros((len(inputs.names), *shape))
     for name, values in x_sigma.items():
         if name not in names:
             raise InputError(f"x_sigma names {name!r}, but the inputs are {names}")
