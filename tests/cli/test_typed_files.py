@@ -41,6 +41,15 @@ def test_labels_survive(misspec, data):
     assert {star["id"]: star["n_points"] for star in stars} == {"1": 30, "#2": 30, "3": 30}
 
 
+def test_a_pipe_can_be_searched_into_a_file(misspec, tmp_path):
+    command = [sys.executable, "-c", "import sys, misspec.cli; sys.exit(misspec.cli.main())"]
+    command += ["period", "-", "--max-period=1", "-o", "out.csv"]
+    content = (tmp_path / "star.csv").read_bytes()
+    first, again = (subprocess.run(command, input=content, capture_output=True) for _ in "12")
+    assert first.returncode == 0 and "stdin,0.5677" in (tmp_path / "out.csv").read_text()
+    assert b"input files have changed" in again.stderr
+
+
 def test_standard_input_is_read_without_pandas(misspec, tmp_path):
     code = "import sys, misspec.cli; misspec.cli.main(); assert 'pandas' not in sys.modules"
     for command, name, *more in ("fit", "decay", DECAY), ("period", "survey", "--max-period=1"):

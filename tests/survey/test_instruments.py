@@ -133,6 +133,11 @@ def test_a_clock_takes_its_day_from_the_dates_beside_it(tmp_path):
     assert read(tmp_path)[0].time.tolist() == [-0.25, 0.25]
 
 
+def test_a_row_that_is_commented_out_is_left_out(tmp_path):
+    (tmp_path / "a.csv").write_text("ra,dec,t,mag\n73.5,3,1,5\n#73.5,3,2,6\n73.5,3,3,7\n")
+    assert read(tmp_path)[0].value.tolist() == [5, 7]
+
+
 def test_a_reduced_date_that_does_not_say_so_is_not_joined(tmp_path):
     (tmp_path / "a.csv").write_text("HJD,mag\n2458000.5,1\n")
     (tmp_path / "b.csv").write_text("HJD,mag\n8000.5,1\n")

@@ -116,8 +116,8 @@ def run_to_file(
 ) -> RunRecord:
     """`show` is given every row too, once the file is written."""
     files = input_files(paths)
-    if files is None or any(file.is_stream for file in files):
-        raise InputError("a run that can resume needs files, and not a table or a pipe")
+    if files is None:
+        raise InputError("a run that can resume needs files; for a table, use find_periods")
     # The shell's * finds what an earlier run of the same command wrote.
     own = {os.path.realpath(results.path), os.path.realpath(results.sidecar)}
     files = [file for file in files if os.path.realpath(file.location) not in own]

@@ -116,7 +116,7 @@ class PeriodFinder:
                 rows.append(
                     failure_row(source, "unreadable" if source.problem else "refused", str(error))
                 )
-            except (ArithmeticError, ValueError, LookupError, RuntimeError) as error:
+            except (ArithmeticError, ValueError, LookupError, RuntimeError, MemoryError) as error:
                 rows.append(failure_row(source, "failed", repr(error)))
         return rows
 

@@ -44,6 +44,10 @@ class SortedInput:
     broken: bool = False
     _unsorted: list[Measurements] = field(default_factory=list)
 
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.runs or self._unsorted)
+
     def add_rows(self, chunks: Iterable[Measurements]) -> None:
         held = sum(len(chunk.rows) for chunk in self._unsorted)
         for chunk in chunks:
@@ -116,7 +120,7 @@ def read_piece(
                 part.file, selection.dialect, selection.needs, part.row_groups
             ) as table:
                 own.add_rows(_rows_and_notes(table, selection, own.log, source, band, f"{name}: "))
-            if not (own.runs or own._unsorted or selection.only or part.row_groups):
+            if not (own.has_rows or selection.only or part.row_groups):
                 own.log.skipped.append(f"{name}: there are no rows")
             piece.add(own)
         except InputError as error:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from misspec.arrays import Bools, Floats
-from misspec.errors import InputError
+from misspec.errors import InputError, checked_count
 from misspec.solve.linearization import Linearization, from_weighted, linearize
 from misspec.weights.weighting import (
     Equal,
@@ -18,7 +18,7 @@ from misspec.weights.weighting import (
 )
 
 Gamma = str | int | ArrayLike
-_UPDATES = 2
+_UPDATES, _MOST_UPDATES = 2, 100
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,9 @@ class LongAdaptive(Weighting):
     updates: int = _UPDATES
 
     rule = WeightRule("adaptive", "1/(sigma^2 + Delta), with Long's Delta")
+
+    def __post_init__(self) -> None:
+        checked_count(self.updates, "updates", _MOST_UPDATES, least=0)
 
     def fit(self, sample: FitSample) -> Weighted:
         sigma = sample.required_sigma("adaptive weighting")

@@ -16,6 +16,8 @@ _SPACE = ord(" ")
 _MOST_CLOSING_LINES = 50
 # Past these, broken rows are no accident: the table has not been understood.
 _FEW_BROKEN_ROWS, _SHARE_OF_BROKEN_ROWS = 2, 0.1
+_BROKEN = "left out {} of the rows for having too few or too many cells, such as {!r}"
+_REMARKS = "left out {} of the lines inside the table as remarks, such as {!r}"
 _SUMMARY = re.compile(
     r"(?i)\W*((grand |sub)?total[es]?|sum|mean|average|avg|median|sd|sem|cv|variance"
     r"|st(d|andard)?\.? ?(dev(iation)?|err(or)?)|std"
@@ -84,10 +86,12 @@ class RowSorter:
         names = f"{separator} *".join(f'"?{re.escape(name)}"?' for name in header.names)
         if names:
             lines = re.sub(rf"\n{names}(?=\n)", self._repeated_header, lines)
-        # Where the first column holds labels, #12 is one.
+        # Where the first column holds labels, #12 is one, though #1.2 is not.
         numbered = 0 in self.numeric or (0 in header.numeric and 0 not in self.labelled)
         comment = (
-            rf"(?!(?i:{SPREADSHEET_ERROR}))#" if numbered else rf"#(?=[# ]|[^{separator}\n]*\n)"
+            rf"(?!(?i:{SPREADSHEET_ERROR}))#"
+            if numbered
+            else rf"#(?=[# ]|-?\d*[-./]\d|[^{separator}\n]*\n)"
         )
         filler = f' \t"{header.separator}'
         others = rf"\n(?=[#`{filler}])(?: *(?:{comment}|```).*|[{filler}]+)(?=\n)"
@@ -107,10 +111,9 @@ class RowSorter:
             spills = any(row[header.width :])
             shifted = spills and (not may_spill or is_value(row[values_end].strip()))
             if len(row) < needed or shifted:
-                self._count(
-                    _BROKEN if any(map(is_value, row)) else _REMARKS, header.separator.join(row)
-                )
-                if not any(map(is_value, row)):
+                valued = any(map(is_value, row))
+                self._count(_BROKEN if valued else _REMARKS, header.separator.join(row))
+                if not valued:
                     continue
                 row = []
             elif spills:
@@ -170,10 +173,6 @@ class RowSorter:
                 done = found.start() + 1
             place = done if unclosed else found.end() + 1
         return "".join([*parts, lines[done:]])
-
-
-_BROKEN = "left out {} of the rows for having too few or too many cells, such as {!r}"
-_REMARKS = "left out {} lines of text inside the table, such as {!r}"
 
 
 def single_spaced(data: bytes) -> bytes:

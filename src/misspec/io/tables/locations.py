@@ -8,10 +8,11 @@ import sys
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
+from time import time_ns
 from typing import IO
 from urllib.parse import unquote, urlsplit
 
@@ -46,11 +47,12 @@ class InputFile:
     location: str
     system: fsspec.AbstractFileSystem | None = None
     member: str = ""
+    _occasion: int = field(default_factory=time_ns, compare=False)
 
     @cached_property
     def path(self) -> PurePosixPath:
         """For names and messages, so without the password or signature that a URL may hold."""
-        plain = unquote(urlsplit(self.location).path) if self._on_web else self.location
+        plain = unquote(urlsplit(self.location).path) if self.on_web else self.location
         return PurePosixPath("stdin" if plain == STANDARD_INPUT else plain, self.member)
 
     @property
@@ -81,12 +83,12 @@ class InputFile:
         return self.path.with_suffix("") if self._compression else self.path
 
     @property
-    def _on_web(self) -> bool:
+    def on_web(self) -> bool:
         return self.location.startswith(("http://", "https://"))
 
     @property
     def can_be_read_in_parts(self) -> bool:
-        return not (self._on_web or self.member or self._compression)
+        return not (self.on_web or self.member or self._compression)
 
     @cached_property
     def size(self) -> int:
@@ -94,6 +96,8 @@ class InputFile:
 
     def fingerprint(self) -> tuple[str, int, object]:
         """Where it really is, its size, and when it changed. Saved runs rely on exactly these."""
+        if self.is_stream:  # What comes down a pipe is never known to be the same again.
+            return self.location, 0, self._occasion
         if self.system:
             with _reaching(self):
                 facts = self.system.info(self.location)
@@ -115,7 +119,7 @@ class InputFile:
                 stream = stack.enter_context(open(sys.stdin.fileno(), "rb", closefd=False))
             elif not self.system:
                 stream = stack.enter_context(Path(self.location).open("rb"))
-            elif self._on_web:  # Many servers cannot send part of a file.
+            elif self.on_web:  # Many servers cannot send part of a file.
                 stream = stack.enter_context(TemporaryFile())
                 with self.system.open(self.location, block_size=0) as download:
                     shutil.copyfileobj(download, stream)
@@ -123,7 +127,10 @@ class InputFile:
             else:
                 stream = stack.enter_context(self.system.open(self.location))
             if self.member:
-                stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
+                try:
+                    stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
+                except RuntimeError as error:
+                    raise InputError("its archive has a password or a rare compression") from error
             yield compr[self._compression](stream, mode="rb") if self._compression else stream
 
 
@@ -188,7 +195,7 @@ def _matches(pattern: str) -> list[InputFile]:
 def _tables_at(file: InputFile, named: bool = True) -> Iterator[InputFile]:
     """A file that was `named` may have any extension. JSON in a folder is seldom a table."""
     system = file.system or LocalFileSystem()
-    if file.location.endswith("/") if file._on_web else system.isdir(file.location):
+    if file.location.endswith("/") if file.on_web else system.isdir(file.location):
         for child in _children(file, system):
             yield from _tables_at(child, named=False)
     elif file.format == "archive":
@@ -198,7 +205,7 @@ def _tables_at(file: InputFile, named: bool = True) -> Iterator[InputFile]:
 
 
 def _members(archive: InputFile) -> list[InputFile]:
-    with suppress(zipfile.BadZipFile), archive.open() as stream:
+    with suppress(zipfile.BadZipFile, OSError), archive.open() as stream:
         names = [name for name in sorted(zipfile.ZipFile(stream).namelist()) if name[-1] != "/"]
         shown = [n for n in names if not any(part.startswith(_HIDDEN) for part in n.split("/"))]
         members = [replace(archive, member=name) for name in shown]

@@ -89,7 +89,9 @@ class Notation:
     def plain_mark(self) -> str | None:
         """The mark with which any column can be read unobserved, if there is one yet."""
         mark = self.mark or ("." if self.separator == "," else None)
-        plain = set(self._own_marks.values()) <= {mark} and {*self._contents.values()} <= {_NUMBER}
+        plain = set(self._own_marks.values()) <= {mark} and {*self._contents.values()} <= {
+            Content.NUMBER
+        }
         return mark if plain and not self.in_doubt else None
 
     def observe(self, name: str, cells: pa.Array) -> None:
@@ -98,7 +100,7 @@ class Notation:
         content = self._contents.get(name)
         if content is Content.DATE:
             self._order.observe(cells)
-        elif content is _NUMBER and name not in self._own_marks and not self.dialect.decimal:
+        elif content is Content.NUMBER and name not in self._own_marks and not self.dialect.decimal:
             self._observe_marks(name, cells)
 
     def conclude(self) -> list[str]:
@@ -123,8 +125,8 @@ class Notation:
 
     def read(self, name: str, cells: pa.Array) -> tuple[Floats, Ints, Content]:
         """The values, and the rows that hold neither a value nor a missing mark."""
-        content = self._contents.get(name, _NUMBER)
-        if content is _NUMBER:
+        content = self._contents.get(name, Content.NUMBER)
+        if content is Content.NUMBER:
             return *read_numbers(cells, self._own_marks.get(name, self.mark or ".")), content
         dated = content is Content.DATE
         values = read_dates(cells, self._order.settled) if dated else read_durations(cells, name)
@@ -148,9 +150,6 @@ class Notation:
         return {} if self.mark else {k: doubt for k, doubt in self._doubts.items() if doubt.example}
 
 
-_NUMBER = Content.NUMBER
-
-
 def _with(cells: pa.Array, pattern: str, most: int) -> list[str]:
     """The first cells that hold the pattern. They are usually among the first of all."""
     for some in cells[: 4 * most], cells:
@@ -169,4 +168,4 @@ def _content_of(name: str, sample: list[str]) -> Content:
     for content, pattern in (Content.DATE, DATE), (Content.DURATION, DURATION):
         if 3 * sum(bool(pattern.match(cell)) for cell in sample) > len(sample):
             return content
-    return _NUMBER
+    return Content.NUMBER
