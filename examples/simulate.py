@@ -24,6 +24,28 @@ def dose_response(random):
     return pd.concat(tables)
 
 
+def spectrum(random):
+    """Three Gaussian lines, two of which overlap, on a sloping baseline."""
+    nm = np.linspace(400, 600, 201)
+    lines = [(450, 14, 1.0), (505, 22, 0.8), (528, 16, 0.5)]  # Centre, full width and height.
+    mean = sum(top * 0.5 ** (2 * (nm - centre) / width) ** 2 for centre, width, top in lines)
+    absorbance = random.normal(mean + 0.5 - 0.0006 * nm, 0.015)
+    return pd.DataFrame({"nm": nm, "absorbance": absorbance.round(4)})
+
+
+def photons(random):
+    """Poisson counts in bins of 0.25 ns, around 60 exp(-t/3.5) + 0.5."""
+    t = np.arange(0.125, 25, 0.25)
+    return pd.DataFrame({"ns": t, "counts": random.poisson(60 * np.exp(-t / 3.5) + 0.5)})
+
+
+def standards(random):
+    """An assay's standards in two-fold steps, in duplicate, half-way at a concentration of 40."""
+    conc = np.repeat([0, *500 / 2.0 ** np.arange(8)[::-1]], 2)
+    mean = 0.05 + 2.4 * conc**1.1 / (40**1.1 + conc**1.1)
+    return pd.DataFrame({"conc": conc, "od": random.normal(mean, 0.01 + 0.025 * mean).round(3)})
+
+
 def star(random, period=0.5678, points=40):
     """A sawtooth pulsator, seen at night for three years, in one band a night."""
     nights = np.sort(random.choice(1100, points, replace=False))
@@ -44,6 +66,6 @@ def survey(random):
 
 
 if __name__ == "__main__":
-    for make in (decay, dose_response, star, survey):
+    for make in (decay, dose_response, spectrum, photons, standards, star, survey):
         path = Path(__file__).with_name(f"{make.__name__}.csv")
         make(np.random.default_rng(0)).to_csv(path, index=False)

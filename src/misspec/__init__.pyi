@@ -10,6 +10,8 @@ from .fitting.api import fit as fit
 from .fitting.api import fit_many as fit_many
 from .fitting.comparison import compare as compare
 from .fitting.fit_result import Fit as Fit
+from .fitting.storage.restoring import load_fit as load_fit
+from .fitting.storage.stored_fit import StoredFit as StoredFit
 from .integrations.scipy import curve_fit as curve_fit
 from .periods.find import find_period as find_period
 from .periods.power import periodogram as periodogram

@@ -9,7 +9,7 @@ import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
-from misspec import fit
+from misspec import fit, load_fit
 
 DECAY = "a*exp(-t/tau) + c"
 HILL = "low + (high - low)/(1 + (ec50/dose)^slope)"
@@ -195,3 +195,12 @@ def test_errors_in_x_go_with_by(misspec):
     printed = misspec("fit", "plate.csv", f"response ~ {HILL}", *options).json
     first = fit(f"response ~ {HILL}", table[table.compound == "A"], sigma=3, x_sigma="slop")
     assert_allclose(printed[0]["params"], first.params, rtol=1e-4)
+
+
+def test_a_complex_response_is_fitted_and_saved(misspec):
+    w = np.geomspace(0.1, 10, 20)
+    z = 2 / (1 + 0.7j * w) + 0.01 * np.random.default_rng(0).normal(size=20)
+    pd.DataFrame({"w": w, "re": z.real, "im": z.imag}).to_csv("z.csv", index=False)
+    printed = misspec("fit", "z.csv", "re + 1j*im ~ r/(1 + 1j*w*t)", "--json", "--save", "z.json")
+    assert_allclose(printed.json["params"], [2, 0.7], rtol=0.02)
+    assert_allclose(load_fit("z.json").y, z)

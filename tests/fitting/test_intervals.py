@@ -70,7 +70,7 @@ def test_a_linear_problem_keeps_its_symmetric_intervals():
 
 def test_many_rows_of_a_wrong_model_bring_the_profile_to_the_robust_error():
     x = np.random.default_rng(1).uniform(0, 4, 20_000)
-    fit = misspec.fit("a*exp(-b*x)", x, np.exp(-3 * x) + np.exp(-x / 2), start=[1, 1])
+    fit = misspec.fit("a*exp(-b*x)", x, np.exp(-3 * x) + np.exp(-x / 2), covariance="hc3")
     assert_allclose(np.diff(fit.conf_int()), np.diff(fit.conf_int(method="wald")), rtol=1e-3)
 
 
@@ -103,9 +103,11 @@ def test_parameters_that_stand_in_for_each_other_have_no_limits(model):
 
 
 def test_a_width_does_not_jump_to_its_mirror_image():
-    y = np.exp(-((X - 5) ** 2)) + 0.6 * NOISE
-    fit = misspec.fit("a*exp(-((x - 5)/s)^2)", X, y, covariance="independent")
-    assert fit.conf_int(0.99)[1, 0] > 0
+    y = NOISE - 0.08 * X
+    fit = misspec.fit("c + x/s^2", X, y, start=[0, 5], covariance="isj")
+    steepest = misspec.fit("c + b*x", X, y, covariance="isj").conf_int()[1, 1]
+    assert fit.conf_int(method="wald")[1, 0] < 0
+    assert_allclose(fit.conf_int()[1], [steepest**-0.5, np.inf], rtol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -170,6 +172,13 @@ def test_other_inputs_are_held_while_one_is_read():
     assert fit.invert(7, at={"v": 1}).value == pytest.approx(5, abs=0.01)
     with pytest.raises(InputError, match="all but one"):
         fit.invert(7)
+
+
+def test_a_dose_of_zero_leaves_weights_that_follow_the_fit_their_errors():
+    x = np.append(0, SHORT).repeat(2)
+    y = (0.1 + x / (2 + x)) * (1 + 0.02 * NOISE[:14])
+    fit = misspec.fit("c + v/(1 + (k/x)^h)", x, y, weights="proportional")
+    assert fit.status == "ok" and np.isfinite(fit.conf_int()).all()
 
 
 def test_a_new_count_has_the_noise_of_its_own_level():

@@ -51,3 +51,12 @@ def test_a_report_stands_alone(name, request, tmp_path):
 def test_only_results_are_reported(tmp_path):
     with pytest.raises(InputError, match="not a dict"):
         write_report({}, tmp_path / "report.html")
+
+
+def test_a_report_names_the_data_and_gives_the_fit_and_the_correlations(decay, tmp_path):
+    write_report(decay, tmp_path / "report.html", data="<run 7>.csv")
+    text = " ".join(Page((tmp_path / "report.html").read_text(encoding="utf-8")).words)
+    share = 1 - decay.rss / (decay.y.var() * len(decay.y))
+    correlation = decay.cov[1, 2] / decay.stderr[1] / decay.stderr[2]
+    assert "Data: <run 7>.csv" in text and f"R^2 {share:.4f}" in text
+    assert f"{correlation:.3f}" in text

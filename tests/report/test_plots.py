@@ -126,3 +126,25 @@ def test_likely_rivals_are_folded_too(star):
     best, rival, *others = star.candidates
     close = replace(star, candidates=(best, replace(rival, probability=0.3), *others))
     assert len(star.plot()) == 2 and len(close.plot()) == 3
+
+
+def test_doses_in_two_fold_steps_get_a_log_axis():
+    for dose, scale in ((2.0 ** np.arange(5), "log"), (np.arange(1.0, 11), "linear")):
+        fit = misspec.fit("a + b*x", dose, dose + NOISE[: len(dose)])
+        assert plot_curve(fit).get_xscale() == scale
+
+
+def test_each_group_gets_its_own_curve():
+    table = {"x": np.tile(np.arange(6.0), 2), "drug": ["B"] * 6 + ["_A"] * 6}
+    fit = misspec.fit("c + b[drug]*x", table, table["x"] * np.repeat([1, 3], 6) + NOISE[:12] / 10)
+    axes = plot_curve(fit)
+    assert legend(axes) == ["B", "_A"] and len(axes.collections) == 2
+    x, values = axes.lines[3].get_data()
+    assert_allclose(values, fit["c"] + fit["b[_A]"] * x)
+
+
+def test_rows_that_were_set_aside_are_marked(points):
+    x, y = points
+    axes = plot_curve(misspec.fit("a*exp(-x/tau) + c", x, y + 5 * (x == x[9]), loss="robust"))
+    assert "set aside" in legend(axes) and x[9] in axes.lines[-1].get_xdata()
+    assert x[9] not in axes.lines[0].get_xdata()

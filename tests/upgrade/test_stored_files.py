@@ -102,7 +102,6 @@ def test_a_half_finished_run_keeps_its_rows(moved, monkeypatch, output, prior, f
     assert "missing=1, bad-error=1" in found.attrs["summary"]
 
 
-@pytest.mark.skipif(not hasattr(misspec, "load_fit"), reason="fits cannot be loaded yet")
 @pytest.mark.parametrize("name", ["fit.json", "fit-to-dict.json", "fits-by-compound.json"])
 def test_a_fit_loads_with_every_stored_value(name):
     stored = json.loads((STORED / name).read_text())
@@ -112,6 +111,7 @@ def test_a_fit_loads_with_every_stored_value(name):
     for key in "params", "stderr", "cov", "conf_int", "rss", "dof", "n_points":
         value = loaded.conf_int() if key == "conf_int" else getattr(loaded, key)
         assert_allclose(np.ravel(value), np.ravel([fit[key] for fit in fits]), rtol=1e-9)
+    assert loaded.to_dict() == stored and all(name in loaded.summary() for name in loaded.names)
 
 
 def test_a_fit_still_writes_every_key_that_it_did():

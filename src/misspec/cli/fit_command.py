@@ -1,5 +1,6 @@
 """`misspec fit`: its options."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -85,6 +86,9 @@ def fit(
     as_csv: shared.Csv = False,
     plot: shared.Plot = None,
     report: shared.Report = None,
+    save: Annotated[
+        Path | None, Option(metavar="FILE", help="Keep the fit and its data, for load_fit.")
+    ] = None,
     workers: shared.Workers = None,
 ) -> None:
     """Fit a model to a table, with errors that hold if it is wrong.
@@ -97,7 +101,9 @@ def fit(
     from misspec.cli.fit_run import FitOutputs, run_by, run_fit
     from misspec.io.tables.notation import Dialect
 
-    outputs = FitOutputs(shared.output_style(as_json, as_csv), plot, report)
+    outputs = FitOutputs(shared.output_style(as_json, as_csv), plot, report, save)
+    if by and save:
+        raise InputError("--save keeps one fit: with --by, use --json, or write name[column]")
     questions = Questions(
         intervals,
         [_with_null(text) for text in derive or ()],

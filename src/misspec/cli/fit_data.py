@@ -17,6 +17,7 @@ from misspec.io.tables.stacking import HEADING, stack_rows, stacked_columns, unn
 from misspec.io.tables.table import Table
 from misspec.io.tables.variables import Labels, cross_labels, match_names, read_variables
 from misspec.models import evaluate_text, names_in, split_formula
+from misspec.models.complex_terms import IMAGINARY
 from misspec.models.parser import split_name, vocabulary
 
 
@@ -70,13 +71,14 @@ def read_problem(path: str, dialect: Dialect, roles: FormulaRoles) -> FitArgumen
     if not response:
         raise InputError(f'the formula must name the column to fit, as in "y ~ {model[:60]}"')
     every, brought, _ = vocabulary(model)
-    used = [name for name in every if name not in brought or split_name(name)[1]]
+    used = [name for name in every if name not in {*brought, IMAGINARY} or split_name(name)[1]]
     named = [[name] for name in (roles.sigma, roles.by, roles.groups) if name]
     needs = [[response, *re.findall(r"\w+", response)], used, *named]
     file = find_file(path)
     with open_table(file, dialect, needs) as table:
         # A name such as "Signal (mV)" needs no backticks where it is the whole response.
         outputs = (response,) if response in table.names else names_in(response)
+        outputs = tuple(name for name in outputs if name != IMAGINARY)
         extras, constant = _extras(table, roles)
         chosen = _choose(table, outputs, used, extras, roles)
         columns, stack = chosen.variables, chosen.stack

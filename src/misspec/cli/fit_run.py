@@ -18,6 +18,7 @@ from misspec.cli.pictures import check_pictures, save_pictures
 from misspec.errors import InputError
 from misspec.fitting.api import fit, fit_many
 from misspec.fitting.fit_result import Fit
+from misspec.fitting.storage.saving import check_save
 from misspec.io.output import json_text, write_csv, write_json_list
 from misspec.report.terminal import table_lines
 
@@ -31,9 +32,12 @@ class FitOutputs:
     style: Style
     plot: Path | None
     report: Path | None
+    save: Path | None
 
     def __post_init__(self) -> None:
         check_pictures(self.plot, self.report)
+        if self.save:
+            check_save(self.save)
 
 
 def run_fit(
@@ -41,6 +45,8 @@ def run_fit(
 ) -> None:
     options = options | {"x_sigma": problem.x_sigma or None}
     found = fit(problem.formula, problem.x, **problem.per_row, **problem.constant, **options)
+    if to.save:
+        found.save(to.save)
     (others,) = questions.others(found)
     page = AnsweredFit(found, questions, others)
     save_pictures(page, to.plot, to.report, problem.file)

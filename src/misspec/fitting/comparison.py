@@ -31,6 +31,7 @@ def compare(*fits: Fit) -> "pd.DataFrame":
 
     if len(fits) == 1 and isinstance(fits[0], list | tuple):
         fits = tuple(fits[0])
+    fits = tuple(fit.plain if isinstance(fit, Fit) else fit for fit in fits)
     _check_comparable(fits)
     with np.errstate(all="ignore"):
         losses = np.array([left_out_squares(fit.blocks[0]) for fit in fits])

@@ -1,5 +1,6 @@
 """The result of `fit` and `fit_many`."""
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,7 @@ from misspec.fitting.intervals.inference import Method
 from misspec.fitting.presentation import export, fit_notes, fit_panels
 from misspec.fitting.presentation.fit_summary import correlation_sections, fit_section
 from misspec.fitting.shaped_fit import ShapedFit
+from misspec.fitting.storage import saving
 from misspec.report.panels import Panel, Sheet
 from misspec.report.sections import Section
 from misspec.report.shown import Illustrated
@@ -61,6 +63,10 @@ class Fit(ShapedFit, Illustrated):
     def to_xarray(self, method: Method = "profile") -> "xarray.Dataset":
         """The columns of `to_frame` for a batch, each in the shape of the stack."""
         return export.as_dataset(self.plain, method, self.stack)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit and its data as JSON, for `load_fit`. It replaces only a saved fit."""
+        saving.save(self, path)
 
     def section(self, method: Method = "profile") -> Section:
         return fit_section(self.plain, method)

@@ -40,6 +40,8 @@ def scenario_of(
     """The scenario, with whatever is given in place of the fit's own, and notes."""
     if fitted.is_batch:
         raise InputError("a study starts from one fit: pick it from the batch, as fits[0]")
+    if fitted.is_complex:
+        raise InputError("a study takes a real response")
     if not np.isfinite(fitted.params).all() or fitted.dof < 1:
         raise InputError("a study needs a fit that has an estimate and a residual to spare")
     if design is not None and noise is None:

@@ -149,7 +149,7 @@ class _Objective:
         """The part of the Hessian that is due to the weights moving with the parameters."""
         problems, x_sigma = at.problems, self.sample.x_sigma
         jacobian = problems.model.evaluate(params, problems.inputs, problems.model.every)[:-1]
-        jacobian[:, ~problems.present] = 0.0
+        jacobian[~(np.isfinite(jacobian) & problems.present)] = 0.0  # As at a dose of zero.
         stretch = at.residuals * at.dispersion * self.law.slope(at.fitted) / (2 * at.variance)
         lost = at.trust - at.slopes - (at.trust + at.slopes) * stretch
         own = Feedback(jacobian, np.where(problems.present, lost / at.variance, 0.0))

@@ -6,6 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from misspec.errors import InputError, unknown_choice
+from misspec.fitting.arguments.complex_rows import (
+    complex_model,
+    is_complex,
+    parts,
+    sigma_of_parts,
+    twice,
+)
 from misspec.fitting.arguments.fit_options import ColumnLike, FitOptions, InputsLike, ModelLike
 from misspec.fitting.arguments.methods import choose_loss
 from misspec.fitting.arguments.observations import (
@@ -51,7 +58,12 @@ def read_request(
     check_alignment(
         x, y, sigma, groups, *(options.per.values() if isinstance(options.per, Mapping) else ())
     )
-    if not batch:
+    if is_complex(y):
+        *size, rows = np.shape(y)
+        model, x = complex_model(model, x, (int(np.prod(size)), rows), options)
+        y, sigma, groups = parts(y), sigma_of_parts(sigma, np.shape(y)), twice(groups, rows)
+        options = replace(options, per=twice(options.per, rows))
+    elif not batch:
         x, y, sigma = flatten_image(x, y, sigma)
     values = read_response(y, batch=batch)
     shape = (len(values), values.shape[1])

@@ -1,17 +1,20 @@
 """What a fit is drawn against: which input, on which scale, and the curves along it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from misspec.arrays import Bools, Floats
+from misspec.arrays import Floats, Ints
 from misspec.fitting.intervals.inference import FitInference
+from misspec.models.complex_terms import IMAGINARY
+from misspec.models.inputs import Inputs
 from misspec.report.panels import COLOURS, Axis
 
 # Each point of a band costs a pass over the rows or, for an opaque function, two calls of it.
 _BAND_BUDGET = 50_000_000
 _FEWEST_STEPS, _USUAL_STEPS, _STEPS_FOR_WAVES = 60, 300, 3_000
 _PROBES = 12
+MOST_CURVES = 200
 # The median's place on a linear axis, which is 3/8 for four doses in two-fold steps; and how far
 # from the middle of a log axis it may lie.
 _CROWDED, _OFF_CENTRE = 0.38, 0.1
@@ -30,50 +33,68 @@ class DrawnCurve:
 class Abscissa:
     """`name` is an input's, or None where several vary and the fitted value stands in for them.
 
-    `series` holds the rows at each level of a second input, or else all rows under "".
+    `series` holds the rows of each group, part or level of a second input, or else all under "".
+    There are `unshown` more.
     """
 
     name: str | None
     values: Floats
-    series: dict[str, Bools]
+    series: dict[str, Ints]
+    unshown: int = 0
     logarithmic: bool = False
     sigma: Floats | None = None
 
     @classmethod
     def of(cls, fit: FitInference) -> "Abscissa":
-        inputs = fit.x
-        rows = np.asarray(np.isfinite([fit.y, *inputs.values()]).all(0))
-        if np.isfinite(fit.rss):
-            rows &= np.isfinite(fit.residuals)
-        levels = {name: np.unique(values[rows]) for name, values in inputs.items()}
+        x, own = fit.x, fit.blocks[0].sample.problems.inputs
+        usable = np.isfinite([fit.y, *x.values()]).all(0)
+        rows = np.flatnonzero(
+            usable & np.isfinite(fit.residuals) if np.isfinite(fit.rss) else usable
+        )
+        kinds = [name for name in x if name in own.labels or name == IMAGINARY]
+        levels = {name: np.unique(x[name][rows]) for name in x if name not in kinds}
         name, *others = sorted(levels, key=lambda name: -len(levels[name]))
-        varying = [other for other in others if len(levels[other]) > 1]
-        series = {"": rows}
-        if len(varying) == 1 and len(levels[other := varying[0]]) <= len(COLOURS):
-            series = {f"{other} = {v:g}": rows & (inputs[other] == v) for v in levels[other]}
-        elif varying:
-            return cls(None, fit.fitted, series)
+        groups = _split(rows, [x[kind] for kind in kinds])
+        varying = [o for o in others if any(np.ptp(x[o][group]) for group in groups if len(group))]
+        if drawable := not varying or (
+            len(varying) == 1 and len(levels[varying[0]]) <= len(COLOURS)
+        ):
+            kinds += varying
+            groups = _split(rows, [x[kind] for kind in kinds])
+        series = {
+            ", ".join(
+                _level_text(own, kind, x[kind][group[0]]) for kind in kinds if len(group)
+            ): group
+            for group in groups[:MOST_CURVES]
+        }
+        unshown = len(groups[MOST_CURVES:])
+        if not drawable:
+            return cls(None, fit.fitted, series, unshown)
         x_sigma = fit.blocks[0].sample.x_sigma
-        sigma = None if x_sigma is None else x_sigma[list(inputs).index(name), 0]
-        return cls(name, inputs[name], series, _log_spaced(levels[name]), sigma)
+        sigma = None if x_sigma is None else x_sigma[own.names.index(name), 0]
+        return cls(name, x[name], series, unshown, _log_spaced(levels[name]), sigma)
 
     @property
     def axis(self) -> Axis:
         if not self.logarithmic:
             return Axis(self.name or "fitted value")
-        used = self.values[np.any(list(self.series.values()), axis=0)]
+        used = self.values[np.concatenate(list(self.series.values()))]
         return Axis(str(self.name), "log", None if used.min() > 0 else _first_decade(used))
 
-    def curve(self, fit: FitInference, rows: Bools, level: float) -> DrawnCurve:
-        order = np.flatnonzero(rows)[self.values[rows].argsort()]
+    def curve(self, fit: FitInference, rows: Ints, level: float | None) -> DrawnCurve:
+        order = rows[self.values[rows].argsort()]
         places, fitted = self.values[order], fit.fitted[order]
         if self.name is None:
             return DrawnCurve(places[[0, -1]], fitted[[0, -1]])
         probes = np.linspace(0, len(order) - 1, _PROBES).astype(int)
         grid = np.union1d(self._grid(fit, places), places[probes])
-        inputs = {name: values[order[0]] for name, values in fit.x.items()} | {self.name: grid}
+        own = fit.blocks[0].sample.problems.inputs
+        columns = own.columns[..., order[:1]].repeat(len(grid), axis=-1)
+        columns[own.names.index(self.name)] = grid
+        if own.layout == "foreign":
+            return DrawnCurve(places, fitted)
         try:
-            band = fit.predict(inputs, level)
+            band = fit.predict(replace(own, columns=columns), level)
         except Exception:  # The user's function may take no inputs but the ones it was fitted to.
             return DrawnCurve(places, fitted)
         # A running sum or a convolution gives another curve on another grid.
@@ -90,6 +111,21 @@ class Abscissa:
             return np.linspace(places[0], places[-1], steps)
         first = places[0] or _first_decade(places)
         return np.append(np.linspace(places[0], first, 20), np.geomspace(first, places[-1], steps))
+
+
+def _split(rows: Ints, columns: list[Floats]) -> list[Ints]:
+    """The rows of each combination of values."""
+    if not columns or not len(rows):
+        return [rows]
+    keys = np.array(columns)[:, rows]
+    order = np.lexsort(keys[::-1])
+    return np.split(rows[order], np.flatnonzero(np.diff(keys[:, order]).any(0)) + 1)
+
+
+def _level_text(inputs: Inputs, name: str, value: float) -> str:
+    if name == IMAGINARY:
+        return "imaginary" if value else "real"
+    return inputs.labels[name].names[int(value)] if name in inputs.labels else f"{name} = {value:g}"
 
 
 def _log_spaced(levels: Floats) -> bool:

@@ -44,7 +44,7 @@ def as_dict(fit: FitInference, method: Method) -> Any:
         "cov": fit.cov if len(fit.names) <= MAX_PARAMETERS else np.full(np.shape(fit.rss), np.nan),
     }
     arrays |= {name: getattr(fit, name) for name in _SCALARS}
-    plain = {name: _plain(values) for name, values in arrays.items()}
+    plain = {name: plain_values(values) for name, values in arrays.items()}
     if not fit.is_batch:
         return (
             shared
@@ -98,7 +98,7 @@ def as_dataset(fits: FitInference, method: Method, stack: Stack | None) -> "xarr
     return xarray.Dataset(variables, stack.coords)
 
 
-def _plain(values: ArrayLike) -> Any:
+def plain_values(values: ArrayLike) -> Any:
     array = np.asarray(values)
     if array.dtype.kind == "f":
         array = np.where(np.isfinite(array), array.astype(object), None)  # type: ignore[call-overload]

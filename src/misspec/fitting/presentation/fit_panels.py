@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import starmap
+from itertools import cycle, starmap
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
 from misspec.fitting.intervals.inference import FitInference
 from misspec.fitting.presentation.abscissa import Abscissa
@@ -32,6 +32,7 @@ from misspec.report.panels import (
 
 _MOST_HISTOGRAMS, _HISTOGRAMS_IN_A_ROW = 12, 3
 MOST_SMALL_PANELS, _SMALL_IN_A_ROW = 96, 8
+_MOST_IN_A_LEGEND = 14
 _REGION_IN_VIEW = 3.0  # Times the reach of the unbent ellipse.
 _CURVE_OVER_RESIDUALS = (Cell(0, 0), Cell(1, 0, under=True))
 
@@ -66,32 +67,43 @@ def small_panels(fits: Mapping[str, FitInference]) -> Sheet:
 def _panels(fit: FitInference) -> Iterator[Panel]:
     yield curve(fit, 0.95)
     yield residuals(fit)
-    yield region(fit, None, (0.68, 0.95))
+    linear = {fit.model.names[j] for j in fit.model.linear}
+    shaping = [name for name in _with_errors(fit) if name not in linear]
+    yield region(fit, shaping[:2] if len(shaping) > 1 else None, (0.68, 0.95))
 
 
 def curve(fit: FitInference, level: float) -> Panel:
     """The data, the fitted curve and its pointwise band at `level`.
 
-    A second input with a few levels gets a curve for each. With more inputs than that, the data
-    are drawn against the fitted values.
+    Each group, each part of a complex y and each of a second input's few levels gets a curve. With
+    more inputs than that, the data are drawn against the fitted values.
     """
     _check_single(fit)
     along, y, sigma = Abscissa.of(fit), fit.y, fit.sigma
     layers: list[Layer] = []
-    for (name, rows), colour, marker in zip(along.series.items(), COLOURS, MARKERS, strict=False):
-        kept, ink = rows & ~fit.set_aside, colour if name else INK
+    few, far = len(along.series) <= len(COLOURS), fit.set_aside
+    for name, rows, colour, marker in _styled(along):
+        kept, ink = rows[~far[rows]], colour if name else INK
         up, across = (None if each is None else each[kept] for each in (sigma, along.sigma))
         layers.append(Dots(along.values[kept], y[kept], up, ink, marker, name or "data", across))
         if not np.isfinite(fit.rss):
             continue
-        drawn = along.curve(fit, rows, level)
-        layers.append(Line(drawn.places, drawn.values, colour, label="" if name else "fit"))
+        drawn = along.curve(fit, rows, level if few else None)
+        layers.append(
+            Line(
+                drawn.places, drawn.values, colour, 1.6 if few else 0.9, label="" if name else "fit"
+            )
+        )
         if drawn.band is not None:
             label = "" if name else f"{100 * level:g}% band"
             layers.append(Shade(drawn.places, drawn.band[0], drawn.band[1], colour, label))
     layers += _set_aside(fit, along, y, "set aside")
     troubles = [] if fit.status == "ok" else [str(fit.status)]
-    return Panel(along.axis, Axis(fit.response), layers, troubles=troubles)
+    title = f"the first {len(along.series)} groups" if along.unshown else ""
+    panel = Panel(along.axis, Axis(fit.response), layers, title, troubles)
+    if few:
+        return panel
+    return replace(panel, legend="beside" if len(along.series) <= _MOST_IN_A_LEGEND else None)
 
 
 def residuals(fit: FitInference) -> Panel:
@@ -99,8 +111,9 @@ def residuals(fit: FitInference) -> Panel:
     along, sigma = Abscissa.of(fit), fit.sigma
     scaled = fit.residuals / (1.0 if sigma is None else sigma)
     layers: list[Layer] = [Level(0)]
-    for (name, rows), colour, marker in zip(along.series.items(), COLOURS, MARKERS, strict=False):
-        kept = rows & ~fit.set_aside
+    far = fit.set_aside
+    for name, rows, colour, marker in _styled(along):
+        kept = rows[~far[rows]]
         layers.append(Dots(along.values[kept], scaled[kept], None, colour if name else INK, marker))
     layers += _set_aside(fit, along, scaled, "")
     label = "residual" if sigma is None else "residual / \N{GREEK SMALL LETTER SIGMA}"
@@ -143,6 +156,11 @@ def _histogram(fits: FitInference, name: str) -> Panel:
         layers.append(Histogram(values, int(np.clip(np.sqrt(len(values)), 5, 60)), ends))
     troubles = [] if sound.all() else [f"{np.sum(~sound):,} troubled, not shown"]
     return Panel(Axis(name), Axis("fits"), layers, troubles=troubles, few_ticks=True)
+
+
+def _styled(along: Abscissa) -> Iterator[tuple[str, Ints, str, str]]:
+    """Each series' name, rows, colour and marker. The two cycles differ in length."""
+    return zip(along.series, along.series.values(), cycle(COLOURS), cycle(MARKERS), strict=False)
 
 
 def _set_aside(fit: FitInference, along: Abscissa, y: Floats, label: str) -> list[Layer]:

@@ -1,0 +1,1 @@
+"""Fits as JSON files that run no code."""
