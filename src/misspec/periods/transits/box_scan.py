@@ -70,13 +70,13 @@ def _rungs(space: TrialSpace, effort: ScanEffort) -> list[Rung]:
     rungs, resolution = [], space.bins.resolution
     narrowest_at_a_day = effort.shortest_share * float(solar_width(1.0))
     width = max(resolution, narrowest_at_a_day * space.shortest ** (1 / 3))
-    width = min(width, space.widest)
+    width = min(width, space.widest, DIP_PRIORS.widest_duty * space.shortest)
     while width <= space.widest:
         step = max(width / effort.steps_a_width, _FINEST_STEP * resolution)
         shortest = max(space.shortest, width / DIP_PRIORS.widest_duty)
         # Kepler's third law, with half a rung to spare.
         longest = min(space.longest, (width * effort.width_ratio**0.5 / narrowest_at_a_day) ** 3)
-        if shortest <= longest * (1 + 1e-9):
+        if shortest <= longest or not rungs:
             first = max(int(shortest / step), 2)
             rungs.append(Rung(width, step, first, max(int(longest / step), first)))
         width *= effort.width_ratio

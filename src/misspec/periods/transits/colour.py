@@ -19,6 +19,7 @@ _FILLED = 5e-4  # A step that gains less chi-square a point ends the filling of 
 _MOST_ROUNDS, _WORTH_A_ROUND = 5, 0.06  # The gain is in the mean log of the power.
 _LEAST_POWER = 1e-9  # Of the mean.
 _NEIGHBOURS, _DEEPEST_HOLE = 4, 0.1
+_INHERITED = 3
 _CONTINUUM_CELLS = 64
 _LINE, _CLIPPED_LINE = 4.0, 15.0  # Powers over the continuum.
 
@@ -142,27 +143,27 @@ def _without_holes(periodogram: Floats) -> Floats:
 def step_spectrum(periodogram: Floats, penalty: float) -> Floats:
     """The likeliest spectrum of level stretches, each of which costs `penalty`.
 
-    It is as sharp as a line where the data demand that, and flat for white noise. A stretch is a
-    power of two long and starts on a multiple of half its length, or else runs to the end, which
-    makes the cost linear.
+    It is as sharp as a line where the data demand that, and flat for white noise. To keep the cost
+    linear, a stretch is tried only at a few lengths that double, or as the continuation of one
+    that was best a cell before.
     """
     count = len(periodogram)
     total, cost = np.zeros(count + 1), np.zeros(count + 1)
     start = np.zeros(count + 1, np.int64)
     for end in range(1, count + 1):
         total[end] = total[end - 1] + periodogram[end - 1]
-        cost[end], length = np.inf, 1
-        while length <= end:
-            first = end - length
-            trial = cost[first] + penalty + length * np.log((total[end] - total[first]) / length)
-            if trial < cost[end]:
-                cost[end], start[end] = trial, first
-            if end == count:
-                length += 1
-            elif end & (length - 1) == 0:
-                length *= 2
+        cost[end], first, length, inherited = np.inf, end - 1, 1, 0
+        while True:
+            if inherited < _INHERITED and first:
+                first, inherited = start[first], inherited + 1
+            elif length <= end and (2 * end) % length == 0:
+                first, length, inherited = end - length, 2 * length, _INHERITED
             else:
                 break
+            cells = end - first
+            trial = cost[first] + penalty + cells * np.log((total[end] - total[first]) / cells)
+            if trial < cost[end]:
+                cost[end], start[end] = trial, first
     power, end = np.empty(count), count
     while end:
         first = start[end]

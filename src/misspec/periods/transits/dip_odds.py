@@ -35,7 +35,8 @@ class TrialSpace(NamedTuple):
         """Laplace's approximation: the ratio times the prior's share that lies on the peak."""
         snr = np.sqrt(np.maximum(2 * log_ratio, _LEAST_SNR**2))
         root = math.sqrt(2 * math.pi)
-        timing = root * DIP_CALIBRATION.timing * width / snr
+        edge = DIP_CALIBRATION.edge_share * width + self.bins.resolution / 2
+        timing = root * np.sqrt(edge * width) / snr
         log_range = math.log(self.longest / self.shortest)
         of_periods = timing / np.maximum(self.time_spread * log_range, timing)
         # Dips too brief to resolve all look as wide as a bin.

@@ -147,7 +147,7 @@ def _search(
     if fits and fits[0].log_odds > DIP_CALIBRATION.refit_log_odds:
         joint.append(fit_with_background(space, noise, fits[0].primary))
     if noise.is_comb:
-        known = [each.primary.train for each, _ in joint]
+        known = [each.primary.train for each, under in joint if not under.is_comb]
         joint += _absorbed_dips(space, noise, matches, known, threads)
     joint = [
         (each, under)
@@ -188,14 +188,12 @@ def _absorbed_dips(
     matches = match_boxes(bins, noise, pull, space.widest, matches)
     peaks = scan_boxes(matches, space, plan_rungs(space, (DIP_BUDGET.comb_effort,)), threads)
     best = propose_boxes(matches, space, peaks, noise.lone_events, DIP_BUDGET.fewest_polished)[0]
-    if best.log_odds < 0 or any(
-        same_period(best.box, box_of(each), bins.baseline) for each in known
-    ):
+    is_known = any(same_period(best.box, box_of(each), bins.baseline) for each in known)
+    if is_known or best.log_odds < DIP_CALIBRATION.comb_log_odds:
         return []
     start = fit_transits(space, noise, bins.value, train_from(best.box, best.depth), 0)
-    if start.snr < DIP_CALIBRATION.absorbed_snr:
-        return []
-    found, under = fit_with_background(space, noise, start)
+    start = start._replace(train=start.train._replace(depth=best.depth))
+    found, under = fit_with_background(space, noise, start, absorbed=True)
     return [(found, under)] if found.primary.snr > DIP_CALIBRATION.comb_snr else []
 
 

@@ -19,6 +19,7 @@ _SCATTER, _LONE_SIZE = DIP_PRIORS.depth_scatter, DIP_PRIORS.lone_event_size
 _WIDEST_DUTY = DIP_PRIORS.widest_duty
 _POLISH_STEPS, _FIRST_MOVE, _LAST_MOVE = 24, 0.24, 0.05  # Moves are shares of the width.
 _MOVES = ((0.0, 0.0, 2.0), (0.5, 1.0, 0.0), (-0.5, 1.0, 0.0))  # Shift, widening and stretch.
+_LOUDEST, _LOUD_SLOPE = DIP_BUDGET.loudest_event, 0.5
 _DEPTH_STEPS = 3
 _LONE_EVENTS, _LOUD, _MOST_LONE = DIP_PRIORS.lone_events, DIP_BUDGET.event_sigmas, 0.1
 
@@ -176,13 +177,18 @@ def sample_matches(
 
 @routine
 def _box_snr(matches: Matches, period: float, epoch: float, width: float) -> float:
+    """Loud events count only as their logarithm, so that none draws the row to itself."""
+    to_pull, to_information = factors_at(matches, width)
     pull = weight = 0.0
     end = len(matches.sums) * matches.cell + width
     middle = (epoch + width) % period - width
     while middle < end:
         summed, weighed = _box_sums(matches, middle, width)
+        square_limit = _LOUDEST**2 * to_information / to_pull**2 * weighed
+        if summed**2 > square_limit > 0:
+            limit = np.copysign(np.sqrt(square_limit), summed)
+            summed = limit * (1 + _LOUD_SLOPE * np.log(summed / limit))
         pull, weight, middle = pull + summed, weight + weighed, middle + period
-    to_pull, to_information = factors_at(matches, width)
     return to_pull * pull / np.sqrt(to_information * weight + 1e-300)
 
 

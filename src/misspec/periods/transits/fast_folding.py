@@ -92,7 +92,7 @@ def _merge_level(
         middle = (2 * group + 1) * rows >> (level + 1)
         for drift in range(bottom - top):
             out = (top + drift) * stride
-            if middle == top:
+            if bottom - top == 1:
                 for j in range(0, m, LANES):
                     store(target, (out + j,), load(source, (top * source_stride + j,)))
             else:
@@ -107,8 +107,11 @@ def _merge_level(
                     shifted += LANES
         for drift in range(bottom - top):
             out = (top + drift) * stride
-            for j in range(m, m + LANES, min(m, LANES)):
-                store(target, (out + j,), load(target, (out,)))
+            if m >= LANES:
+                store(target, (out + m,), load(target, (out,)))
+            else:
+                for j in range(out, out + LANES):
+                    target[j + m] = target[j]
 
 
 @routine

@@ -27,6 +27,7 @@ from misspec.periods.transits.transit_fit import (
     TransitFit,
     box_of,
     fit_transits,
+    train_from,
 )
 from misspec.periods.transits.transit_shape import DipTrain
 from misspec.periods.transits.tuning import DIP_BUDGET, DIP_CALIBRATION
@@ -37,7 +38,7 @@ _PHASES_A_WIDTH = 3
 _SLIGHT = 0.03  # Dips that add no more than this share to the noise leave its fit as it is.
 _PHASES, _BEYOND_TWO = 4096, 0.1  # The least share of the match in all but two harmonics.
 _FEWEST_TO_DOUBLE = 3
-_DEEP, _MARGIN = 3.0, 1.4  # In errors of a bin, and in durations.
+_MARGIN = 1.4  # In durations.
 _SHARED = 0.1  # The squared correlation above which two rows of dips describe the same events.
 
 
@@ -90,35 +91,41 @@ def weigh_fit(
 
 
 def fit_with_background(
-    space: TrialSpace, noise: StellarNoise, start: TransitFit
+    space: TrialSpace, noise: StellarNoise, start: TransitFit, absorbed: bool = False
 ) -> tuple[Eclipses, StellarNoise]:
-    """Fit the background to what the dips leave, and the dips under it, until both settle."""
-    bins, trains, rough, paired = space.bins, [start.train], True, False
-    slight = start.snr**2 < _SLIGHT * space.stretches(start.train.duration) and not noise.is_comb
+    """Fit the background to what the dips leave, and the dips under it, until both settle.
+
+    Dips are `absorbed` if `noise` took their harmonics for lines, and so knows nothing of them.
+    """
+    bins, trains, paired = space.bins, [start.train], False
+    spared = _spared(bins, trains, 0.0 if absorbed else noise.deep)
+    stale = spared.any() or start.snr**2 > _SLIGHT * space.stretches(start.train.duration)
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         before = _dips_in(bins, trains)
-        spared = _spared(bins, noise, trains) if rough else None
-        if spared is not None or paired or not slight:
+        if stale:
             noise = fit_noise(bins, bins.value - before, spared)
+        if spared.any() and not paired:
+            matches = match_boxes(bins, noise, noise.pull(bins.value), space.widest)
+            box = polish_box(matches, box_of(trains[0]), space.shortest, space.longest)
+            trains = [train_from(box, trains[0].depth)]
         fits = _fit_each(space, noise, trains)
         if len(fits) == 2 and not _is_secondary(*fits):
             fits.pop()
-        trains, rough = [fit.train for fit in fits], False
+        trains = [fit.train for fit in fits]
         residual = bins.value - _dips_in(bins, trains)
         matches = match_boxes(bins, noise, noise.pull(residual), space.widest)
         if not rounds_left:
             break
         if len(fits) == 2 and _are_alike(space, *fits):
             trains = [trains[0]._replace(period=trains[0].period / 2)]
-        elif not paired and (
-            pair := _odd_and_even(space, fits[0])
-            or _with_secondary(space, noise, matches, residual, trains[0])
-        ):
-            trains, paired, rough = pair, True, True
-        elif (
-            spared is None
-            and noise.information((bins.value - residual - before)[None])[0] < _SETTLED
-        ):
+        elif not paired:
+            pair = _odd_and_even(space, fits[0])
+            trains = pair or _with_secondary(space, noise, matches, residual, trains[0]) or trains
+            paired = len(trains) == 2
+        was_spared, spared = spared, _spared(bins, trains, noise.deep)
+        change = (_dips_in(bins, trains) - before) * ~was_spared
+        stale = was_spared.any() > spared.any() or noise.information(change[None])[0] > _SETTLED
+        if not stale and trains == [fit.train for fit in fits]:
             break
     return weigh_fit(space, noise, matches, *fits), noise
 
@@ -138,13 +145,10 @@ def is_pulsation(bins: BinnedSeries, noise: StellarNoise, found: Eclipses) -> bo
     return bool(rest < _BEYOND_TWO * matches[1:].sum())
 
 
-def _spared(bins: BinnedSeries, noise: StellarNoise, trains: list[DipTrain]) -> Bools | None:
-    """What a rough fit leaves of strong dips is no part of the background."""
-    least = 0.0 if noise.is_comb else _DEEP * math.sqrt(np.median(noise.white))
-    wide = [
-        each._replace(duration=_MARGIN * each.duration) for each in trains if each.depth > least
-    ]
-    return _dips_in(bins, wide) > 0 if wide else None
+def _spared(bins: BinnedSeries, trains: list[DipTrain], least: float) -> Bools:
+    """The bins of dips deeper than `least`: what a fit leaves of those is not the background."""
+    wide = [each._replace(duration=_MARGIN * each.duration) for each in trains]
+    return _dips_in(bins, [each for each in wide if each.depth > least]) > 0
 
 
 def _is_secondary(primary: TransitFit, other: TransitFit) -> bool:
@@ -165,7 +169,7 @@ def _are_alike(space: TrialSpace, one: TransitFit, other: TransitFit) -> bool:
 
 
 def _dips_in(bins: BinnedSeries, trains: list[DipTrain] | tuple[DipTrain, ...]) -> Floats:
-    return np.sum([train.at(bins.time, bins.exposure) for train in trains], axis=0)
+    return sum((train.at(bins.time, bins.exposure) for train in trains), np.zeros(len(bins.time)))
 
 
 def _fit_each(space: TrialSpace, noise: StellarNoise, trains: list[DipTrain]) -> list[TransitFit]:

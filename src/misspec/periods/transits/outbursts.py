@@ -28,7 +28,14 @@ def block_medians(value: Floats, block: int) -> Floats:
     block, place = min(block, len(value)), np.arange(len(value))
     firsts = np.linspace(0, len(value) - block, len(value) // block + 1).astype(np.int64)
     blocks = np.partition(value[firsts[:, None] + place[:block]], block // 2, axis=1)
-    return np.interp(place, firsts + block // 2, blocks[:, block // 2])
+    middles, medians = firsts + block // 2, blocks[:, block // 2]
+    if middles[1] > middles[0]:  # Carry the slopes on to the ends.
+        ends = 2 * medians[[0, -1]] - medians[[1, -2]]
+        middles = np.concatenate(
+            [[2 * middles[0] - middles[1]], middles, [2 * middles[-1] - middles[-2]]]
+        )
+        medians = np.concatenate([ends[:1], medians, ends[1:]])
+    return np.interp(place, middles, medians)
 
 
 def deep_dips(value: Floats, white: Floats, longest: float) -> Bools:
@@ -40,8 +47,9 @@ def deep_dips(value: Floats, white: Floats, longest: float) -> Bools:
     marked, place, block = np.zeros(len(value), bool), np.arange(len(value)), _FIRST_BLOCK
     while block <= min(max(_BLOCK_RATIO * longest, _FIRST_BLOCK), len(value) / _BLOCK_RATIO):
         residual, width = value - block_medians(value, block), block // _RUNS_A_BLOCK
-        score = _run_scores(_running(residual / white), _running(1 / white), width)
-        loud = np.flatnonzero(score > DIP_BUDGET.event_sigmas * max(robust_scatter(score), 1.0))
+        score = _run_scores(_running(residual / white * ~marked), _running(1 / white), width)
+        scatter = max(robust_scatter(np.minimum(score, 0.0)), 1.0)  # The side without dips.
+        loud = np.flatnonzero(score > DIP_BUDGET.event_sigmas * scatter)
         marked[(loud[:, None] + place[: 2 * width] - width // 2).clip(0, len(value) - 1)] = True
         block *= _BLOCK_RATIO
     return marked

@@ -23,8 +23,9 @@ from misspec.periods.transits.tuning import DIP_BUDGET
 _LEAST_WHITE = 1e-4  # Of the curve's scatter, so that a curve without noise has a covariance.
 _BREAK_STEPS = 12  # An instrument may come back from a longer gap at another level.
 _FORGETS = 1e4  # Baselines, after which even the slowest drift has.
-_MOST_ASIDE = 0.5
+_MOST_ASIDE = 0.6
 _COMB_LINES = 4
+_DEEP = 3.0  # Errors.
 _STRONG_COLOUR, _SLOW_STEPS = 0.3, 100
 _STANDS_OUT = 2.0  # Errors by which a run that was set aside must, margins and all.
 
@@ -99,6 +100,12 @@ class StellarNoise:
         return -float(np.log(precision[precision > 0]).mean()) - self.colour_gain
 
     @property
+    def deep(self) -> float:
+        """The depth at which single bins show a dip."""
+        floor = 1.0 if self.colour is None else np.median(self.colour.power)
+        return _DEEP * float(np.sqrt(floor * np.median(self.white)))
+
+    @property
     def is_comb(self) -> bool:
         """Whether the spectrum has lines enough to be the harmonics of dips."""
         return self.lines >= _COMB_LINES
@@ -113,11 +120,12 @@ def fit_noise(bins: BinnedSeries, residual: Floats, spared: Bools | None = None)
 
     The `spared` points are left out from the start, and come back whatever they hold.
     """
-    spared = np.zeros(len(residual), bool) if spared is None else spared
+    if spared is None or spared.mean() > _MOST_ASIDE:
+        spared = np.zeros(len(residual), bool)
     time = _restarting_time(bins)
     white = bins.variance * _white_scatter(bins, residual) ** 2
     aside = spared | deep_dips(residual, white, DIP_BUDGET.longest_suspect / bins.step)
-    aside = aside if aside.mean() < _MOST_ASIDE else np.zeros_like(aside)
+    aside = aside if aside.mean() < _MOST_ASIDE else spared
     for _ in range(DIP_BUDGET.noise_rounds):
         noise = _fit_drift(bins, time, residual, white, aside)
         white, before = noise.white, aside
@@ -193,12 +201,13 @@ def _bring_back(noise: StellarNoise, residual: Floats, aside: Bools, spared: Boo
     # Within its margins a run's pull may sum to either sign, so its own values decide.
     beside = np.interp(rows, np.flatnonzero(~aside), residual[~aside])
     skew = np.add.reduceat((residual[rows] - beside) ** 3, firsts)
-    bright = np.where(lengths > 1, skew, score) < 0
-    free = (abs(score) > _STANDS_OUT) & ~np.logical_or.reduceat(spared[rows], firsts)
-    white, strays = noise.white.copy(), rows[firsts[free & ~bright & (lengths == 1)]]
-    white[rows[np.repeat(free & bright, lengths)]] = np.inf
-    events = int(np.count_nonzero(free & ~bright & (lengths > 1)))
-    if not len(strays) and not (free & bright).any():
+    free = ~np.logical_or.reduceat(spared[rows], firsts)
+    bright = free & (score < -_STANDS_OUT) & ((skew < 0) | (lengths == 1))
+    white = noise.white.copy()
+    white[rows[np.repeat(bright, lengths)]] = np.inf
+    strays = rows[firsts[free & (lengths == 1) & (score > _STANDS_OUT)]]
+    events = int(np.count_nonzero(free & (lengths > 1) & (skew > 0) & (abs(score) > _STANDS_OUT)))
+    if not len(strays) and not bright.any():
         return replace(whole, lone_events=events)
     excess = pull[strays] * white[strays] / scatter**2
     variance = white.copy()

@@ -17,7 +17,7 @@ from misspec.periods.transits.tuning import DIP_PRIORS
 DEPTH, EPOCH, PERIOD, LOG_DURATION, INGRESS, DARKENING, ODD_EVEN = range(7)
 _CONVERGED, _CONVERGED_SHARE = 0.5, 3e-5  # In chi-square, and of all that the dips gain.
 _SHAPE_ERROR = 0.015  # In the log duration, against exact limb-darkened transits.
-_HALVINGS = 3
+_DAMPINGS = (0.25, 5.0, 100.0)
 _EDGE_WANDER = 3.0  # In durations, times the squared signal-to-noise ratio.
 _LARGEST_LOGIT = 4.5
 _WIDEST_DUTY = 0.45
@@ -35,9 +35,8 @@ class TransitFit(NamedTuple):
 
 
 def train_from(box: Box, depth: float) -> DipTrain:
-    ingress = 1 / (1 + math.exp(-DIP_PRIORS.ingress_logit))
-    duration = box.width / BOX_SHARE
-    return DipTrain(box.period, box.epoch, depth, duration, ingress, DIP_PRIORS.darkening)
+    shape = DIP_PRIORS.ingress, DIP_PRIORS.darkening
+    return DipTrain(box.period, box.epoch, depth, box.width / BOX_SHARE, *shape)
 
 
 def box_of(train: DipTrain) -> Box:
@@ -152,41 +151,49 @@ def _prior(train: DipTrain, information: float) -> tuple[Floats, Floats]:
     keeps their errors finite and their steps short where the data say nothing.
     """
     offset = np.zeros(ODD_EVEN + 1)
-    offset[INGRESS] = _logit(train.ingress) - DIP_PRIORS.ingress_logit
-    offset[DARKENING] = train.darkening - DIP_PRIORS.darkening
+    offset[INGRESS] = _logit(train.ingress) - _logit(DIP_PRIORS.ingress)
+    offset[DARKENING] = _logit(train.darkening) - _logit(DIP_PRIORS.darkening)
     depth_sd = 1e3 / math.sqrt(information or 1.0) + abs(train.depth)
-    shape_sds = 1.0, DIP_PRIORS.ingress_logit_sd, DIP_PRIORS.darkening_sd
+    shape_sds = 1.0, DIP_PRIORS.shape_logit_sd, DIP_PRIORS.shape_logit_sd
     return offset, np.array([depth_sd, train.duration, train.duration, *shape_sds, depth_sd]) ** -2
 
 
 def _descend(
     space: TrialSpace, noise: StellarNoise, pull: Floats, here: _Linearised
 ) -> DipTrain | None:
-    """The first of ever shorter steps that gains, unless even the whole would gain little."""
+    """The first of ever more damped steps that gains, unless even the whole would gain little."""
     bins, train, slope = space.bins, here.train, here.slope[:ODD_EVEN]
-    step = _inverse(here.curvature[:ODD_EVEN, :ODD_EVEN]) @ slope
-    if train.depth <= 0 or step @ slope < _CONVERGED + _CONVERGED_SHARE * here.gain:
+    curvature = here.curvature[:ODD_EVEN, :ODD_EVEN]
+    promised = slope @ _inverse(curvature) @ slope
+    if train.depth <= 0 or promised < _CONVERGED + _CONVERGED_SHARE * here.gain:
         return None
-    step = step / max(abs(step[EPOCH] / train.duration) * 4, abs(step[LOG_DURATION]) * 2, 1.0)
-    for _ in range(_HALVINGS):
-        period = min(max(train.period + step[PERIOD], space.shortest), space.longest)
+    # Damped in proportion to what it promises, no step goes much further than its reach.
+    reach = np.array([np.inf, train.duration / 4, np.inf, 0.5, 1.5, 1.5])
+    if space.shortest == space.longest:
+        reach[PERIOD] = 1e-12 * train.period
+    for damping in _DAMPINGS:
+        step = _inverse(curvature + np.diag(damping * promised / reach**2)) @ slope
+        period = float(min(max(train.period + step[PERIOD], space.shortest), space.longest))
         duration = train.duration * math.exp(step[LOG_DURATION])
-        logit = min(max(_logit(train.ingress) + step[INGRESS], -_LARGEST_LOGIT), _LARGEST_LOGIT)
         trial = DipTrain(
-            float(period),
-            train.epoch + step[EPOCH],
+            period,
+            float(train.epoch + step[EPOCH]),
             1.0,
             min(max(duration, bins.resolution / 4), _WIDEST_DUTY * period),
-            1 / (1 + math.exp(-logit)),
-            min(max(train.darkening + step[DARKENING], 0.0), 1.0),
+            _moved_share(train.ingress, step[INGRESS]),
+            _moved_share(train.darkening, step[DARKENING]),
         )
         template = trial.at(bins.time, bins.exposure)
         offset, precision = _prior(trial, 1.0)
         information = noise.information(template[None])[0] or 1.0
         if max(float(template @ pull), 0.0) ** 2 / information - precision @ offset**2 > here.gain:
             return trial
-        step = step / 3
     return None
+
+
+def _moved_share(share: float, step: float) -> float:
+    logit = min(max(_logit(share) + step, -_LARGEST_LOGIT), _LARGEST_LOGIT)
+    return 1 / (1 + math.exp(-logit))
 
 
 def _logit(share: float) -> float:

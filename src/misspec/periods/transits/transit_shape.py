@@ -50,12 +50,13 @@ def _profile(offset: float, ingress: float, darkening: float) -> float:
 def dip_columns(train: DipTrain, time: Floats, exposure: float, count: int) -> Floats:
     """Dips of depth 1 and, unless `count` is 1, their derivatives in further rows.
 
-    Those are by the epoch, the period, the log duration, the logit of ingress and the darkening.
+    Those are by the epoch, the period, the log duration, and the logits of the last two fields.
     """
     columns = np.zeros((count, len(time)))
     half, ingress, darkening = train.duration / 2, train.ingress, train.darkening
     samples = min(int(_SAMPLES_A_DURATION * exposure / train.duration) + 1, _MOST_SAMPLES)
-    nudged = ingress + _NUDGE * ingress * (1 - ingress)
+    longer = ingress + _NUDGE * ingress * (1 - ingress)
+    darker = darkening + _NUDGE * darkening * (1 - darkening)
     for i in range(len(time)):
         cycle = np.rint((time[i] - train.epoch) / train.period)
         lag = time[i] - train.epoch - cycle * train.period
@@ -71,6 +72,6 @@ def dip_columns(train: DipTrain, time: Floats, exposure: float, count: int) -> F
                 columns[1, i] -= slope / half
                 columns[2, i] -= slope / half * cycle
                 columns[3, i] -= slope * offset
-                columns[4, i] += scale * (_profile(offset, nudged, darkening) - here)
-                columns[5, i] += scale * (_profile(offset, ingress, darkening + _NUDGE) - here)
+                columns[4, i] += scale * (_profile(offset, longer, darkening) - here)
+                columns[5, i] += scale * (_profile(offset, ingress, darker) - here)
     return columns

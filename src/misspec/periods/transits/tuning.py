@@ -22,11 +22,10 @@ class DipPriors(NamedTuple):
     # A curve is expected to hold this many lone events before any is seen, of this many errors.
     lone_events: float = 0.2
     lone_event_size: float = 10.0
-    # The logit of the share of a dip that is ingress or egress, and the darkening of the limb.
-    ingress_logit: float = -1.7
-    ingress_logit_sd: float = 1.0
+    # The usual shares of `DipTrain`'s shape, and the deviation of their logits.
+    ingress: float = 0.15
     darkening: float = 0.65
-    darkening_sd: float = 0.2
+    shape_logit_sd: float = 1.0
 
 
 class ScanEffort(NamedTuple):
@@ -72,9 +71,9 @@ class DipBudget(NamedTuple):
 
 class DipCalibration(NamedTuple):
     # Noise reaches odds of B about this many times in B.
-    alarm_rate: float = 0.004
-    # A dip's timing error is about this times its duration over its signal-to-noise ratio.
-    timing: float = 0.35
+    alarm_rate: float = 0.0035
+    # A dip is timed by its edges, which count as this share of its width, plus half a bin.
+    edge_share: float = 0.09
     # The deviation of the log of the background's fitted power, where it outweighs white noise.
     # The power is raised by a share of that, which makes false alarms as rare as in white noise.
     spectrum_doubt: float = 0.4
@@ -83,9 +82,10 @@ class DipCalibration(NamedTuple):
     # Odds above which the background is fitted again, with the dips taken out.
     refit_log_odds: float = 2.0
     sure_log_odds: float = 5.0
-    # Dips that the background has absorbed show no more than this until it is.
-    absorbed_snr: float = 3.5
-    comb_snr: float = 12.0  # What they then show at least, if they really made its lines.
+    # Dips whose harmonics the background has taken for lines reach these odds in the scan for
+    # them, and this signal-to-noise ratio once it is fitted without them.
+    comb_log_odds: float = 10.0
+    comb_snr: float = 12.0
     odd_even_sigmas: float = 4.0
     secondary_snr: float = 5.5
 
