@@ -66,7 +66,7 @@ def random_table(seed):
     return f"table.txt{suffix}", content, {"t": t, "y": y}, columns["g"], dated or digits == 3
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", [*range(200), 3277, 7191])
 def test_the_numbers_come_back(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 2000)
     name, content, expected, groups, doubtful = random_table(seed)

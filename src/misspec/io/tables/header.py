@@ -122,7 +122,8 @@ class _Head:
         alike = zip(sample, shapes, strict=True)
         self.body = [row for row, shape in alike if any(shape) and len(row) == self.width]
         self.numeric = [k for k in range(self.width) if usual[k] or self._mostly_values(k)]
-        self.n_clean = sum(map(self._is_clean, sample))
+        valued = [k for k, holds_value in enumerate(usual) if holds_value]
+        self.n_clean = sum(self._is_clean(row, valued) for row in sample)
 
     def header(self, needs: Needs) -> Header | None:
         """That of the first table; or, if it has nothing that is needed, of a later one."""
@@ -135,8 +136,8 @@ class _Head:
         return header
 
     def _header_from(self, begin: int, needs: Needs) -> Header | None:
-        later = range(begin, len(self.rows))
-        first = next((k for k in later if self._is_clean(self._cells(self.rows[k]))), None)
+        later = enumerate(map(self._cells, self.rows[begin:]), begin)
+        first = next((k for k, row in later if self._is_clean(row, self.numeric)), None)
         if first is None:
             return None
         # Rows just above the first clean one are data too, if flawed, if they hold a number.
@@ -178,9 +179,9 @@ class _Head:
     def _numeric_cells(self, row: Cells) -> Cells:
         return [row[k] for k in self.numeric if k < len(row)]
 
-    def _is_clean(self, row: Cells) -> bool:
-        cells = self._numeric_cells(row)
-        whole = len(cells) == len(self.numeric) and not any(map(self._is_word, cells))
+    def _is_clean(self, row: Cells, columns: list[int]) -> bool:
+        cells = [row[k] for k in columns if k < len(row)]
+        whole = len(cells) == len(columns) and not any(map(self._is_word, cells))
         return whole and any(map(self.is_value, cells))
 
     def _could_be_data(self, row: Cells) -> bool:
