@@ -188,3 +188,25 @@ def test_a_new_count_has_the_noise_of_its_own_level():
         [0, 5], interval="observation"
     )
     assert_allclose(new.stderr, np.sqrt(new.value), rtol=0.2)
+
+
+def test_a_model_tied_to_its_own_rows_has_no_inverse():
+    fit = misspec.fit(lambda x, a, b: a + b * np.cumsum(x), X, np.cumsum(X) + NOISE, start=[0, 1])
+    with pytest.raises(InputError, match="no inverse"):
+        fit.invert(100)
+
+
+def test_a_few_rows_in_regular_steps_are_not_taken_as_sampled():
+    x = np.arange(7.0)
+    y = np.exp(-x) + 0.05 * np.random.default_rng(4).normal(size=(1000, 7))
+    lower, upper = misspec.fit_many("a*exp(-k*x)", x, y, start=[1, 1]).conf_int()[:, 1].T
+    assert 0.93 < np.mean((lower < 1) & (upper > 1)) < 0.98 and np.mean(lower < 0) < 0.01
+    uneven = np.array([0, 0.3, 1.9, 2.4, 4.4, 4.6, 6])
+    assert (
+        misspec.fit("a*exp(-k*x)", uneven, np.exp(-uneven) + NOISE[:7] / 20).covariance == "random"
+    )
+
+
+def test_a_jump_keeps_its_interval_under_serial_errors():
+    fit = misspec.fit("where(x < edge, low, high)", X, 2.0 * (X > 4) + NOISE, covariance="serial")
+    assert np.diff(fit.conf_int()[0]) > 3 * fit.stderr[0] > 0

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
-from misspec.covariance.estimator import ByContrast, Covariance, Estimator, Fitted, Recipe
+from misspec.arrays import Bools, Floats, Ints
+from misspec.covariance.designed import own_residuals
+from misspec.covariance.estimator import ByContrast, Covariance, Either, Estimator, Fitted, Recipe
 from misspec.covariance.roughness import with_memory
 from misspec.covariance.sandwich import IndependentRows
-from misspec.covariance.sequence import LEAST_ROWS, likely_sequence
+from misspec.covariance.sequence import LEAST_ROWS, in_regular_steps, likely_sequence
 from misspec.covariance.serial import serial_covariance
 from misspec.covariance.shared_errors import (
     Allowance,
@@ -17,6 +18,7 @@ from misspec.covariance.shared_errors import (
     without_group_shifts,
 )
 
+_HIGH_LEVERAGE = 0.5
 _USUAL_TAIL = 0.975  # Where two intervals are compared.
 
 
@@ -43,7 +45,7 @@ class Widened(ByContrast):
         base, other = base * inflation[which], other * other_inflation
         wider = other * stdtrit(other_dof, _USUAL_TAIL) > base * stdtrit(dof[which], _USUAL_TAIL)
         dof[which] = np.where(wider, other_dof, dof[which])
-        inflation[which] = np.nan_to_num(np.where(wider, other, base) / own, nan=1.0)
+        inflation[which] = np.where(base + other > 0, np.where(wider, other, base) / own, 1.0)
         return dof, inflation
 
     def joint(self, contrasts: Floats) -> tuple[Floats, Floats]:
@@ -68,6 +70,9 @@ class Serial(Estimator):
 
 class DefaultErrors(Estimator):
     uses_groups = True
+    regular = Recipe(
+        "fixed-hc2", "from the residuals (HC2 sandwich, for regular steps), robust to uneven noise"
+    )
     serial = Recipe(
         "serial",
         "widened for noise with a memory, since the residuals of nearby rows are correlated; "
@@ -76,6 +81,8 @@ class DefaultErrors(Estimator):
 
     def estimate(self, fitted: Fitted) -> Covariance:
         covariance = IndependentRows().estimate(fitted)
+        if (chosen := _few_chosen_rows(fitted)).any():
+            covariance = Either(chosen, own_residuals(fitted, self.regular), covariance)
         for find in (shared_by_replicates, shared_by_groups, self._shared_by_neighbours):
             for which, allowance in find(fitted):
                 covariance = Widened(covariance, which, allowance)
@@ -87,3 +94,15 @@ class DefaultErrors(Estimator):
         sequence = likely_sequence(within := without_group_shifts(fitted))
         if len(which := with_memory(within, sequence)):
             yield which, serial_covariance(fitted.take(which), sequence.take(which), self.serial)
+
+
+def _few_chosen_rows(fitted: Fitted) -> Bools:
+    """HC3 allows for a repeat that lacks a decisive row. Inputs in regular steps never lack it."""
+    problems, local = fitted.sample.problems, fitted.local
+    columns, few = problems.inputs.columns, local.count < LEAST_ROWS
+    if fitted.sample.design != "random" or len(columns) > 1 or not few.any():
+        return np.zeros(len(few), bool)
+    few &= local.leverage.max(-1) > _HIGH_LEVERAGE
+    x = np.sort(np.where(problems.present, columns[0], np.nan)[few])
+    few[few] = in_regular_steps(x) | in_regular_steps(np.log(x))
+    return few

@@ -100,6 +100,12 @@ class _DifferencedScores(Directional):
         return dof, inflation
 
 
+def own_residuals(fitted: Fitted, recipe: Recipe) -> Covariance:
+    """HC2, with Satterthwaite's degrees of freedom."""
+    noise = LocalNoise(fitted.local, NoDifferences(fitted.local.q.shape[-1]))
+    return _DifferencedResiduals(fitted, noise, recipe, _BONUS / 2)
+
+
 def design_differences(fitted: Fitted, *, slopes: bool = True) -> Differences:
     places = fitted.sample.setpoints or fitted.sample.problems.inputs
     return differences(places.columns, fitted.local.roots, slopes=slopes)
@@ -131,6 +137,5 @@ class ChosenInputs(Estimator):
         elif misfit.any():
             parts.append(_DifferencedResiduals(fitted, noise, self.matched, _BONUS))
         if not misfit.all():
-            plain = LocalNoise(local, NoDifferences(local.q.shape[-1]))
-            parts.append(_DifferencedResiduals(fitted, plain, self.plain, _BONUS / 2))
+            parts.append(own_residuals(fitted, self.plain))
         return parts[0] if len(parts) == 1 else Either(misfit, *parts)

@@ -56,7 +56,7 @@ class RowSequence:
     @property
     def regular(self) -> Bools:
         """Whether the steps are even, or change gradually: such inputs were not sampled."""
-        return (np.abs(self.gap_ratios()) < _REGULAR_GAPS).sum(-1) > (self.count - 2) / 2
+        return in_regular_steps(np.where(self.present, self.time, np.nan))
 
     @property
     def logarithmic(self) -> Bools:
@@ -100,6 +100,12 @@ def likely_sequence(fitted: Fitted) -> RowSequence:
         time = np.where(by_input[:, None], time, as_given)
     time = np.broadcast_to(time, shape)
     return RowSequence(order, time, count, by_input, np.maximum(along, given))
+
+
+def in_regular_steps(values: Floats) -> Bools:
+    """Whether most gaps between sorted values (m, n) are like the one before. NaN is ignored."""
+    alike = np.abs(np.diff(np.log(np.diff(values)))) < _REGULAR_GAPS
+    return alike.sum(-1) > np.maximum(np.isfinite(values).sum(-1) - 2, 2) / 2
 
 
 def _end_to_end(inputs: Inputs) -> tuple[Floats, int]:

@@ -20,6 +20,7 @@ from misspec.fitting.intervals.inversion import REACH_LABELS, Reading, StandardC
 from misspec.fitting.intervals.pinning import ChosenParameters, Derived, ParameterFunctions
 from misspec.fitting.intervals.profile import Profile
 from misspec.io.values import as_floats
+from misspec.models.complex_terms import IMAGINARY
 from misspec.models.inputs import Inputs
 from misspec.solve.problems import blocks
 
@@ -164,6 +165,8 @@ class FitInference(FittedModel):
         estimates.check_level(level)
         replicates = checked_count(replicates, "replicates", _MOST_REPLICATES)
         own, held = self.blocks[0].sample.problems.inputs, at or {}
+        if own.names == ("row",) or IMAGINARY in own.names:
+            raise InputError("invert needs a real curve of some input")
         sought = [name for name in own.names if name not in held]
         if len(sought) != 1 or not set(held) <= set(own.names):
             raise InputError(f"at must give a value for all but one of the inputs {own.names}")
@@ -176,6 +179,8 @@ class FitInference(FittedModel):
         values = np.broadcast_to(
             given.reshape(self._size if each else 1, -1), (self._size, int(np.prod(shape)))
         )
+        if sigma is not None and not each and np.shape(sigma) == shape:
+            sigma = as_floats(sigma, "sigma", like=y).ravel()
         noise = None if sigma is None else read_sigma(sigma, y, values.shape)
 
         def read(block: Block) -> Floats:

@@ -11,6 +11,7 @@ from enum import IntEnum
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints, Objects
+from misspec.errors import InputError
 from misspec.fitting.block import Block
 from misspec.fitting.intervals.bands import curve_band, new_noise
 from misspec.fitting.intervals.estimates import Estimate
@@ -20,6 +21,8 @@ _STEPS = 48  # Across the standards: evenly, and again by their quantiles for lo
 _BEYOND = np.geomspace(1e-2, 1e4, 19)  # In ranges of the standards.
 _TOWARDS_ZERO = np.append(np.geomspace(0.5, 1e-6, 10), 0.0)
 _HALVINGS = 12  # Of a step of the grid, before a last secant.
+_ROUNDING = 1e-9
+_SAME_CURVE = 1e-3  # Of its range, which allows for the tolerance of an ODE solver.
 _SLOPE_STEP = 1e-3  # Of a step of the grid.
 
 
@@ -72,6 +75,8 @@ class StandardCurve:
         self._first, self._last = below.shape[1], below.shape[1] + inside.shape[1] - 1
         self._band = self._band_at(self._grid)
         self._usable = self._continuation(self._band[0])
+        if not block.sample.problems.model.pointwise:
+            self._check_rows_stand_alone(inside[:, :: _STEPS // 2])
 
     def read(self, y: Floats, sigma: Floats | None, replicates: int) -> Floats:
         """The value, error, lower end, upper end and `Reach` (5, m, k) of readings (m, k)."""
@@ -97,12 +102,24 @@ class StandardCurve:
         step = _SLOPE_STEP * (self._places(cells[0] + 1) - self._places(cells[0]))
         slope = (self._curve(value + step) - self._curve(value - step)) / (2 * step)
         spread = np.sqrt(self._band_at(value)[1] ** 2 + noise.variance / replicates)
+        low, high = (self._grid[:, edge, None] for edge in (self._first, self._last))
+        on_an_end = np.minimum(np.abs(value - low), np.abs(value - high)) <= _ROUNDING * (
+            high - low
+        )
         reach = np.select(
-            [~np.isfinite(gaps).any(-1), crossed.sum(-1) > 1, within == 1],
+            [~np.isfinite(gaps).any(-1), crossed.sum(-1) > 1, (within == 1) | on_an_end],
             [Reach.MISSING, Reach.AMBIGUOUS, Reach.OK],
             np.where(higher, Reach.ABOVE_RANGE, Reach.BELOW_RANGE),
         )
         return np.array([value, spread / np.abs(slope), *ends, reach])
+
+    def _check_rows_stand_alone(self, x: Floats) -> None:
+        among_others = self._band[0][:, self._first : self._last + 1 : _STEPS // 2]
+        spread = np.ptp(among_others, axis=-1, keepdims=True)
+        if (np.abs(self._curve(x) - among_others) > _SAME_CURVE * spread).any():
+            raise InputError(
+                "this model's value at one input depends on the others: it has no inverse"
+            )
 
     def _continuation(self, values: Floats) -> Bools:
         """The grid as far out as the curve keeps the direction that it has at either end."""

@@ -10,7 +10,7 @@ from misspec.fitting.block import Block
 from misspec.fitting.intervals.pinning import ChosenParameters
 from misspec.fitting.intervals.profile import Profile
 
-_NODES = 16  # Points of a profile on either side, between which an outline is interpolated.
+_NODES = 8  # Points of a profile on either side, between which an outline is interpolated.
 _OPEN_SIDE = 100.0  # Where the data set no limit, an outline is cut off at this stretch.
 
 

@@ -39,7 +39,10 @@ class Profile:
         self.value = value.reshape(size, count)
         self._gradients = gradients.reshape(size, count, parameters)
         self.stderr = np.where(np.isnan(self.value), np.nan, block.stderr(self._gradients))
-        self._contrasts = self._gradients @ block.local.basis
+        contrasts = self._gradients @ block.local.basis
+        # Each in a unit of its own, as the square of a tiny error would vanish.
+        self._units = np.abs(contrasts).max(-1, initial=np.finfo(float).tiny)
+        self._contrasts = contrasts / self._units[..., None]
 
     def margins(self, level: float) -> Floats:
         critical = self._block.covariance.critical(self._contrasts, level)
@@ -63,7 +66,7 @@ class Profile:
         distances = np.array([margins, margins])
         if not self._curved.any():
             return distances
-        goals = margins / np.sqrt(self._spread)
+        goals = margins / self._spread
         rows, which = np.nonzero(self._curved & (goals > self._least_height) & (goals < np.inf))
         first, goal = margins[rows, which], goals[rows, which]
         reached, heights = self._straight_steps(rows, which, first)
@@ -81,7 +84,7 @@ class Profile:
         gap = null - self.value
         errors = np.abs(gap) / self.stderr
         if profiled and self._curved.any():
-            unit = self.stderr / np.sqrt(self._spread)
+            unit = self.stderr / self._spread
             rows, which = np.nonzero(self._curved & (unit > self._least_height) & (errors > 0))
             gap, unit = gap[rows, which], unit[rows, which]
             first = np.minimum(np.abs(gap), 2 * self.stderr[rows, which])
@@ -127,16 +130,17 @@ class Profile:
 
     @cached_property
     def _spread(self) -> Floats:
-        """The squared distance at which the sum of squares has risen by one, near the minimum."""
+        """The distance at which the sum of squares has risen by one, near the minimum."""
         spread = np.vecdot(self._pulled, self._contrasts)
         # On few rows the model's bend is itself uncertain, so it may not narrow an interval.
         plain = np.minimum(np.vecdot(self._contrasts, self._contrasts) / spread, 1.0)
-        return spread * plain ** np.minimum(_FEW_ROWS / self._block.local.dof[:, None], 1.0)
+        doubt = np.minimum(_FEW_ROWS / self._block.local.dof[:, None], 1.0)
+        return self._units * np.sqrt(spread * plain**doubt)
 
     @cached_property
     def _headings(self) -> Floats:
         """The parameters' change (m, k, p) per unit of each quantity, near the minimum."""
-        along = self._pulled @ self._block.local.basis.mT
+        along = self._pulled @ self._block.local.basis.mT / self._units[..., None]
         along /= np.vecdot(self._pulled, self._contrasts)[..., None]
         alone = self._gradients / np.vecdot(self._gradients, self._gradients)[..., None]
         return np.where(self._blind[..., None], alone, along)

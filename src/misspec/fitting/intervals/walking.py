@@ -14,7 +14,9 @@ _CLOSE_ENOUGH = 0.01
 _STIFFNESS = 30.0  # A pinned quantity then stops a thousandth of its distance short.
 _GROWTH = 4.0  # Of the distance in one step. Longer steps lose the valley.
 _SHARES = (0.1, 0.98)  # Of the way from a point below the goal to one above it.
-_FAR = 1e3  # Times the first step and the estimate's size. Beyond that, there is no limit.
+_FAR = (
+    1e3  # Times the first step and the estimate's size. A profile that is level there has no end.
+)
 _RESOLUTION = 1e-4  # Relative to the distance: no wall or cliff is located more finely.
 _MOST_STEPS = 60
 
@@ -59,10 +61,12 @@ def walk(problems: Problems, functions: ParameterFunctions, walks: Walks) -> tup
     distances, heights = np.empty((2, len(walks.trial)))
     running, far = np.arange(len(distances)), _FAR * (walks.trial + np.abs(walks.estimate))
     for _ in range(_MOST_STEPS):
+        before = walks.inner_height.copy()
         done, distances[running], heights[running] = _step(
             problems.take(walks.problem), functions, walks
         )
-        endless = ~done & (walks.inner > far[running])
+        level = walks.inner_height - before < _CLOSE_ENOUGH * walks.goal
+        endless = ~done & (walks.inner > far[running]) & level & np.isinf(walks.outer)
         distances[running[endless]] = np.inf
         walks, running = walks.take(~done & ~endless), running[~done & ~endless]
         if not len(running):

@@ -123,14 +123,15 @@ def residuals(fit: FitInference) -> Panel:
 def region(fit: FitInference, names: Sequence[str] | None, levels: Sequence[float]) -> Panel:
     _check_single(fit)
     names = _with_errors(fit)[:2] if names is None else names
+    outlines = {level: fit.region(names, level) for level in sorted(levels, reverse=True)}
     layers: list[Layer] = [
-        Outline(fit.region(names, level), 0.4 * depth / len(levels), f"{100 * level:g}% region")
-        for depth, level in enumerate(sorted(levels, reverse=True), start=1)
+        Outline(outlines[level], 0.4 * depth / len(levels), f"{100 * level:g}% region")
+        for depth, level in enumerate(outlines, start=1)
     ]
     x, y = names
     layers.append(Marks([float(fit[x])], [float(fit[y])], INK, "+", 8))
     # A region may be open, and its near end is what the data have to say.
-    centre, outline = np.array([fit[x], fit[y]]), fit.region(names, max(levels))
+    centre, outline = np.array([fit[x], fit[y]]), outlines[max(levels)]
     reach = _REGION_IN_VIEW * np.abs(fit.region(names, max(levels), method="wald") - centre).max(0)
     low, high = (
         np.maximum(outline.min(0), centre - reach),
