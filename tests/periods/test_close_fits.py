@@ -27,7 +27,8 @@ def pulsator(seed, n=60, drift=0.0, strays=0):
 )
 def test_the_kernel_gives_the_reference_evidence(n, bands, drift, strays):
     curve = clean_curve(*pulsator(0, n, drift, strays), np.arange(n) % bands)
-    fits = fit_every_shape(general_hypothesis(curve, False), 1 / PERIOD)
+    hypothesis = general_hypothesis(curve, False)
+    fits = fit_every_shape(hypothesis, 1 / PERIOD, hypothesis.scaled.with_dips)
     assert fits.best.noise.law != WHITE or not drift
     for row in np.argsort(-fits.log_mass)[:3]:
         assert fits[row].log_evidence == pytest.approx(reference_log_evidence(fits[row]), abs=1e-4)
@@ -35,7 +36,8 @@ def test_the_kernel_gives_the_reference_evidence(n, bands, drift, strays):
 
 def test_derivatives_match_differences():
     curve = clean_curve(*pulsator(5), np.arange(60) % 2)
-    fits = fit_every_shape(general_hypothesis(curve, False), 1 / PERIOD)
+    hypothesis = general_hypothesis(curve, False)
+    fits = fit_every_shape(hypothesis, 1 / PERIOD, hypothesis.scaled.with_dips)
     time = fits.hypothesis.scaled.curve.time
     for fit in (fits[0], fits[4], fits[9]):
         design = fit.design(time, curve.band)

@@ -94,9 +94,16 @@ def test_whole_number_times_list_their_aliases_with_odds():
     assert len(aliases) >= 3 and all(each.probability > 0.005 for each in aliases[:3])
 
 
-def test_even_sampling_gives_the_longest_alias_however_exact_the_data():
+def test_even_sampling_is_searched_down_to_twice_its_step():
     t = np.arange(0, 100, 0.1)
     found = find_period(t, np.sin(t))
+    assert found.period == pytest.approx(2 * np.pi) and found.probability > 0.99
+    assert found.period_range == pytest.approx((0.2, 99.9))
+
+
+def test_even_sampling_gives_the_longest_alias_however_exact_the_data():
+    t = np.arange(0, 100, 0.1)
+    found = find_period(t, np.sin(t), period_range=(0.04, None))
     assert found.period == pytest.approx(2 * np.pi) and 0.9 < found.probability < 0.99
     assert 1 / found.candidates[1].period == pytest.approx(10 - 1 / (2 * np.pi))
 

@@ -137,7 +137,7 @@ def test_whole_number_times_repeat_their_power():
         ({"weights": "grouped"}, "must be one of"),
         ({"weights": SIGMA}, "must be one of"),
         ({"weights": "adaptive", "sigma": None}, "needs the errors"),
-        ({"threads": 0}, "at least 1"),
+        ({"threads": 0}, "from 1 to"),
     ],
 )
 def test_refusals_name_the_cause(arguments, message):

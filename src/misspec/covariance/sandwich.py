@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.covariance.designed import ChosenInputs
 from misspec.covariance.estimator import (
     Covariance,
@@ -105,7 +105,32 @@ def stderr_at_solution(
             if curvature is None
             else local.basis.mT @ curvature @ local.basis
         )
-        covariance = _Jackknifed(local, bread_from(bend), None)
-        stderr = np.sqrt(np.vecdot(local.basis @ covariance.matrix, local.basis))
-        dof, _ = covariance.reference(local.basis)
-    return np.where(local.determined & (local.dof > 0) & (stderr >= 0), stderr, np.inf)[0], dof[0]
+        stderr, dof = _default_errors(local, bend)
+    return stderr[0], dof[0]
+
+
+def stderr_of_sums(
+    influence: Floats, residuals: Floats, cluster: Ints | None = None
+) -> tuple[Floats, Floats]:
+    """As `stderr_at_solution`, for estimates that are each a row of `influence` times the data.
+
+    Such an estimate is a fit of one parameter. Rows of one `cluster`, numbered in rising order,
+    enter it as one.
+    """
+    scores, squares = influence * residuals, influence**2
+    if cluster is not None:
+        firsts = np.flatnonzero(np.diff(cluster, prepend=-1))
+        scores, squares = (np.add.reduceat(each, firsts, axis=1) for each in (scores, squares))
+    size, ones = np.sqrt(squares) + np.finfo(float).tiny, np.ones_like(scores)
+    with np.errstate(all="ignore"):
+        jacobian = size / squares.sum(axis=1, keepdims=True)
+        local = from_weighted(jacobian[None], scores / size, ones, np.count_nonzero(ones, axis=1))
+        stderr, dof = _default_errors(local, np.zeros_like(local.basis))
+    return stderr[:, 0], dof[:, 0]
+
+
+def _default_errors(local: Linearization, bend: Floats) -> tuple[Floats, Floats]:
+    covariance = _Jackknifed(local, bread_from(bend), None)
+    stderr = np.sqrt(np.vecdot(local.basis @ covariance.matrix, local.basis))
+    is_known = local.determined & (local.dof[:, None] > 0) & (stderr >= 0)
+    return np.where(is_known, stderr, np.inf), covariance.reference(local.basis)[0]

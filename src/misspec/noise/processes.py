@@ -6,6 +6,7 @@ scale, to the four entries of that matrix, row by row.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -28,11 +29,27 @@ def matern32(lag: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     return decay * (1 + lag), decay * lag, -decay * lag, decay * (1 - lag)
 
 
+@dataclass(frozen=True)
+class Oscillator:
+    """A wave whose amplitude and phase wander. It makes `cycles` of them in its time scale."""
+
+    cycles: float
+
+    def __call__(self, lag: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        turn, decay = 2 * np.pi * self.cycles, np.exp(-lag)
+        cos, sin = decay * np.cos(turn * lag), decay * np.sin(turn * lag)
+        swing = sin * np.hypot(1, 1 / turn)
+        return cos + sin / turn, swing, -swing, cos - sin / turn
+
+
 def transitions(process: Process, time: Floats, time_scales: Floats) -> Floats:
     """The matrix that leads to each of the sorted times: (points, 4, time scales)."""
-    lag = np.full((len(time), len(time_scales)), _FORGOTTEN)
-    np.minimum((time[1:] - time[:-1])[:, None] / time_scales, _FORGOTTEN, out=lag[1:])
-    table = np.empty((len(time), 4, len(time_scales)))
+    return transitions_over(process, np.diff(time, prepend=-np.inf), time_scales)
+
+
+def transitions_over(process: Process, gaps: Floats, time_scales: Floats) -> Floats:
+    lag = np.minimum(gaps[:, None] / time_scales, _FORGOTTEN)
+    table = np.empty((len(gaps), 4, len(time_scales)))
     for entry, values in enumerate(process(lag)):
         table[:, entry] = values
     return table

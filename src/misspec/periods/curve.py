@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.errors import InputError
+from misspec.errors import InputError, unknown_choice
 from misspec.io.values import as_floats, as_times
 
 # Times rounded to this share of a cycle cost a sinusoid a fifth of its power.
@@ -33,6 +33,7 @@ class LightCurve:
     band_names: tuple[str, ...] = ()
     n_dropped: int = 0
     time_resolution: float = 0.0
+    given_rows: Ints | None = None  # Where each row stood in the input, if it has moved.
 
     @property
     def n_points(self) -> int:
@@ -56,10 +57,35 @@ class LightCurve:
     def baseline(self) -> float:
         return float(self.time.max() - self.time.min()) if self.n_points else 0.0
 
+    @cached_property
+    def middle(self) -> float:
+        return float(self.time.min() + self.time.max()) / 2
+
     @property
     def highest_frequency(self) -> float:
         """The frequency above which the rounding of the times scrambles phases."""
         return _COARSEST_PHASE / self.time_resolution if self.time_resolution else np.inf
+
+    def band_numbers(self, band: ArrayLike | None, shape: tuple[int, ...]) -> Ints:
+        """The curve's numbers for some labels, or for one that all share."""
+        if band is None and self.n_bands > 1:
+            raise InputError(f"give band, one of {', '.join(self.band_names)}")
+        if band is None or not self.band_names:
+            return np.zeros(shape, np.int64)
+        labels = np.asarray(band, dtype=object)
+        if labels.shape not in ((), shape):
+            raise InputError(f"t has shape {shape}, but band has shape {labels.shape}")
+        texts = [_label(label) for label in labels.ravel()]
+        if unknown := set(texts) - set(self.band_names):
+            raise unknown_choice("band", unknown.pop(), self.band_names)
+        numbers = np.searchsorted(self.band_names, texts).reshape(labels.shape)
+        return np.broadcast_to(numbers, shape).astype(np.int64)
+
+    def as_given(self, values: Floats) -> Floats:
+        """A value for each point, in the order of the input, with NaN for the rows dropped."""
+        given = np.full(self.n_points + self.n_dropped, np.nan)
+        given[slice(None) if self.given_rows is None else self.given_rows] = values
+        return given
 
     def varies_by(self, share: float) -> bool:
         """Whether the values of some band differ by more than this share of their size."""
@@ -170,7 +196,10 @@ def _take(curve: LightCurve, rows: Ints | slice) -> LightCurve:
     time, value, band = curve.time[rows].copy(), curve.value[rows].copy(), curve.band[rows].copy()
     sigma = None if curve.sigma is None else curve.sigma[rows].copy()
     dropped = curve.n_dropped + curve.n_points - len(time)
-    return LightCurve(time, value, sigma, band, curve.band_names, dropped, curve.time_resolution)
+    given = (np.arange(curve.n_points) if curve.given_rows is None else curve.given_rows)[rows]
+    return replace(
+        curve, time=time, value=value, sigma=sigma, band=band, n_dropped=dropped, given_rows=given
+    )
 
 
 def _float32_step(time: Floats, original: object) -> float:

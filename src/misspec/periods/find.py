@@ -37,7 +37,7 @@ def find_period(
     harmonics: int | None = None,
     weights: str = "auto",
     prior: Prior | str | PathLike[str] | None = None,
-    shapes: Iterable[Shape] = (),
+    shapes: Iterable[Shape] | None = None,
     threads: int | None = None,
 ) -> PeriodResult:
     """Find the period of a light curve, with the odds that it is right.
@@ -48,7 +48,7 @@ def find_period(
         sigma: Standard errors of y, if known. They need only be roughly right.
         band: Each row's band. Bands share the period and the phase.
         period_range: The shortest and longest period. Either may be None, for its default:
-            0.04 days, and the lesser of 2000 days and the time that the data span.
+            what the cadence resolves (0.04 days on a sparse curve), and the baseline.
         frequency: Frequencies to search instead, in cycles a day. Least squares returns one of
             them exactly; the evidence method refines the best.
         flux: True where y is a flux. The search also finds the periods of undeclared fluxes, but
@@ -77,7 +77,7 @@ def find_period(
     )
     curve = search.usable(curve)
     own = None if frequency is None else own_frequencies(frequency, period_range)
-    periods = choose_range(period_range, own, curve.baseline)
+    periods = choose_range(period_range, own, curve)
     status = curve.without_repeats().status(search.harmonics_needed, 1 / periods[0])
     found = PeriodResult(curve, method, periods, bool(flux), status)
     if status != "ok":
@@ -91,7 +91,7 @@ def find_period(
 
 def _with_outcome(found: PeriodResult, outcome: SearchOutcome) -> PeriodResult:
     periods, baseline = found.period_range, found.curve.baseline
-    peaks, odds = outcome.frequency[:MOST_CANDIDATES], outcome.probability[:MOST_CANDIDATES]
+    peaks, odds = outcome.frequency[:MOST_CANDIDATES], outcome.peak_probability[:MOST_CANDIDATES]
     candidates = label_candidates(peaks, odds, periods, baseline)
     period = candidates[0].period
     error = outcome.frequency_error * period**2
@@ -99,9 +99,9 @@ def _with_outcome(found: PeriodResult, outcome: SearchOutcome) -> PeriodResult:
         found,
         period=period,
         period_err=error,
-        probability=outcome.posterior.chance_near(peaks[0]),
-        false_alarm=outcome.posterior.false_alarm,
-        class_probability=outcome.posterior.class_probability,
+        probability=outcome.probability,
+        false_alarm=outcome.false_alarm,
+        class_probability=outcome.class_probability,
         flags=period_flags(period, error, periods, baseline),
         shape=outcome.shape,
         harmonics=outcome.harmonics,

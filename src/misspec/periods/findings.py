@@ -1,14 +1,22 @@
 """What a period search finds, as numbers."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import nan
+from typing import Generic, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats
 from misspec.errors import FitError, InputError
+from misspec.io.values import as_times
 from misspec.periods.curve import LightCurve
+from misspec.periods.inference.features import SignalFeatures
 from misspec.periods.searches.search import FittedSignal
+
+Value = TypeVar("Value")
+ByBand = float | dict[str, float]
 
 FLAGS = {
     "range-edge": "the period is at an edge of the range searched, and the true one may lie beyond",
@@ -42,6 +50,21 @@ class FoldedBand:
     model_value: Floats
 
 
+class _Feature(Generic[Value]):
+    """One of a result's `features`, under its own name."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, found: "PeriodFindings | None", owner: type) -> Value:
+        if found is None:
+            return cast(Value, self)
+        value, names = getattr(found.features, self.name), found.curve.band_names
+        if isinstance(value, np.ndarray):
+            value = dict(zip(names, value.tolist(), strict=True)) if names else float(value[0])
+        return cast(Value, value)
+
+
 @dataclass(frozen=True)
 class PeriodFindings:
     """A light curve's period, and how far to trust it.
@@ -61,6 +84,13 @@ class PeriodFindings:
         harmonics: The number that least squares used; None for the evidence method.
         period_range: The shortest and the longest period searched.
         curve: The observations that were used.
+        epoch: The time of maximum light or, for a shape with dips, the middle of the deepest, in
+            the cycle at the middle of the data. Like those below, it has an error, `epoch_err`.
+        amplitude, mean: Half the range of the fitted cycle, and its mean. Where bands were given,
+            each is a dictionary by band.
+        fourier: R21, R31, R41, phi21, phi31 and phi41 of a cosine series in magnitudes.
+        depth, duration: Of the deepest dip; NaN for a shape without dips.
+        odd_even: The depth of the dips an odd number of periods from `epoch`, less the others'.
     """
 
     curve: LightCurve = field(repr=False)
@@ -92,6 +122,56 @@ class PeriodFindings:
         """Each of the `flags`, in words."""
         return {flag: FLAGS[flag] for flag in self.flags}
 
+    @cached_property
+    def features(self) -> SignalFeatures:
+        """The properties below in one record, with arrays in the order of the curve's bands."""
+        if self._signal is None:
+            return SignalFeatures(*np.full((4, self.curve.n_bands), nan))
+        with np.errstate(all="ignore"):
+            return self._signal.describe()
+
+    epoch, epoch_err = _Feature[float](), _Feature[float]()
+    amplitude, amplitude_err = _Feature[ByBand](), _Feature[ByBand]()
+    mean, mean_err = _Feature[ByBand](), _Feature[ByBand]()
+    fourier, fourier_err = _Feature[dict[str, float]](), _Feature[dict[str, float]]()
+    depth, depth_err = _Feature[float](), _Feature[float]()
+    duration, duration_err = _Feature[float](), _Feature[float]()
+    odd_even, odd_even_err = _Feature[float](), _Feature[float]()
+
+    def predict(
+        self, t: ArrayLike, band: ArrayLike | None = None, *, background: bool = True
+    ) -> Floats:
+        """The fitted values at any times. `band` is one label or one for each time.
+
+        They include the background and any other signals, unless `background` is False.
+        """
+        if self._signal is None:
+            raise self._no_period()
+        time = as_times(t, "t")
+        numbers, known = (
+            self.curve.band_numbers(band, time.shape).ravel(),
+            np.isfinite(time.ravel()),
+        )
+        model = self._signal.predict if background else self._signal.periodic
+        values = np.full(time.size, nan)
+        values[known] = model(time.ravel()[known], numbers[known])
+        return values.reshape(time.shape)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """Each value less `predict`, in the order of the rows given. NaN where one was dropped."""
+        if self._signal is None:
+            raise self._no_period()
+        curve = self.curve
+        return curve.as_given(curve.value - self._signal.predict(curve.time, curve.band))
+
+    def background(self) -> Floats:
+        """All that is fitted but the signal, at the points of `curve`."""
+        if self._signal is None:
+            raise self._no_period()
+        points = self.curve.time, self.curve.band
+        return self._signal.predict(*points) - self._signal.periodic(*points)
+
     def spectrum(self) -> tuple[Floats, Floats]:
         """The frequencies searched, and the share of the variance that the scan explains at each.
 
@@ -102,21 +182,24 @@ class PeriodFindings:
         return self._signal.spectrum()
 
     def fold(self, rank: int = 0) -> list[FoldedBand]:
-        """Each band folded at the period of `candidates[rank]`. Phase 0 is at the first time."""
+        """Each band folded at the period of `candidates[rank]`. Phase 0 is at the first time.
+
+        The background and any other signals are taken from the values.
+        """
         if self._signal is None:
             raise self._no_period()
         if not 0 <= rank < len(self.candidates):
             raise InputError(f"rank must be from 0 to {len(self.candidates) - 1}, not {rank}")
         curve, frequency = self.curve, 1 / self.candidates[rank].period
         phase = (curve.time - curve.time.min()) * frequency % 1
-        model = self._signal.cycle(frequency)
+        model, value = self._signal.cycle(frequency), curve.value - self.background()
         model_phase = np.arange(model.shape[1]) / model.shape[1]
         folded = []
         for band, name in enumerate(curve.band_names or ("",)):
             rows = curve.band == band
             sigma = None if curve.sigma is None else curve.sigma[rows]
             folded.append(
-                FoldedBand(name, phase[rows], curve.value[rows], sigma, model_phase, model[band])
+                FoldedBand(name, phase[rows], value[rows], sigma, model_phase, model[band])
             )
         return folded
 

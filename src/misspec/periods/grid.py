@@ -37,6 +37,7 @@ class Grid:
 
 
 Frequencies = Grid | Floats
+Limits = tuple[float, float]  # The lowest and the highest frequency.
 
 
 def search_grid(baseline: float, low: float, high: float, samples_per_peak: float) -> Grid:
@@ -86,8 +87,7 @@ def _unevenness(values: Floats, step: float) -> float:
     return math.sqrt(total / len(values))
 
 
-def frequency_limits(frequencies: Frequencies) -> tuple[float, float]:
-    """The lowest and the highest frequency."""
+def frequency_limits(frequencies: Frequencies) -> Limits:
     if isinstance(frequencies, Grid):
         ends = frequencies.start, frequencies.start + frequencies.step * (frequencies.size - 1)
         return min(ends), max(ends)

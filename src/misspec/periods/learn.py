@@ -13,8 +13,8 @@ from misspec.periods.curve import LightCurve, clean_curve
 from misspec.periods.find import find_period
 from misspec.periods.grid import search_grid
 from misspec.periods.priors.prior import HARMONICS, Prior
-from misspec.periods.searches.by_evidence import find_posterior
-from misspec.periods.searches.search import MethodOptions
+from misspec.periods.searches.by_evidence import find_best_shape
+from misspec.periods.searches.search import MethodOptions, SearchTask
 from misspec.periods.signals.shape import MODES, PHASES
 from misspec.runtime.threads import map_threads
 
@@ -99,7 +99,8 @@ def _describe(curve: LightCurve, period: float, flux: bool) -> _Star | None:
         return None
     reach = min(max(_PERIOD_SLACK / period, 0.25 / curve.baseline), 0.1 / period)
     grid = search_grid(curve.baseline, 1 / period - reach, 1 / period + reach, 10)
-    found = find_posterior(curve, flux, grid, MethodOptions(), 1)
+    task = SearchTask(curve, flux, (1 / grid[-1], 1 / grid[0]), grid, 1)
+    found = find_best_shape(task, MethodOptions()).posterior
     if found.false_alarm > _FALSE_ALARM:
         return None
     cycle = found.fit.cycle()

@@ -5,7 +5,9 @@ from numpy.typing import ArrayLike
 
 from misspec.errors import InputError
 from misspec.io.values import as_times
+from misspec.periods.curve import LightCurve
 from misspec.periods.grid import Frequencies, Grid, as_frequencies, frequency_limits
+from misspec.periods.sampling import shortest_period
 from misspec.periods.settings import PRIORS
 
 PeriodRange = tuple[float | None, float | None]
@@ -14,19 +16,19 @@ _LEAST_SPAN = 10.0  # A default end of the range lies at least this factor from 
 
 
 def choose_range(
-    period_range: PeriodRange | None, own: Frequencies | None, baseline: float
+    period_range: PeriodRange | None, own: Frequencies | None, curve: LightCurve
 ) -> tuple[float, float]:
-    """The shortest and longest period: a grid's, or those asked for, or physical defaults."""
+    """The shortest and longest period: a grid's, or those asked for, or what the times can show."""
     if own is not None:
         low, high = frequency_limits(own)
         return float(1 / high), float(1 / low)
     shortest, longest = _ends(period_range)
     if longest is None:
-        longest = min(baseline, PRIORS.longest_period) or PRIORS.longest_period
+        longest = curve.baseline or _LEAST_SPAN * PRIORS.shortest_period
         if shortest is not None and longest < 2 * shortest:
             longest = _LEAST_SPAN * shortest
     if shortest is None:
-        shortest = min(PRIORS.shortest_period, longest / _LEAST_SPAN)
+        shortest = min(shortest_period(np.unique(curve.time)), longest / _LEAST_SPAN)
     return shortest, longest
 
 

@@ -10,9 +10,24 @@ from typing import NamedTuple
 
 
 class ModelPriors(NamedTuple):
-    # The range of periods, in days: from delta Scuti stars to Miras.
+    # The shortest period of a sparse curve, in days: that of a delta Scuti star.
     shortest_period: float = 0.04
-    longest_period: float = 2000.0
+    # Dense series are searched in their own unit instead. One is steady where most gaps are near
+    # the cadence and the points cover a fair share of the baseline; else it needs more points.
+    steady_from: int = 20
+    steady_within: float = 0.05
+    steady_share: float = 0.7
+    steady_cover: float = 0.2
+    dense_from: int = 100
+    week: float = (
+        7.5  # A steady cadence of whole days under this is a sparse survey's all the same.
+    )
+    cycles_a_point: int = 25  # Bounds the search of a few dense nights over a long baseline.
+    # Times whose mean gap is under `even_gaps` medians have no nights or seasons. If they also span
+    # so many of the shortest physical period, over a century, they are not in days.
+    even_gaps: float = 2.0
+    most_physical_cycles: float = 1e6
+    grid_jitter: float = 0.04  # Times on a grid stray from it by under this share of a cycle.
     # Stars outside their shape's usual periods spread over four decades.
     log_period_span: float = math.log(1e4)
     # With no more points than this a narrow eclipse holds only one or two, and is not tried.
@@ -27,6 +42,14 @@ class ModelPriors(NamedTuple):
     any_colour: float = 0.5  # The scatter, in magnitudes, of the colours of stars at large.
     # The chance that dust or another survey's filters have moved a class's colours.
     moved_colours: float = 0.1
+    # Eclipses at a period that the points cannot fix: their prior odds, and where to consider them.
+    eclipse_odds: float = 0.012
+    eclipse_sigmas: float = 4.0
+    # The shares of points in eclipse, the misfit between them over the bulk's scatter, and their
+    # depth over that of the deepest point.
+    eclipsed_shares: tuple[float, ...] = (0.08, 0.16, 0.3)
+    eclipse_scatters: tuple[float, ...] = (0.1, 0.4, 0.8)
+    eclipse_depth: float = 1.4
     # The share of periodic sources whose points show no more than noise would.
     unseen_share: float = 0.3
 
@@ -46,6 +69,8 @@ class ModelPriors(NamedTuple):
     upside_down_magnitudes: float = 0.005
     upside_down_others: float = 0.3
 
+    term_variance: float = 1.0  # Of a sinusoid's coefficients, among several.
+
     # The share of stray points, and the scale of their Cauchy distribution.
     stray_share: float = 0.01
     stray_width: float = 3.0
@@ -57,6 +82,8 @@ class ModelPriors(NamedTuple):
     # The chance that the misfit is white, and that of each memory that it may have instead.
     white_chance: float = 0.7
     memory_chance: float = 0.02
+    resonance_chance: float = 0.1  # Most stars whose cycles differ are spotted or pulsate unevenly.
+    fitted_law_chance: float = 0.01
     # Memories in days, from one visit to a season, and the shares of the misfit that last so long.
     memories: tuple[float, ...] = (0.02, 0.1, 0.5, 3.0, 15.0, 80.0, 400.0)
     partly_lasting: float = 0.7
@@ -82,9 +109,59 @@ class SearchBudget(NamedTuple):
     scale_misfit: float = 0.25
     least_intrinsic: float = 0.25
     scale_pull: float = 2.0
-    # A trend is scanned beneath where it has this share of the variance, and this significance.
-    least_trend: float = 0.15
-    trend_sigmas: float = 4.0
+
+    # Laws are fitted where the residuals have a memory, or are so many that the usual laws, which
+    # take the times as days, could have missed it. That is repeated while the log evidence gains.
+    adapt_white_from: int = 100
+    adaptations: int = 3
+    adaptation_gain: float = 5.0
+    # The error bars start with this share of the white variance, if they need grow no more.
+    white_in_bars: float = 0.8
+    bars_grow: float = 2.0
+    innovation_limit: float = 4.0  # In errors, for a scan: eclipses count, but no stray decides.
+    # The peaks of that scan that are regressed exactly, with these variances for the signal, and
+    # how many of them get a view of their own, with so many close fits.
+    regressed_peaks: int = 8
+    regressed_variances: tuple[float, ...] = (1e-10, 1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1)
+    own_views: int = 2
+    fits_a_peak: int = 3
+    # Events that happen once are sought from and to these cycles over the baseline, in steps.
+    transient_cycles: tuple[float, float, int] = (0.25, 2.0, 16)
+    transient_fits: int = 4
+    # Residuals may ring at these multiples of the leading frequency, if the data hold so many
+    # cycles, keeping their phase for these numbers of cycles. The log likelihood must gain this.
+    ringing: tuple[float, ...] = (1, 2, 1 / 2, 1 / 3, 1 / 4)
+    ringing_cycles: float = 2.5
+    coherences: tuple[float, ...] = (0.7, 1.5, 3.0, 7.0, 20.0)
+    resonance_gain: float = 1.0
+
+    # Other modes are sought on so many points, where the leader leaves this share of its variance.
+    modes_from: int = 60
+    modes_left: float = 0.1
+    # Beside the strongest signal, so many are enough, down to this share of its amplitude.
+    background_modes: int = 6
+    background_terms: int = 16
+    least_mode: float = 0.1
+    mode_samples_a_peak: float = 3.5  # One sinusoid has a broad peak, which is interpolated.
+    mode_peaks: int = 20
+    slowest_mode: float = 2.0  # In cycles; anything slower is the background's.
+    closest_terms: float = 0.5  # In cycles; closer terms would only cancel each other.
+    tied_cycles: float = 0.3  # A peak this close to a harmonic or a combination is that.
+    as_large: float = 0.8  # Terms within this share of the largest power go by significance.
+    harmonics_ahead: int = 3  # Tried beyond a mode's last, since some may be weak.
+    combined_modes: int = 4
+    # Gauss-Newton steps, the fall in chi-square that ends them, and the longest step in cycles.
+    mode_steps: int = 5
+    modes_settled: float = 1.0
+    longest_drift: float = 0.25
+    joint_size: int = 150_000  # Up to so many terms times points, each step refits them all.
+    stale_noise: float = 0.8  # The noise is fitted again once the innovations' variance is this.
+    # Insignificant terms tried together, where the background is this much of the white noise,
+    # unless they fall so far short. The search also ends at so many broad peaks.
+    patience: int = 3
+    patient_ratio: float = 10.0
+    hopeless: float = 15.0
+    most_humps: int = 6
 
     # Peaks are interpolated; a finer grid recovers no more periods.
     samples_a_peak: float = 6.5
@@ -175,6 +252,37 @@ class Calibration(NamedTuple):
     excess_from: float = 0.55
     excess_span: float = 3.0
     excess_samples: int = 32
+
+    # Cycles may also err together in runs, of which there are this many in the baseline.
+    runs_of_cycles: int = 9
+    relative_cycles: float = 1.0  # A wandering phase moves a half or a double this far.
+    # Errors sum over cycles or runs where there are so many, and they are at most this share of the
+    # points. Unless cycles are known to differ, that must raise the variance significantly.
+    fewest_blocks: int = 5
+    block_share: float = 0.8
+    block_sigmas: float = 1.0
+    plain_misfit: float = 1.5  # Residuals of this multiple of the stated variance show they do.
+    leverage_power: float = 0.7  # Between HC2 and HC3, since the larger of two errors is taken.
+    wander_error: float = 1.0  # In half-widths of the peak, for a wave with no steady part.
+    # On a grid, a pattern that repeats within so many steps has that period, if its fundamental has
+    # this share of the strongest harmonic's amplitude: weeks, years of months, days of hours.
+    calendar_steps: int = 24
+    calendar_cycles: float = 0.1
+    calendar_fundamental: float = 0.3
+    halves_sigmas: float = 5.0  # By which the halves of a double wave must differ to rule out one.
+    # A fit of more cycles than this is taken for a single event only if it leads.
+    event_cycles: float = 30.0
+
+    stronger: float = 1.5  # A signal with this multiple of the leader's variance takes its place.
+    signal_alarm: float = 0.01  # A further signal is taken at this false-alarm probability.
+    # The level of the spectrum is measured within the nearer of these cycles of a peak, and out to
+    # the further, at so many places on each side. Its error would cost real peaks, so it is shrunk.
+    level_cycles: tuple[float, float] = (6.0, 50.0)
+    level_samples: int = 8
+    level_shrink: float = 0.8
+    hump_cycles: float = 4.0  # Peaks this close to a broad one are part of it.
+    resolved_cycles: float = 2.5  # Closer peaks are one signal that changes with time.
+    side_peak_share: float = 0.1  # Of a signal's frequency: how near its side peaks lie.
 
     beyond_doubt: float = 1e-10  # A false alarm small enough for 100 million stars.
     # The false alarms allowed to tests of one, two and three harmonics, and the points each needs.

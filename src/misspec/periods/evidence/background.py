@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Floats
-from misspec.noise.processes import Process, ornstein_uhlenbeck, transitions
+from misspec.arrays import Floats, Ints
+from misspec.noise.bank import side_by_side
+from misspec.noise.likeliest import NoiseFitter
+from misspec.noise.processes import Process, matern32, ornstein_uhlenbeck, transitions
 from misspec.periods.settings import PRIORS
 from misspec.runtime.lanes import LANES
 
 WHITE = 0  # The place of the law that has no memory.
+FITTED_PROCESSES = (ornstein_uhlenbeck, matern32)  # Rough and smooth.
 
 
 class NoiseLaw(NamedTuple):
@@ -24,12 +27,21 @@ class NoiseLaw(NamedTuple):
     chance: float
 
 
+class NoiseLevels(NamedTuple):
+    """A point's variance is error_scale sigma^2 + misfit, and `law` says how that misfit lasts."""
+
+    law: int
+    log_error_scale: float
+    log_misfit: float
+
+
 class LawTables(NamedTuple):
     """What the kernels need of a background. The first two have room to read whole vectors."""
 
     transitions: Floats  # (points, 4, laws)
     share: Floats
     chance: Floats
+    row: Ints  # Of the transitions, for each point.
 
 
 def _memory(time_scale: float, share: float) -> NoiseLaw:
@@ -50,6 +62,7 @@ class Background:
 
     time: Floats
     laws: tuple[NoiseLaw, ...] = USUAL_LAWS
+    parent: "Background | None" = None
 
     @cached_property
     def tables(self) -> LawTables:
@@ -57,10 +70,17 @@ class Background:
             transitions(process, self.time, np.array([law.time_scale for law in laws]))
             for process, laws in groupby(self.laws, key=lambda law: law.process)
         ]
-        table = np.zeros((len(self.time) + LANES, 4, len(self.laws)))
-        np.concatenate(runs, axis=2, out=table[: len(self.time)])
         return LawTables(
-            table,
+            side_by_side(runs),
             np.array([*(law.share for law in self.laws), *[0.0] * LANES]),
             np.array([law.chance for law in self.laws]),
+            np.arange(len(self.time)),
         )
+
+    @cached_property
+    def fitter(self) -> NoiseFitter:
+        return self.parent.fitter if self.parent else NoiseFitter(self.time, FITTED_PROCESSES)
+
+    def with_law(self, law: NoiseLaw) -> "Background":
+        """The new law comes last, so that earlier fits keep their meaning."""
+        return Background(self.time, (*self.laws, law), self.parent or self)

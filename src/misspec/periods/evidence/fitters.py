@@ -1,23 +1,23 @@
 """Fitting a hypothesis at given frequencies: first a quick screen of every shape, then closely."""
 
 from dataclasses import replace
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.periods.evidence.background import WANDERING, WHITE
+from misspec.periods.evidence.background import WANDERING, WHITE, Background, NoiseLevels
 from misspec.periods.evidence.hypothesis import Hypothesis
 from misspec.periods.evidence.laplace import CloseFitModel, FitStarts, StepSchedule, laplace_fits
-from misspec.periods.evidence.likelihood import NoiseLevels
 from misspec.periods.evidence.scaled_curve import Winsorised
 from misspec.periods.evidence.screen import Alignments, slide_shapes
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
 from misspec.periods.evidence.waveform import parameter_places
+from misspec.periods.grid import Limits
 from misspec.periods.settings import BUDGET
 from misspec.periods.signals.population import constant_population
 
-Limits = tuple[float, float]  # The lowest and the highest frequency.
 _IGNORED = 1e-15  # The first step's weight for a point that had to be winsorised.
 
 
@@ -77,23 +77,23 @@ def fit_closely(
     scatter = screening.scatter[chosen]
     explained = view.weight @ hypothesis.scaled.variance / view.weight.sum()
     least = BUDGET.first_misfit_share * scatter + BUDGET.first_misfit_floor
-    misfit = np.maximum(scatter - explained, least) + view.drift
-    # A close fit meets any trend again, as misfit that lasts.
-    law, view = (WANDERING, hypothesis.scaled.bulk) if view.drift else (WHITE, view)
+    misfit = np.log(np.maximum(scatter - explained, least))
+    # A close fit meets again any background that was taken from the view.
+    law, log_error_scale, log_misfit = view.noise or (WHITE, 0.0, misfit)
     starts = FitStarts(
         shape=np.ascontiguousarray(chosen[1]),
         frequency=screening.frequency[chosen],
         phase=screening.phase[chosen],
         amplitude=screening.amplitude[chosen],
         law=np.full(len(scatter), law),
-        log_error_scale=np.zeros(len(scatter)),
-        log_misfit=np.log(misfit),
+        log_error_scale=np.full(len(scatter), log_error_scale),
+        log_misfit=np.full(len(scatter), log_misfit),
     )
     return _fit_starts(hypothesis, view, starts, limits, leader)
 
 
-def fit_every_shape(hypothesis: Hypothesis, frequency: float) -> ShapeFits:
-    view, shapes = hypothesis.scaled.with_dips, np.arange(len(hypothesis.population.weight))
+def fit_every_shape(hypothesis: Hypothesis, frequency: float, view: Winsorised) -> ShapeFits:
+    shapes = np.arange(len(hypothesis.population.weight))
     screening = screen(hypothesis, view, np.array([frequency]))
     return fit_closely(hypothesis, view, screening, (0 * shapes, shapes), (frequency, frequency))
 
@@ -115,18 +115,28 @@ def fit_constant(hypothesis: Hypothesis) -> ShapeFit:
     return fits[int(fits.log_evidence.argmax())]
 
 
-def fit_again(fits: ShapeFits, rows: Ints, noise: NoiseLevels, limits: Limits) -> ShapeFits:
+def fit_again(
+    fits: ShapeFits, rows: Ints, background: Background, noise: NoiseLevels, limits: Limits
+) -> ShapeFits:
     """Fit some rows once more, starting from another fit's noise."""
-    starts = FitStarts(
-        shape=fits.starts.shape[rows],
-        frequency=fits.found.frequency[rows],
-        phase=fits.found.theta[rows, fits.at.phase],
-        amplitude=fits.starts.amplitude[rows],
-        law=np.full(len(rows), noise.law),
-        log_error_scale=np.full(len(rows), noise.log_error_scale),
-        log_misfit=np.full(len(rows), noise.log_misfit),
-    )
-    return _fit_starts(fits.hypothesis, fits.hypothesis.scaled.with_dips, starts, limits, -np.inf)
+    hypothesis = replace(fits.hypothesis, background=background)
+    starts = _restarts([fits[row] for row in rows], [noise] * len(rows))
+    return _fit_starts(hypothesis, hypothesis.scaled.with_dips, starts, limits, -np.inf)
+
+
+def refit(fit: ShapeFit, background: Background, noises: list[NoiseLevels]) -> ShapeFits:
+    """One fit once more, from each of several noises."""
+    hypothesis, starts = replace(fit.hypothesis, background=background), _restarts([fit], noises)
+    return _fit_starts(hypothesis, fit.without_background(), starts, fit.limits, -np.inf)
+
+
+def _restarts(fits: list[ShapeFit], noises: list[NoiseLevels]) -> FitStarts:
+    """A start for each noise, from its fit or from the only one."""
+    rows = [
+        (fit.shape, fit.frequency, fit.theta[fit.at.phase], fit.amplitude, *noise)
+        for fit, noise in zip(cycle(fits), noises)
+    ]
+    return FitStarts._make(np.array(column) for column in zip(*rows, strict=True))
 
 
 def _fit_starts(
@@ -134,6 +144,7 @@ def _fit_starts(
 ) -> ShapeFits:
     scaled, n = hypothesis.scaled, hypothesis.scaled.curve.n_points
     harmonics = min(BUDGET.fewest_harmonics + n // BUDGET.points_a_harmonic, BUDGET.most_harmonics)
+    harmonics *= bool(hypothesis.population.roughness.any())
     model = CloseFitModel(
         scaled.in_time_order,
         hypothesis.population.tables,
@@ -142,11 +153,11 @@ def _fit_starts(
         parameter_places(scaled.curve.n_bands, harmonics),
     )
     schedule = StepSchedule(
-        trust=np.where(view.value == scaled.curve.value, 1.0, _IGNORED)[scaled.time_order],
+        trust=np.where(view.trusted, 1.0, _IGNORED)[scaled.time_order],
         lowest_frequency=float(limits[0]),
         highest_frequency=float(limits[1]),
         steps=BUDGET.steps_short if n <= BUDGET.short_curve else BUDGET.steps_long,
         settled=BUDGET.settled * (1 + n / BUDGET.settled_points),
         leader=float(leader),
     )
-    return ShapeFits(hypothesis, model.at, starts, laplace_fits(model, starts, schedule))
+    return ShapeFits(hypothesis, model.at, limits, starts, laplace_fits(model, starts, schedule))

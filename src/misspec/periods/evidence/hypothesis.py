@@ -1,7 +1,7 @@
 """A signal's prior and a background, put into the units of one light curve."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,19 +46,27 @@ class Hypothesis:
     is_learned: bool = False
     colours: ColourPrior | None = None
 
+    def with_population(self, population: Population) -> "Hypothesis":
+        """For a general hypothesis, whose shapes all have the same amplitudes."""
+        first, prior = np.zeros(len(population.weight), int), self.amplitudes
+        amplitudes = prior._replace(mean=prior.mean[first], shared_sd=prior.shared_sd[first])
+        return replace(self, population=population, amplitudes=amplitudes)
+
     def log_side(self, amplitude: Floats) -> Floats:
         """The log prior probability of each amplitude's sign."""
         return np.where(amplitude < 0, math.log(self.upside_down), math.log1p(-self.upside_down))
 
 
-def general_hypothesis(curve: LightCurve, flux: bool, extra: tuple[Shape, ...] = ()) -> Hypothesis:
+def general_hypothesis(
+    curve: LightCurve, flux: bool, extra: tuple[Shape, ...] = (), less: Floats | float = 0.0
+) -> Hypothesis:
     """Any kind of star. Its amplitude is judged by the curve's scatter, so units do not matter."""
     band_sd = np.full(curve.n_bands, PRIORS.band_spread)
-    scaled = standardise(curve, flux, np.zeros(curve.n_bands), band_sd)
+    scaled = standardise(curve, flux, np.zeros(curve.n_bands), band_sd, less)
     depth = _flux_depth(scaled) if flux and scaled.in_magnitudes else 0.0
     population = general_population(shows_narrow_shapes(curve), depth, extra)
     # From the weakest variation that this many points could show, up to all of their scatter.
-    weakest = 0.5 * np.log(min(PRIORS.weakest_variance / curve.n_points, 1.0))
+    weakest = weakest_log_amplitude(curve)
     strongest = 0.0 if scaled.dips is None else np.log(max(scaled.dips.value.std(), 1.0))
     shapes, (low, high) = len(population.weight), PRIORS.magnitude_range
     amplitudes = AmplitudePrior(
@@ -70,6 +78,10 @@ def general_hypothesis(curve: LightCurve, flux: bool, extra: tuple[Shape, ...] =
     upside_down = PRIORS.upside_down_magnitudes if magnitudes else PRIORS.upside_down_others
     background = Background(scaled.in_time_order.time)
     return Hypothesis(scaled, population, background, amplitudes, upside_down)
+
+
+def weakest_log_amplitude(curve: LightCurve, white_variance: float = 1.0) -> float:
+    return math.log(white_variance * min(PRIORS.weakest_variance / curve.n_points, 1.0)) / 2
 
 
 def shows_narrow_shapes(curve: LightCurve) -> bool:

@@ -10,11 +10,10 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.noise.kalman import innovate
-from misspec.periods.evidence.background import WHITE, LawTables
+from misspec.periods.evidence.background import WHITE, LawTables, NoiseLevels
 from misspec.periods.evidence.hypothesis import AmplitudePrior
 from misspec.periods.evidence.likelihood import (
     FilteredPoints,
-    NoiseLevels,
     blank_memory,
     filter_residuals,
     score_variances,
@@ -79,8 +78,6 @@ class LaplaceFits(NamedTuple):
 
     log_evidence: Floats
     frequency: Floats
-    drift_variance: Floats
-    freedom: Floats
     log_error_scale: Floats
     log_misfit: Floats
     log_roughness: Floats
@@ -91,6 +88,8 @@ class LaplaceFits(NamedTuple):
     offset_cov: Floats
     innovation: Floats
     weight: Floats  # Of each innovation, with strays discounted.
+    kept: Floats
+    density: Floats
 
 
 class _Scratch(NamedTuple):
@@ -117,7 +116,7 @@ def laplace_fits(model: CloseFitModel, starts: FitStarts, schedule: StepSchedule
             *np.zeros((2, count), np.int64),
             np.zeros((count, size)),
             np.zeros((count, bands, bands)),
-            *np.zeros((2, count, n)),
+            *np.ones((4, count, n)),
         ]
     )
     scratch = _Scratch(
@@ -130,7 +129,7 @@ def laplace_fits(model: CloseFitModel, starts: FitStarts, schedule: StepSchedule
         root=np.empty((size, size)),
         means=np.empty((2, size + 1)),
         waveform=waveform_scratch(block, bands),
-        filtered=FilteredPoints._make([*np.empty((6, n)), np.empty((n, 2))]),
+        filtered=FilteredPoints._make([*np.empty((7, n)), np.empty((n, 2))]),
         deviance=np.empty(len(model.laws.share)),
     )
     _fit_each(model, starts, schedule, scratch, fits)
@@ -178,7 +177,7 @@ def _fit_each(
                     fits.log_evidence[fit], fits.frequency[fit] = evidence, frequency
                     fits.law[fit], fits.log_error_scale[fit], fits.log_misfit[fit] = noise
                     fits.next_law[fit], fits.stray_share[fit] = law, strays
-                    fits.freedom[fit], fits.log_roughness[fit] = freedom, log_roughness
+                    fits.log_roughness[fit] = log_roughness
                     _keep_arrays(scratch, at, fits, fit)
                 _, u, v = noise
                 if evidence < previous - _OVERSHOT:
@@ -259,12 +258,13 @@ def _take_step(
 
 @routine
 def _keep_arrays(scratch: _Scratch, at: ParameterPlaces, fits: LaplaceFits, fit: int) -> None:
-    fits.drift_variance[fit] = scratch.variance[at.drift]
     for a in range(at.size):
         fits.theta[fit, a] = scratch.theta[a]
     for i in range(len(scratch.weight)):
         fits.innovation[fit, i] = scratch.filtered.innovation[i]
         fits.weight[fit, i] = scratch.weight[i]
+        fits.kept[fit, i] = scratch.filtered.kept[i]
+        fits.density[fit, i] = scratch.filtered.density[i]
     for b in range(at.log_amplitude):
         for other in range(b + 1):
             total = 0.0

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats
+from misspec.noise.bank import BankSeries, run_bank
 from misspec.noise.kalman import (
     StateCovariance,
     StateVector,
-    Transition,
     kalman_gain,
     predict_covariance,
     predict_mean,
@@ -22,26 +22,18 @@ from misspec.noise.kalman import (
     update_covariance,
     update_mean,
 )
-from misspec.periods.evidence.background import WHITE, LawTables
+from misspec.periods.evidence.background import WHITE, LawTables, NoiseLevels
 from misspec.periods.evidence.scaled_curve import OrderedPoints
 from misspec.periods.settings import BUDGET, PRIORS
 from misspec.runtime.kernels import routine
-from misspec.runtime.lane_math import log
-from misspec.runtime.lanes import LANES, Lanes, load, repeat, store
+from misspec.runtime.lanes import LANES, load, store
 
 _STRAY_SHARE, _LOG_ERROR_SD = PRIORS.stray_share, PRIORS.log_error_scale_sd
 _LOG_MISFIT, _LOG_MISFIT_SD = PRIORS.log_misfit, PRIORS.log_misfit_sd
 _LARGEST_STEP = BUDGET.largest_noise_step
 LARGEST_SQUARE = 200.0  # Of a standardised innovation: its density must not underflow.
 _LEAST_LEFT = 0.02  # Of the degrees of freedom, where a fit has as many parameters as points.
-# Logarithms are slow, so densities and variances are multiplied in runs that cannot overflow.
-_DENSITY_RUN, _VARIANCE_RUN = 8, 16
-
-
-class NoiseLevels(NamedTuple):
-    law: int
-    log_error_scale: float
-    log_misfit: float
+_DENSITY_RUN = 8  # Logarithms are slow, so densities are multiplied in runs that cannot underflow.
 
 
 class FilteredPoints(NamedTuple):
@@ -51,6 +43,7 @@ class FilteredPoints(NamedTuple):
     innovation: Floats
     precision: Floats
     kept: Floats  # The chance that the point is no stray.
+    density: Floats
     log_variance_rate: Floats
     prediction_rate: Floats
     gains: Floats  # (points, 2)
@@ -112,7 +105,8 @@ def filter_residuals(
             cov_rate = update_covariance(cov_rate, gain, cov_rate)
             cov_rate = update_covariance(cov_rate, gain_rate, cov)
             mean, cov = update_mean(mean, gain, innovation), update_covariance(cov, gain, cov)
-        product *= (1 - _STRAY_SHARE) * density + _STRAY_SHARE * points.stray_density[i]
+        out.density[i] = (1 - _STRAY_SHARE) * density + _STRAY_SHARE * points.stray_density[i]
+        product *= out.density[i]
         if (i + 1) % _DENSITY_RUN == 0 or i + 1 == last:
             log_likelihood += np.log(product)
             product = 1.0
@@ -124,9 +118,13 @@ def weigh_laws(
     variance: Floats, laws: LawTables, noise: NoiseLevels, points: FilteredPoints, deviance: Floats
 ) -> tuple[int, float]:
     """The likeliest law of the residuals, and the log odds of all laws against the present one."""
-    count = len(laws.chance)
+    count, misfit = len(laws.chance), np.exp(noise.log_misfit)
+    error_scale = np.exp(noise.log_error_scale)
+    series = BankSeries(points.residual, variance, error_scale, points.kept, laws.row)
     for first in range(0, count, LANES):
-        store(deviance, (first,), _deviances(variance, laws, first, noise, points))
+        lasting = load(laws.share, (first,)) * misfit
+        sums = run_bank(laws.transitions, first, lasting, misfit - lasting, misfit, series)
+        store(deviance, (first,), sums[0] + sums[1])
     best, most, total, least = 0, 0.0, 0.0, deviance[0]
     for m in range(count):
         least = min(least, deviance[m])
@@ -136,34 +134,6 @@ def weigh_laws(
         if odds > most:
             best, most = m, odds
     return best, np.log(total) + (deviance[noise.law] - least) / 2
-
-
-@routine
-def _deviances(
-    variance: Floats, laws: LawTables, first: int, noise: NoiseLevels, points: FilteredPoints
-) -> Lanes:
-    """-2 log likelihood, up to a constant, with a law in each lane. Strays count as noisy."""
-    error_scale, misfit = np.exp(noise.log_error_scale), np.exp(noise.log_misfit)
-    table, lasting, zero = laws.transitions, load(laws.share, (first,)) * misfit, repeat(0.0)
-    mean, cov = StateVector(zero, zero), StateCovariance(zero, zero, zero)
-    deviance, product = zero, repeat(1.0)
-    for i in range(len(variance)):
-        step = Transition(
-            StateVector(load(table, (i, 0, first)), load(table, (i, 1, first))),
-            StateVector(load(table, (i, 2, first)), load(table, (i, 3, first))),
-        )
-        mean, cov = predict_mean(step, mean), predict_covariance(step, cov, lasting)
-        marginal = error_scale * variance[i] + misfit
-        total = (marginal - lasting) * (1 / points.kept[i]) + cov.level
-        precision, innovation = 1.0 / total, points.residual[i] - mean.level
-        gain = kalman_gain(cov, precision)
-        mean, cov = update_mean(mean, gain, innovation), update_covariance(cov, gain, cov)
-        deviance += innovation * innovation * precision
-        product *= total * (points.kept[i] / marginal)
-        if (i + 1) % _VARIANCE_RUN == 0 or i + 1 == len(variance):
-            deviance += log(product)
-            product = repeat(1.0)
-    return deviance
 
 
 @routine

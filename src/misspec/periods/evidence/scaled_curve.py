@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Bools, Floats, Ints
 from misspec.periods.curve import LightCurve
+from misspec.periods.evidence.background import NoiseLevels
 from misspec.periods.settings import BUDGET, PRIORS
 
 MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
-_ALL_TREND = 1 - 1e-12  # A line that explains this share leaves only rounding.
 _LOST_IN_LOGS = 1e-11  # Logarithms would round away a variation under this share of the flux.
 _LARGEST = 1e6  # Values and errors are cut off at this many standard deviations.
 
@@ -23,7 +23,8 @@ class Winsorised:
     value: Floats
     variance: Floats  # Of each point about a first fit.
     misfit: float  # The part of it that all points share.
-    drift: float = 0.0  # The variance of a trend that was taken from the values.
+    trusted: Bools  # The points that were not moved.
+    noise: NoiseLevels | None = None  # Where a background was taken from the values, its own.
 
     @cached_property
     def weight(self) -> Floats:
@@ -72,18 +73,11 @@ class ScaledCurve:
         cauchy = width / (np.pi * (width**2 + value**2))
         return OrderedPoints(time, value, variance, curve.band[order], cauchy)
 
-    def without_trend(self) -> Winsorised | None:
-        """The bulk less a straight line, where one is plain and strong enough to hide a period."""
-        bulk, curve = self.bulk, self.curve
-        rows = np.array([curve.time / curve.baseline, bulk.value])
-        sums = np.add.reduceat([*rows * bulk.weight, bulk.weight], curve.band_edges[:-1], axis=1)
-        rows -= (sums[:2] / sums[2])[:, curve.band]
-        (spread, cross), (_, total) = rows * bulk.weight @ rows.T
-        share = max(BUDGET.least_trend, 1 / (curve.n_points / BUDGET.trend_sigmas**2 + 1))
-        if not share * spread * total < cross**2 < _ALL_TREND * spread * total:
-            return None
-        line = rows[0] * cross / spread
-        return replace(bulk, value=bulk.value - line, drift=float(line.var()))
+    def by_band(self, in_time_order: np.ndarray) -> np.ndarray:
+        """Values for each point, put back into the curve's own order."""
+        restored = np.empty_like(in_time_order)
+        restored[self.time_order] = in_time_order
+        return restored
 
     @property
     def log_jacobian(self) -> float:
@@ -111,10 +105,21 @@ def as_fluxes(magnitudes: Floats, curve: LightCurve) -> Floats:
     return np.exp(-magnitudes / MAGNITUDES) if _is_logarithmic(curve) else -magnitudes
 
 
-def standardise(curve: LightCurve, flux: bool, log_ratio: Floats, spread: Floats) -> ScaledCurve:
-    """Scale a curve whose bands should have the log amplitudes `log_ratio`, within `spread`."""
+def flux_slope(magnitudes: Floats, curve: LightCurve) -> Floats | float:
+    """The derivative of `as_fluxes`."""
+    return -as_fluxes(magnitudes, curve) / MAGNITUDES if _is_logarithmic(curve) else -1.0
+
+
+def standardise(
+    curve: LightCurve, flux: bool, log_ratio: Floats, spread: Floats, less: Floats | float = 0.0
+) -> ScaledCurve:
+    """Scale a curve whose bands should have the log amplitudes `log_ratio`, within `spread`.
+
+    Other signals, of `less` magnitudes at each point, are taken from it first.
+    """
     in_magnitudes = not flux or _is_logarithmic(curve)
     curve = _as_magnitudes(curve) if flux else curve
+    curve = replace(curve, value=curve.value - less)
     edges, band = curve.band_edges, curve.band
     sigma = np.zeros(curve.n_points) if curve.sigma is None else curve.sigma
     ordered, ends = curve.value[np.lexsort((curve.value, band))], edges[:-1] + edges[1:]
@@ -135,8 +140,7 @@ def standardise(curve: LightCurve, flux: bool, log_ratio: Floats, spread: Floats
         low = min(low, ordered[max(BUDGET.fewest_dips, below // BUDGET.blunder_share) - 1])
         high = max(high, ordered[-max(BUDGET.fewest_dips, above // BUDGET.blunder_share)])
         dips = _winsorise(value, variance, low, high, 0.0)
-    epoch = (curve.time.min() + curve.time.max()) / 2
-    scaled = replace(curve, time=curve.time - epoch, value=value, sigma=None)
+    scaled = replace(curve, time=curve.time - curve.middle, value=value, sigma=None)
     return ScaledCurve(scaled, variance, in_magnitudes, centre, scale, bulk, dips)
 
 
@@ -150,6 +154,7 @@ def _winsorise(
         kept,
         variance + misfit + (value - np.clip(value, low + margin, high - margin)) ** 2 / 2,
         misfit,
+        kept == value,
     )
 
 

@@ -6,17 +6,22 @@ from functools import cached_property
 import numpy as np
 
 from misspec.arrays import Floats, Ints
+from misspec.noise.kalman import Whitener
+from misspec.noise.likeliest import FittedNoise
+from misspec.noise.processes import Oscillator
+from misspec.periods.evidence.background import WHITE, NoiseLaw, NoiseLevels
 from misspec.periods.evidence.hypothesis import Hypothesis
 from misspec.periods.evidence.laplace import FitStarts, LaplaceFits
-from misspec.periods.evidence.likelihood import NoiseLevels
-from misspec.periods.evidence.scaled_curve import ScaledCurve
+from misspec.periods.evidence.normal_system import add_priors
+from misspec.periods.evidence.scaled_curve import ScaledCurve, Winsorised
 from misspec.periods.evidence.waveform import (
     ParameterPlaces,
     Waveform,
     linearise,
     waveform_scratch,
 )
-from misspec.periods.settings import PRIORS
+from misspec.periods.grid import Limits
+from misspec.periods.settings import BUDGET, PRIORS
 from misspec.periods.signals.shape import PHASES
 
 
@@ -26,6 +31,7 @@ class ShapeFits:
 
     hypothesis: Hypothesis
     at: ParameterPlaces
+    limits: Limits
     starts: FitStarts
     found: LaplaceFits
 
@@ -56,7 +62,7 @@ class ShapeFits:
     def log_mass(self) -> Floats:
         return self.log_prior + self.log_evidence
 
-    @property
+    @cached_property
     def best(self) -> "ShapeFit":
         return self[int(np.argmax(self.log_mass))]
 
@@ -82,6 +88,7 @@ class ShapeFits:
         return ShapeFit(
             self.hypothesis,
             self.at,
+            self.limits,
             shape=int(self.starts.shape[row]),
             unit=float(self.starts.amplitude[row]),
             frequency=float(found.frequency[row]),
@@ -93,10 +100,10 @@ class ShapeFits:
             log_roughness=float(found.log_roughness[row]),
             stray_share=float(found.stray_share[row]),
             log_evidence=float(found.log_evidence[row]),
-            drift_variance=float(found.drift_variance[row]),
-            freedom=float(found.freedom[row]),
             innovation=found.innovation[row].copy(),
             weight=found.weight[row].copy(),
+            kept=found.kept[row].copy(),
+            log_density=np.log(found.density[row]),
         )
 
 
@@ -106,6 +113,7 @@ class ShapeFit:
 
     hypothesis: Hypothesis
     at: ParameterPlaces
+    limits: Limits
     shape: int
     unit: float
     frequency: float
@@ -115,10 +123,10 @@ class ShapeFit:
     log_roughness: float
     stray_share: float
     log_evidence: float
-    drift_variance: float
-    freedom: float
     innovation: Floats
     weight: Floats
+    kept: Floats
+    log_density: Floats
 
     @property
     def scaled(self) -> ScaledCurve:
@@ -129,21 +137,114 @@ class ShapeFit:
         return self.hypothesis.population.names[self.shape]
 
     @property
+    def offsets(self) -> Floats:
+        return self.theta[: self.at.log_amplitude]
+
+    @property
+    def amplitude(self) -> float:
+        """That of the shape, in the mean band, with its sign."""
+        logs = self.theta[self.at.log_amplitude : self.at.phase]
+        return float(np.copysign(np.exp(logs.mean()), self.unit))
+
+    @property
     def standardised(self) -> Floats:
         """The innovations over their errors, in order of time, with strays drawn towards 0."""
         return self.innovation * np.sqrt(self.weight)
 
+    @cached_property
+    def signal(self) -> Floats:
+        """The fitted curve with its offsets. This and the like are in order of time."""
+        points = self.scaled.in_time_order
+        return self.design(points.time, points.band)[-1].copy()
+
+    @cached_property
+    def residual(self) -> Floats:
+        return self.scaled.in_time_order.value - self.signal
+
+    @property
+    def lasting(self) -> float:
+        """The variance of the background."""
+        return self.hypothesis.background.laws[self.noise.law].share * np.exp(self.noise.log_misfit)
+
+    @property
+    def wander(self) -> NoiseLaw | None:
+        """The background's law, where that is the signal's own wandering."""
+        law = self.hypothesis.background.laws[self.noise.law]
+        return law if isinstance(law.process, Oscillator) else None
+
+    @property
+    def steady_variance(self) -> float:
+        """Of the fitted curve at the points."""
+        return float(np.var(self.signal - self.offsets[self.scaled.in_time_order.band]))
+
+    @property
+    def signal_variance(self) -> float:
+        return self.steady_variance + (self.lasting if self.wander else 0.0)
+
+    @cached_property
+    def white(self) -> Floats:
+        """The rest of each point's variance."""
+        share = self.hypothesis.background.laws[self.noise.law].share
+        of_bars = np.exp(self.noise.log_error_scale) * self.scaled.in_time_order.variance
+        return of_bars + (1 - share) * np.exp(self.noise.log_misfit)
+
+    @cached_property
+    def whitener(self) -> Whitener:
+        table = self.hypothesis.background.tables.transitions
+        return Whitener(table, self.noise.law, self.lasting, self.white / self.kept)
+
+    @cached_property
+    def solved_residual(self) -> Floats:
+        return self.whitener.solve(self.residual)
+
+    def background_curve(self, sparing: Floats | None = None) -> Floats:
+        """The smoothed background, given any further signal that is not part of it."""
+        if sparing is None:
+            return self.residual - self.whitener.white * self.solved_residual
+        rest = self.residual - sparing
+        return rest - self.whitener.white * self.whitener.solve(rest)
+
+    def background_at(self, time: Floats) -> Floats:
+        law, points = self.hypothesis.background.laws[self.noise.law], self.scaled.in_time_order
+        noise = FittedNoise(law.process, law.time_scale, self.lasting, self.white)
+        return noise.smoothed(points.time, self.residual, self.kept, time)
+
+    def view(self) -> Winsorised:
+        """The values on which to screen other shapes and frequencies for this signal."""
+        return self.scaled.with_dips if self.noise.law == WHITE else self.without_background()
+
+    def without_background(self, sparing: Floats | None = None) -> Winsorised:
+        """A view of the signal alone, in which strays count for little."""
+        value = self.scaled.in_time_order.value - self.background_curve(sparing)
+        misfit = BUDGET.screen_misfit * float(np.median(self.white))
+        variance = self.white + misfit + (1 - self.kept) * self.innovation**2
+        fields = value, variance, self.kept > 1 / 2
+        value, variance, trusted = map(self.scaled.by_band, fields)
+        return Winsorised(value, variance, misfit, trusted, self.noise)
+
     def design(self, time: Floats, band: Ints) -> Floats:
         """The derivatives, then the curve, at times counted like the scaled curve's."""
         curve, design = self.scaled.curve, np.empty((self.at.size + 1, len(time)))
-        wave = Waveform(self.shape, self.frequency, curve.baseline, self.unit, self.theta)
+        wave = self._waveform
         scratch = waveform_scratch(len(time), curve.n_bands)
         linearise(time, band, self.hypothesis.population.tables, self.at, wave, design, scratch)
         return design
 
+    def magnitudes(self, time: Floats, band: Ints) -> Floats:
+        return self.scaled.centre[band] + self.scaled.scale[band] * self.design(time, band)[-1]
+
     def cycle(self) -> Floats:
         """The magnitudes over a cycle that starts at the first time: (bands, PHASES)."""
-        scaled = self.scaled
-        time = scaled.curve.time.min() + np.arange(PHASES) / PHASES / self.frequency
-        curves = [self.design(time, np.full(PHASES, b))[-1] for b in range(len(scaled.scale))]
-        return scaled.centre[:, None] + scaled.scale[:, None] * np.array(curves)
+        curve = self.scaled.curve
+        time = curve.time.min() + np.arange(PHASES) / PHASES / self.frequency
+        return np.array([self.magnitudes(time, np.full(PHASES, b)) for b in range(curve.n_bands)])
+
+    def prior_precision(self) -> Floats:
+        upper, prior = np.zeros((self.at.size + 1,) * 2), self.hypothesis.amplitudes
+        add_priors(upper, self.at, self._waveform, prior, self.log_roughness)
+        return (upper + np.triu(upper, 1).T)[:-1, :-1]
+
+    @property
+    def _waveform(self) -> Waveform:
+        baseline = self.scaled.curve.baseline
+        return Waveform(self.shape, self.frequency, baseline, self.unit, self.theta)

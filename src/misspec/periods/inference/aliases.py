@@ -1,27 +1,15 @@
-"""Times on a regular lattice, whose aliases no data can tell apart."""
+"""Times on a regular grid, whose aliases no data can tell apart."""
+
+from fractions import Fraction
 
 import numpy as np
 
 from misspec.arrays import Floats, Ints
+from misspec.periods.evidence.shape_fits import ShapeFit
+from misspec.periods.settings import CALIBRATION
 from misspec.periods.signals.population import Population
 
-_JITTER = 0.04  # Times on a lattice stray from it by under this share of the shortest period.
-_MOST_DIVISIONS = 500  # Of the shortest gap, in the search for the step.
 _MOST_FAMILIES = 20
-
-
-def lattice_rate(time: Floats, highest: float) -> float | None:
-    """One over the step that sorted times keep to, if it gives aliases below `highest`."""
-    gaps, since = np.diff(time), time - time[0]
-    gaps = gaps[gaps > 0]
-    shortest = gaps[gaps < 1.01 * gaps.min()].mean()
-    rates = np.arange(1, min(2 * highest * shortest, _MOST_DIVISIONS) + 1e-9) / shortest
-    rates = np.rint(rates * since[-1]) / since[-1]
-    for some in (since[:: len(since) // 8 + 1], since):
-        cycles = rates[:, None] * some
-        jitter = abs(cycles - np.rint(cycles)).max(axis=1) / rates
-        rates = rates[jitter * highest < _JITTER][:3]
-    return float(rates[0]) if len(rates) else None
 
 
 def share_among_aliases(
@@ -50,3 +38,19 @@ def share_among_aliases(
     log_mass = evidence[source] + population.log_period_density(aliases)
     order = np.argsort(-log_mass, kind="stable")
     return aliases[order], np.exp(log_mass[order] - log_mass.max()), source[order]
+
+
+def calendar_frequency(fit: ShapeFit, rate: float) -> float | None:
+    """That of a whole number of steps, where a fit is only another harmonic of their pattern.
+
+    A weekly pattern in daily values also repeats every 7/2 and 7/3 days, as far as they can show.
+    """
+    curve = fit.scaled.curve
+    ratio = Fraction(fit.frequency / rate).limit_denominator(CALIBRATION.calendar_steps)
+    cycles_off = abs(fit.frequency - float(ratio) * rate) * curve.baseline
+    if ratio.numerator < 2 or ratio >= 1 or cycles_off > CALIBRATION.calendar_cycles:
+        return None
+    time = curve.time[0] + np.arange(ratio.denominator) / rate
+    pattern = abs(np.fft.rfft(fit.design(time, np.zeros(len(time), np.int64))[-1]))[1:]
+    is_plain = pattern[0] > CALIBRATION.calendar_fundamental * pattern.max()
+    return fit.frequency / ratio.numerator if is_plain else None

@@ -1,17 +1,26 @@
 """From close fits to odds: of each peak, of the class, and of a false alarm."""
 
+import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.periods.evidence.background import WHITE
-from misspec.periods.evidence.fitters import Limits, fit_constant
+from misspec.periods.evidence.fitters import fit_every_shape
 from misspec.periods.evidence.hypothesis import Hypothesis
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
-from misspec.periods.inference.aliases import lattice_rate, share_among_aliases
+from misspec.periods.grid import Limits
+from misspec.periods.inference.aliases import calendar_frequency, share_among_aliases
+from misspec.periods.inference.cycles import (
+    excess_power,
+    is_double_wave,
+    overstated_evidence,
+    repeated_evidence,
+)
+from misspec.periods.inference.dips_unseen import log_evidence_of_eclipses
 from misspec.periods.inference.significance import false_alarm
+from misspec.periods.sampling import grid_rate
 from misspec.periods.settings import CALIBRATION, PRIORS
 
 _LARGEST_LOG = 200.0  # Of odds that are about to be exponentiated.
@@ -27,18 +36,36 @@ class Posterior:
     class_probability: float
     fit: ShapeFit
     inflation: float  # Of that fit's variances.
+    log_mass: float  # The greatest of any fit, to compare with other accounts of the curve.
 
-    def chance_near(self, frequency: float) -> float:
+    def chance_near(self, frequency: float, error: float) -> float:
         """The probability that the true frequency is close enough to this one to call it right."""
         baseline = self.fit.scaled.curve.baseline
         reach = max(CALIBRATION.right_share * frequency, CALIBRATION.right_cycles / baseline)
-        return min(float(self.probability[abs(self.frequency - frequency) <= reach].sum()), 1.0)
+        on_peak = min(float(self.probability[abs(self.frequency - frequency) <= reach].sum()), 1.0)
+        return on_peak * math.erf(reach / (math.sqrt(2) * error + 1e-300))
 
     def chance_of_peaks(self, frequencies: Floats) -> Floats:
         """The probability of each of some other search's peaks."""
         cycles = abs(self.frequency[:, None] - frequencies) * self.fit.scaled.curve.baseline
         near = self.probability * (cycles.min(axis=1) <= CALIBRATION.right_cycles)
         return np.bincount(cycles.argmin(axis=1), near, len(frequencies)).astype(np.float64)
+
+
+class CloseFitSet(Protocol):
+    """What a search has fitted."""
+
+    general: Hypothesis
+    null: ShapeFit
+    groups: list[ShapeFits]
+    transients: list[ShapeFits]  # Further fits, of periods too long to be candidates.
+
+    @property
+    def limits(self) -> Limits: ...
+
+    @property
+    def scanned(self) -> Floats:
+        """The frequencies of the first scan's peaks, highest first."""
 
 
 class _AllFits(NamedTuple):
@@ -59,7 +86,7 @@ class _AllFits(NamedTuple):
         return fits[index]
 
 
-class _Peaks(NamedTuple):
+class _PeakMasses(NamedTuple):
     """Likeliest first."""
 
     frequency: Floats
@@ -67,38 +94,41 @@ class _Peaks(NamedTuple):
     leader: Ints  # The best fit on each.
 
 
-def weigh_fits(
-    general: Hypothesis, groups: list[ShapeFits], limits: Limits, scanned: Floats
-) -> Posterior:
-    """The odds, given the close fits and the frequencies of the first scan's peaks."""
-    curve, (low, high) = general.scaled.curve, limits
-    fits, constant = _gather(groups), fit_constant(general)
-    inflation = _inflation(fits.fit(int(np.argmax(fits.log_prior + fits.log_evidence))))
-    against = constant.log_evidence + general.scaled.log_jacobian
+def weigh_fits(found: CloseFitSet) -> Posterior:
+    general, null, limits, scanned = found.general, found.null, found.limits, found.scanned
+    curve, (low, high), fits = general.scaled.curve, limits, _gather(found.groups)
+    leader = fits.fit(int(np.argmax(fits.log_prior + fits.log_evidence)))
+    inflation, against = excess_power(leader), null.log_evidence + general.scaled.log_jacobian
     log_odds = fits.log_prior + (fits.log_evidence - against) / inflation
     log_mass = log_odds + np.log(PRIORS.class_odds) * fits.in_class
+    log_mass += _against_doubling(fits, log_mass) / inflation
 
     freedom = curve.n_points - curve.n_bands
     power = np.clip((CALIBRATION.exact_points / freedom) ** 0.25, CALIBRATION.least_power, 1)
     distinct, peaks = _sum_over_peaks(fits, log_mass, curve.baseline, power)
-    # A source whose variation the points have missed fits as a constant does, at any period.
-    unseen = PRIORS.unseen_share * np.log(high / low) / PRIORS.log_period_span
-    unseen *= np.exp(min(-log_mass.max(), _LARGEST_LOG))
-    on_a_peak = peaks.mass.sum() / (peaks.mass.sum() + unseen**power)
+    on_a_peak = 1 / (1 + _odds_of_no_peak(found, log_mass[distinct], peaks, power, inflation))
 
-    if rate := lattice_rate(general.scaled.in_time_order.time, high):
-        peaks = _with_aliases(peaks, fits.fit(peaks.leader[0]).hypothesis, rate, limits)
+    best = fits.fit(peaks.leader[0])
+    if rate := grid_rate(general.scaled.in_time_order.time, high, exact_to=high):
+        if (whole := calendar_frequency(best, rate)) and whole >= low:
+            best = fit_every_shape(best.hypothesis, whole, best.view()).best
+            peaks = _merge_multiples(peaks, whole, curve.baseline)
+        else:
+            peaks = _with_aliases(peaks, best.hypothesis, rate, limits)
+            best = fits.fit(peaks.leader[0])
         high = min(high, low + rate / 2)  # The rest repeats this span.
         scanned = scanned[scanned <= max(high, scanned.min())]
 
     of_any_star = _log_sum(log_odds[distinct[~fits.in_class[distinct]]])
+    of_any_star -= np.logaddexp(0.0, _log_odds_of_one_event(found, inflation))
     return Posterior(
         frequency=peaks.frequency,
         probability=on_a_peak * peaks.mass / peaks.mass.sum(),
-        false_alarm=false_alarm(constant, scanned, high - low, of_any_star),
+        false_alarm=false_alarm(null, scanned, high - low, of_any_star),
         class_probability=_class_probability(fits, distinct, log_odds, curve.n_points),
-        fit=fits.fit(peaks.leader[0]),
+        fit=best,
         inflation=inflation,
+        log_mass=float(np.max(fits.log_prior + fits.log_evidence)),
     )
 
 
@@ -113,9 +143,50 @@ def _gather(groups: list[ShapeFits]) -> _AllFits:
     )
 
 
+def _odds_of_no_peak(
+    found: CloseFitSet, log_mass: Floats, peaks: _PeakMasses, power: float, inflation: float
+) -> float:
+    """Against the peaks: the points have missed the variation, or caught only a few eclipses."""
+    low, high = found.limits
+    in_range = np.log(high / low) / PRIORS.log_period_span
+    unseen = PRIORS.unseen_share * in_range * np.exp(min(-log_mass.max(), _LARGEST_LOG))
+    gain = log_evidence_of_eclipses(found.general.scaled) - found.null.log_evidence
+    eclipses = np.exp(min(gain / inflation - _log_sum(log_mass), _LARGEST_LOG))
+    return float(unseen**power / peaks.mass.sum() + PRIORS.eclipse_odds * in_range * eclipses)
+
+
+def _against_doubling(fits: _AllFits, log_mass: Floats) -> Floats:
+    """What to add to the fits at half the leading period, for what a double wave overstates."""
+    best, correction = int(log_mass.argmax()), np.zeros(len(log_mass))
+    leader = fits.fit(best)
+    cycles_off = abs(fits.frequency - 2 * leader.frequency) * leader.scaled.curve.baseline
+    near = cycles_off < min(
+        CALIBRATION.relative_cycles, leader.frequency * leader.scaled.curve.baseline
+    )
+    rows = np.flatnonzero(near & (fits.in_class == fits.in_class[best]))
+    if len(rows) and is_double_wave(leader):
+        rival = fits.fit(int(rows[log_mass[rows].argmax()]))
+        correction[rows] = max(overstated_evidence(leader, rival), 0.0)
+    return correction
+
+
+def _log_odds_of_one_event(found: CloseFitSet, inflation: float) -> float:
+    """Against the background alone: of a transient, or of any fit that does not need to repeat."""
+    fits = _gather(found.groups + found.transients)
+    scaled, against = found.general.scaled, found.null.log_evidence
+    gain = fits.log_evidence - against - scaled.log_jacobian
+    log_odds = np.where(fits.in_class, -np.inf, fits.log_prior + gain / inflation)
+    slow = np.where(fits.frequency * scaled.curve.baseline < CALIBRATION.event_cycles, 0, -np.inf)
+    in_range = sum(map(len, found.groups))
+    rows = {log_odds.argmax(), (log_odds + slow).argmax()}
+    rows |= {in_range + log_odds[in_range:].argmax()} if found.transients else set()
+    repeated = {row: repeated_evidence(fits.fit(int(row)), found.null) for row in rows}
+    return max(float(log_odds[row]) - repeated[row] / inflation for row in rows)
+
+
 def _sum_over_peaks(
     fits: _AllFits, log_mass: Floats, baseline: float, power: float
-) -> tuple[Ints, _Peaks]:
+) -> tuple[Ints, _PeakMasses]:
     """The fits that are distinct, and each peak's mass raised to `power`."""
     peak, ranked = _number_peaks(fits.frequency * baseline), np.argsort(-log_mass)
     # Two starts that reach one peak with one shape are one hypothesis.
@@ -125,15 +196,26 @@ def _sum_over_peaks(
     mass = np.bincount(peak[distinct], relative).astype(np.float64) ** power
     leaders = _first_of_each(peak, distinct)
     leaders = leaders[np.argsort(-mass[peak[leaders]], kind="stable")]
-    return distinct, _Peaks(fits.frequency[leaders], mass[peak[leaders]], leaders)
+    return distinct, _PeakMasses(fits.frequency[leaders], mass[peak[leaders]], leaders)
 
 
-def _with_aliases(peaks: _Peaks, hypothesis: Hypothesis, rate: float, limits: Limits) -> _Peaks:
+def _with_aliases(
+    peaks: _PeakMasses, hypothesis: Hypothesis, rate: float, limits: Limits
+) -> _PeakMasses:
     resolution = CALIBRATION.same_peak / hypothesis.scaled.curve.baseline
     frequency, mass, source = share_among_aliases(
         peaks.frequency, peaks.mass, rate, limits, resolution, hypothesis.population
     )
-    return _Peaks(frequency, mass, peaks.leader[source])
+    return _PeakMasses(frequency, mass, peaks.leader[source])
+
+
+def _merge_multiples(peaks: _PeakMasses, frequency: float, baseline: float) -> _PeakMasses:
+    multiple = peaks.frequency / frequency
+    other = abs(multiple - np.rint(multiple)) * frequency * baseline > CALIBRATION.same_peak
+    first = frequency, peaks.mass[~other].sum(), peaks.leader[0]
+    return _PeakMasses(
+        *(np.append(one, rest[other]) for one, rest in zip(first, peaks, strict=True))
+    )
 
 
 def _class_probability(fits: _AllFits, distinct: Ints, log_odds: Floats, points: int) -> float:
@@ -143,23 +225,6 @@ def _class_probability(fits: _AllFits, distinct: Ints, log_odds: Floats, points:
     softened = (fits.log_prior + (log_odds - fits.log_prior) * softening)[distinct]
     of_class = _log_sum(softened[fits.in_class[distinct]])
     return float(np.exp(of_class - np.logaddexp(_log_sum(softened), 0)))
-
-
-def _inflation(fit: ShapeFit) -> float:
-    """By how much the misfit near a fit's frequency exceeds what the noise model expects there.
-
-    This is 1 unless the misfit is itself nearly periodic, as when the cycles of a Mira differ.
-    """
-    if fit.next_law == WHITE:
-        return 1.0
-    residuals, power = fit.standardised, []
-    angle = 2j * np.pi * fit.frequency * fit.scaled.in_time_order.time
-    wave = residuals * np.exp(CALIBRATION.excess_from * angle)
-    turn = np.exp(CALIBRATION.excess_span / CALIBRATION.excess_samples * angle)
-    for _ in range(CALIBRATION.excess_samples):
-        power.append(abs(wave.sum()) ** 2)
-        wave *= turn
-    return max(float(np.mean(power) / (residuals @ residuals + 1e-300)), 1.0)
 
 
 def _log_sum(logs: Floats) -> float:

@@ -28,9 +28,8 @@ def false_alarm(constant: ShapeFit, peaks: Floats, span: float, log_odds: float)
     if bound < CALIBRATION.beyond_doubt or constant.next_law != WHITE or freedom < _LEAST_FREEDOM:
         return bound
     # Residuals over their fitted errors are alike, whatever the error bars and strays were.
-    value, equal = np.empty(scaled.curve.n_points), np.ones(scaled.curve.n_points)
-    value[scaled.time_order] = constant.standardised
-    curve = replace(scaled.curve, value=value)
+    curve = replace(scaled.curve, value=scaled.by_band(constant.standardised))
+    equal = np.ones(curve.n_points)
     shares = shares[: max(freedom // CALIBRATION.alarm_points_a_harmonic, 1)]
     # Row k frees k harmonics, so row 0 is the constant.
     ridges = np.where(np.tri(len(shares) + 1, len(shares), -1), _FREE_RIDGE, np.inf)

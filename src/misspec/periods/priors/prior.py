@@ -73,6 +73,7 @@ class Prior:
         weight = self.weight / self.weight.sum()
         return Population(
             names=(self.name or "learned",) * len(shapes),
+            has_dips=(False,) * len(shapes),
             shapes=shapes,
             weight=weight,
             roughness=self.roughness,
@@ -81,7 +82,9 @@ class Prior:
             any_period=np.full(len(shapes), PRIORS.class_any_period),
         )
 
-    def hypothesis(self, curve: LightCurve, flux: bool, background: Background) -> Hypothesis:
+    def hypothesis(
+        self, curve: LightCurve, flux: bool, background: Background, less: Floats | float = 0.0
+    ) -> Hypothesis:
         """What the class implies for this curve. A band of another name may be any of them."""
         own, known = self._match(curve)
         ratios = self.log_ratio[:, 0]
@@ -90,7 +93,7 @@ class Prior:
             usual, doubt = (usual + ratios.max()) / 2, PRIORS.lone_band_spread * doubt
         log_ratio, band_sd = np.full(curve.n_bands, usual), np.full(curve.n_bands, doubt)
         log_ratio[own], band_sd[own] = self.log_ratio[known].T
-        scaled = standardise(curve, flux, log_ratio, band_sd)
+        scaled = standardise(curve, flux, log_ratio, band_sd, less)
         mean, sd = np.array(self.log_amplitude.T, order="C")
         expected = mean[:, None] + log_ratio - np.log(scaled.scale)
         expected = expected.clip(-_LARGEST_LOG_AMPLITUDE, _LARGEST_LOG_AMPLITUDE)

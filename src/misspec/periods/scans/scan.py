@@ -23,18 +23,22 @@ class ScanPeaks(NamedTuple):
     log_evidence: Floats
 
 
+class ScanProposal(NamedTuple):
+    view: Winsorised  # The values on which the peaks are to be screened.
+    peaks: ScanPeaks
+
+
 class Scan(Protocol):
     """Proposes frequencies. The close fits judge them, so a scan need only be about right."""
-
-    @property
-    def view(self) -> Winsorised:
-        """The values in which it looks, and on which its peaks are screened."""
 
     @property
     def breadth(self) -> int:
         """How many times the usual number of its peaks are screened."""
 
-    def peaks(self, frequencies: Frequencies, count: int, threads: int | None) -> ScanPeaks: ...
+    def propose(
+        self, frequencies: Frequencies, count: int, threads: int | None
+    ) -> list[ScanProposal]:
+        """`count` peaks in all, or fewer."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,11 @@ class HarmonicScan:
     view: Winsorised
     shares: tuple[float, ...] = BUDGET.smooth_shares
     breadth: int = 1  # More harmonics make narrower peaks, so the grid is finer by this too.
+
+    def propose(
+        self, frequencies: Frequencies, count: int, threads: int | None
+    ) -> list[ScanProposal]:
+        return [ScanProposal(self.view, self.peaks(frequencies, count, threads))]
 
     def peaks(self, frequencies: Frequencies, count: int, threads: int | None) -> ScanPeaks:
         if isinstance(frequencies, Grid) and self.breadth * frequencies.size < MAX_FREQUENCIES:
@@ -84,8 +93,3 @@ def dip_scan(scaled: ScaledCurve) -> HarmonicScan | None:
     if scaled.dips is None:
         return None
     return HarmonicScan(scaled.curve, scaled.dips, BUDGET.dip_shares, breadth=2)
-
-
-def detrended_scan(scaled: ScaledCurve) -> HarmonicScan | None:
-    view = scaled.without_trend()
-    return None if view is None else HarmonicScan(scaled.curve, view)

@@ -1,20 +1,17 @@
 """The default method: the peak with the most posterior probability, over all shapes."""
 
-from dataclasses import dataclass
-
 from misspec.arrays import Floats
 from misspec.errors import InputError
 from misspec.periods.curve import LightCurve
-from misspec.periods.evidence.fitters import fit_every_shape
-from misspec.periods.evidence.hypothesis import Hypothesis, general_hypothesis
-from misspec.periods.evidence.scaled_curve import as_fluxes
+from misspec.periods.evidence.hypothesis import general_hypothesis
 from misspec.periods.grid import Frequencies, search_grid
-from misspec.periods.inference.period_error import frequency_error
-from misspec.periods.inference.posterior import Posterior, weigh_fits
-from misspec.periods.scans.scan import bulk_scan, dip_scan
+from misspec.periods.inference.fit_errors import frequency_error
+from misspec.periods.inference.posterior import weigh_fits
+from misspec.periods.searches.best_shape import BestShape
 from misspec.periods.searches.exploration import Exploration
+from misspec.periods.searches.other_signals import find_other_signals
 from misspec.periods.searches.search import MethodOptions, SearchOutcome, SearchTask
-from misspec.periods.settings import BUDGET
+from misspec.periods.settings import BUDGET, CALIBRATION
 
 
 class ByEvidence:
@@ -29,15 +26,17 @@ class ByEvidence:
         return curve.without_repeats()
 
     def search(self, task: SearchTask) -> SearchOutcome:
-        grid = evidence_grid(task)
-        posterior = find_posterior(task.curve, task.flux, grid, self.options, task.threads)
+        found = find_best_shape(task, self.options)
+        posterior, error = found.posterior, frequency_error(found.fit, found.errors)
         return SearchOutcome(
-            posterior.frequency,
-            posterior.probability,
-            frequency_error(posterior.fit, posterior.inflation),
-            posterior,
-            _BestShape(task, self.options),
-            posterior.fit.shape_name,
+            frequency=posterior.frequency,
+            peak_probability=posterior.probability,
+            frequency_error=error,
+            probability=posterior.chance_near(posterior.frequency[0], error),
+            false_alarm=posterior.false_alarm,
+            signal=found,
+            shape=found.fit.shape_name,
+            class_probability=posterior.class_probability,
         )
 
 
@@ -48,28 +47,26 @@ def evidence_grid(task: SearchTask) -> Frequencies:
     return search_grid(task.curve.baseline, 1 / longest, 1 / shortest, BUDGET.samples_a_peak)
 
 
-def find_posterior(
-    curve: LightCurve, flux: bool, frequencies: Frequencies, options: MethodOptions, threads: int
-) -> Posterior:
-    """Search a curve that has no repeated rows, and whose status is "ok"."""
-    general, prior = general_hypothesis(curve, flux, options.shapes), options.prior
-    explored = Exploration(general, frequencies, threads)
-    explored.run(None if prior is None else prior.hypothesis(curve, flux, general.background))
-    return weigh_fits(general, explored.groups, explored.limits, explored.first_peaks.frequency)
+def find_best_shape(task: SearchTask, options: MethodOptions) -> BestShape:
+    """Search a curve that has no repeated rows: alone, and again among any other signals."""
+    curve, flux, grid = task.curve, task.flux, evidence_grid(task)
 
+    def explore(less: Floats | float = 0.0, strongest: float | None = None) -> Exploration:
+        general, prior = general_hypothesis(curve, flux, options.shapes, less), options.prior
+        explored = Exploration(general, grid, task.threads)
+        learned = None if prior is None else prior.hypothesis(curve, flux, general.background, less)
+        explored.run(learned, strongest)
+        return explored
 
-@dataclass(frozen=True)
-class _BestShape:
-    task: SearchTask
-    options: MethodOptions
-
-    def spectrum(self) -> tuple[Floats, Floats]:
-        scaled, grid = self._hypothesis().scaled, evidence_grid(self.task)
-        return grid[:], (dip_scan(scaled) or bulk_scan(scaled)).explained(grid)
-
-    def cycle(self, frequency: float) -> Floats:
-        cycle = fit_every_shape(self._hypothesis(), frequency).best.cycle()
-        return as_fluxes(cycle, self.task.curve) if self.task.flux else cycle
-
-    def _hypothesis(self) -> Hypothesis:
-        return general_hypothesis(self.task.curve, self.task.flux, self.options.shapes)
+    explored = explore()
+    alone = BestShape(task, grid, weigh_fits(explored), explored.null)
+    if not (beside := find_other_signals(alone.fit, task.threads)):
+        return alone
+    is_stronger = beside.strongest.variance > CALIBRATION.stronger * alone.fit.signal_variance
+    if not beside.others and not is_stronger:
+        return alone
+    others = beside.magnitudes(curve.time - curve.middle, curve.band)
+    among = weigh_fits(explore(others, beside.strongest.frequency))
+    if is_stronger or among.log_mass - beside.log_cost > alone.posterior.log_mass:
+        return BestShape(task, grid, among, alone.null, beside)
+    return alone

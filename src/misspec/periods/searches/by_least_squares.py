@@ -1,12 +1,13 @@
 """The published estimator's period, with the odds that the evidence gives to it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from misspec.arrays import Floats
 from misspec.errors import InputError
 from misspec.periods.curve import LightCurve
 from misspec.periods.grid import check_harmonics
-from misspec.periods.searches.by_evidence import evidence_grid, find_posterior
+from misspec.periods.searches.by_evidence import find_best_shape
 from misspec.periods.searches.harmonic_fit import HarmonicFit
 from misspec.periods.searches.least_squares import (
     choose_weighting,
@@ -39,16 +40,24 @@ class ByLeastSquares:
         return curve
 
     def search(self, task: SearchTask) -> SearchOutcome:
-        distinct, grid = task.curve.without_repeats(), evidence_grid(task)
-        posterior = find_posterior(distinct, task.flux, grid, MethodOptions(), task.threads)
+        distinct = replace(task, curve=task.curve.without_repeats())
+        posterior = find_best_shape(distinct, MethodOptions()).posterior
         counts = [self.harmonics_needed]
         can_take_more = task.curve.n_points > _POINTS_A_HARMONIC * _MORE_HARMONICS
         if self.options.harmonics is None and can_take_more:
             counts.append(_MORE_HARMONICS)
         attempts = [self._attempt(task, count) for count in counts]
-        fit, peaks = min(attempts, key=lambda each: each.fit.schwarz(each.peaks[0]))
-        odds, error = posterior.chance_of_peaks(peaks), fit.frequency_error(peaks[0])
-        return SearchOutcome(peaks, odds, error, posterior, fit, "harmonics", fit.harmonics)
+        fit, peaks = min(attempts, key=lambda each: each.fit.schwarz())
+        return SearchOutcome(
+            frequency=peaks,
+            peak_probability=posterior.chance_of_peaks(peaks),
+            frequency_error=fit.frequency_error(),
+            probability=posterior.chance_near(peaks[0], 0.0),
+            false_alarm=posterior.false_alarm,
+            signal=fit,
+            shape="harmonics",
+            harmonics=fit.harmonics,
+        )
 
     def _attempt(self, task: SearchTask, harmonics: int) -> _Attempt:
         curve, grid, (shortest, longest) = task.curve, task.own_grid, task.period_range
@@ -57,4 +66,5 @@ class ByLeastSquares:
         found = search_least_squares(
             curve, grid, harmonics, self.options.weights, task.own_grid is None, task.threads
         )
-        return _Attempt(HarmonicFit(curve, found.weights, harmonics, grid), found.frequency)
+        fit = HarmonicFit(curve, task.flux, found.weights, harmonics, grid, found.frequency[0])
+        return _Attempt(fit, found.frequency)

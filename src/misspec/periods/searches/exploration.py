@@ -1,79 +1,121 @@
 """Finding the fits that could matter: scans, a screen of their peaks, and close fits of a few."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.periods.evidence.fitters import Limits, Screening, fit_again, fit_closely, screen
+from misspec.periods.evidence.adaptation import adapt_noise, find_resonance, fit_background
+from misspec.periods.evidence.background import WHITE
+from misspec.periods.evidence.fitters import Screening, fit_again, fit_closely, refit, screen
 from misspec.periods.evidence.hypothesis import Hypothesis, shows_narrow_shapes
 from misspec.periods.evidence.scaled_curve import Winsorised
-from misspec.periods.evidence.shape_fits import ShapeFits
-from misspec.periods.grid import Frequencies, Grid, frequency_limits
-from misspec.periods.scans.scan import Scan, ScanPeaks, bulk_scan, detrended_scan, dip_scan
+from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
+from misspec.periods.grid import Frequencies, Grid, Limits, frequency_limits
+from misspec.periods.inference.cycles import halves_differ
+from misspec.periods.scans.beneath import BeneathScan
+from misspec.periods.scans.scan import Scan, ScanPeaks, ScanProposal, bulk_scan, dip_scan
 from misspec.periods.settings import BUDGET, CALIBRATION
-from misspec.periods.signals.star_shapes import FREE, sinusoid_population
-
-# The scans that follow the first. Each is made only where the curve calls for it.
-FURTHER_SCANS = (dip_scan, detrended_scan)
+from misspec.periods.signals.star_shapes import FREE, sinusoid_population, wandering_population
 
 
-@dataclass
 class Exploration:
-    """The close fits made so far of one curve, in groups, and the first scan's peaks."""
+    """The close fits of one curve, in groups, beside its fit without a signal."""
 
-    general: Hypothesis
-    frequencies: Frequencies
-    threads: int | None
-    groups: list[ShapeFits] = field(default_factory=list)
-    first_peaks: ScanPeaks = field(init=False)
+    def __init__(self, general: Hypothesis, frequencies: Frequencies, threads: int) -> None:
+        self.general, self.null = fit_background(general)
+        self.frequencies, self.threads = frequencies, threads
+        self.groups: list[ShapeFits] = []
+        self.transients: list[ShapeFits] = []
 
-    def run(self, learned: Hypothesis | None) -> None:
+    def run(self, learned: Hypothesis | None, strongest: float | None = None) -> None:
+        """Given the frequency of the `strongest` signal, weaker ones are not sought beneath it."""
         scaled = self.general.scaled
-        self.first_peaks = self.follow(self.general, bulk_scan(scaled))
-        for make_scan in FURTHER_SCANS:
-            if scan := make_scan(scaled):
-                self.follow(self.general, scan)
+        self.first = self.follow(self.general, bulk_scan(scaled))
+        if dips := dip_scan(scaled):
+            self.follow(self.general, dips)
+        if self.null.noise.law != WHITE:
+            if not self._explains_the_background(self.leading.best):
+                self.follow(self.general, BeneathScan(self.null, strongest))
+            self.fit_transients()
+        self.adapt_background()
         self.fit_relatives()
         if learned is not None:
             # The class knows better how to scale several bands, so they are scanned again.
-            peaks = self.first_peaks if scaled.curve.n_bands == 1 else None
-            self.follow(learned, bulk_scan(learned.scaled), peaks)
+            same = self.first if scaled.curve.n_bands == 1 else None
+            learned = replace(learned, background=self.general.background)
+            self.follow(learned, bulk_scan(learned.scaled), same and same.peaks)
         if scaled.curve.n_points > BUDGET.level_above:
             self.level_noise()
             self.fit_exact_sinusoid()
+            self.fit_wandering()
 
     @property
     def limits(self) -> Limits:
         return frequency_limits(self.frequencies)
 
     @property
+    def scanned(self) -> Floats:
+        return self.first.peaks.frequency
+
+    @property
     def leading(self) -> ShapeFits:
         return max(self.groups, key=lambda fits: fits.log_mass.max())
 
     def follow(
-        self, hypothesis: Hypothesis, scan: Scan, peaks: ScanPeaks | None = None
-    ) -> ScanPeaks:
+        self, hypothesis: Hypothesis, scan: Scan, known: ScanPeaks | None = None
+    ) -> ScanProposal:
         """Screen a scan's peaks with every shape, and fit the likeliest pairs closely."""
-        curve, is_general = hypothesis.scaled.curve, hypothesis is self.general
+        curve = hypothesis.scaled.curve
         width = max(len(self.frequencies) / BUDGET.usual_grid, 1) ** 0.5
         usual = BUDGET.screened_points / (curve.n_points - curve.n_bands + 1)
         count = int(width * np.clip(usual, *BUDGET.screened_limits))
-        if peaks is None:
-            peaks = scan.peaks(self.frequencies, BUDGET.scanned_per_screened * count, self.threads)
+        if known is None:
+            wanted = BUDGET.scanned_per_screened * count
+            proposals = scan.propose(self.frequencies, wanted, self.threads)
+        else:
+            proposals = [ScanProposal(hypothesis.scaled.bulk, known)]
         # A class has many shapes that differ little, so it gets twice the effort.
-        effort = 1 if is_general else 2
-        height = peaks.log_evidence + hypothesis.population.log_period_density(peaks.frequency)
-        frequency = peaks.frequency[np.argsort(-height)[: count * scan.breadth * effort]]
-        retried = max(count * scan.breadth * effort // BUDGET.nearby_share, BUDGET.nearby_fewest)
-        screening = self._screen_around(hypothesis, scan.view, frequency, retried)
+        effort = 1 + hypothesis.is_learned
+        count *= scan.breadth * effort
+        for view, peaks in proposals:
+            height = peaks.log_evidence + hypothesis.population.log_period_density(peaks.frequency)
+            frequency = peaks.frequency[np.argsort(-height)[:count]]
+            retried = max(count // BUDGET.nearby_share, BUDGET.nearby_fewest)
+            screening = self._screen_around(hypothesis, view, frequency, retried)
+            fits = BUDGET.close_fits(curve.n_points) * effort
+            if view.noise is not None:
+                fits = min(fits, BUDGET.fits_a_peak * len(frequency))
+            priority = _priority(screening.score, curve.n_points)
+            if not hypothesis.is_learned:
+                priority[: fits // BUDGET.free_share + 1, FREE] = priority.max() - 1
+            self.groups.append(
+                _fit_foremost(hypothesis, view, screening, priority, fits, self.limits)
+            )
+        return proposals[0]
 
-        fits = BUDGET.close_fits(curve.n_points) * effort
-        priority = _priority(screening.score, curve.n_points)
-        if is_general:
-            priority[: fits // BUDGET.free_share + 1, FREE] = priority.max() - 1
-        self._fit_foremost(hypothesis, scan.view, screening, priority, fits)
-        return peaks
+    def fit_transients(self) -> None:
+        """Fit the shapes at periods too long to repeat, whatever range is being searched."""
+        scaled = self.general.scaled
+        frequency = np.geomspace(*BUDGET.transient_cycles) / scaled.curve.baseline
+        screening = screen(self.general, scaled.bulk, frequency)
+        priority, limits = (
+            _priority(screening.score, scaled.curve.n_points),
+            frequency_limits(frequency),
+        )
+        count, leader = BUDGET.transient_fits, self.leading.best.log_evidence
+        self.transients.append(
+            _fit_foremost(self.general, scaled.bulk, screening, priority, count, limits, leader)
+        )
+
+    def adapt_background(self) -> None:
+        """The laws that suit the data alone may not suit what the leader leaves of them."""
+        if adapted := adapt_noise(self.leading.best):
+            self.general = adapted.hypothesis
+            self.groups.append(adapted)
+
+    def _explains_the_background(self, fit: ShapeFit) -> bool:
+        return fit.next_law == WHITE and fit.log_evidence > self.null.log_evidence + BUDGET.lost
 
     def fit_relatives(self) -> None:
         """Fit the halves and doubles of the best frequencies, now that those are known exactly."""
@@ -87,15 +129,13 @@ class Exploration:
         if not isinstance(self.frequencies, Grid):  # A user's grid may leave some frequencies out.
             cycles_off = np.array([abs(self.frequencies - f).min() for f in wanted]) * baseline
             wanted = wanted[(wanted == best[0]) | (cycles_off < 1)]
-        screening = screen(self.general, scaled.with_dips, wanted)
-        # Every relative gets its best shapes and the free one, and the nearer ones get more.
-        priority = _priority(screening.score, scaled.curve.n_points)
-        priority -= priority.max(axis=1, keepdims=True)
-        priority[:, FREE] = np.maximum(priority[:, FREE], BUDGET.relative_free_priority)
+        view = fits.best.view()
+        screening = screen(self.general, view, wanted)
+        priority = _even_priority(screening, scaled.curve.n_points)
         priority -= BUDGET.relative_rank_cost * np.arange(len(wanted))[:, None]
-        leader = fits.found.log_evidence.max()
-        self._fit_foremost(
-            self.general, scaled.with_dips, screening, priority, BUDGET.relative_fits, leader
+        count, leader = BUDGET.relative_fits, fits.found.log_evidence.max()
+        self.groups.append(
+            _fit_foremost(self.general, view, screening, priority, count, self.limits, leader)
         )
 
     def level_noise(self) -> None:
@@ -106,7 +146,9 @@ class Exploration:
             rows = np.argsort(-fits.log_mass)[: BUDGET.levelled_fits]
             rows = rows[fits.found.next_law[rows] != noise.law]
             if len(rows):
-                self.groups.append(fit_again(fits, rows, noise, self.limits))
+                self.groups.append(
+                    fit_again(fits, rows, self.general.background, noise, self.limits)
+                )
 
     def fit_exact_sinusoid(self) -> None:
         """On a clean curve, fit an exact sinusoid at the leader's period and at half of it.
@@ -116,16 +158,45 @@ class Exploration:
         leader, general = self.leading.best, self.general
         if np.median(abs(leader.innovation)) > BUDGET.clean_residual:
             return
-        prior, view = general.amplitudes, general.scaled.bulk
-        amplitudes = prior._replace(mean=prior.mean[:1], shared_sd=prior.shared_sd[:1])
-        exact = replace(general, population=sinusoid_population(), amplitudes=amplitudes)
+        view = general.scaled.bulk if leader.noise.law == WHITE else leader.without_background()
+        exact = general.with_population(sinusoid_population())
         tried = np.concatenate([fits.found.frequency for fits in self.groups])
         has_half = abs(tried - 2 * leader.frequency).min() * general.scaled.curve.baseline < 1
         rows = np.arange(1 + has_half)
         screening = screen(exact, view, np.clip(leader.frequency * (rows + 1), *self.limits))
         fits = fit_closely(exact, view, screening, (rows, 0 * rows), self.limits)
         noise = leader.noise._replace(law=leader.next_law)
-        self.groups += [fits, fit_again(fits, np.argsort(-fits.log_mass)[:1], noise, self.limits)]
+        self.groups += [
+            fits,
+            fit_again(fits, np.argsort(-fits.log_mass)[:1], general.background, noise, self.limits),
+        ]
+
+    def fit_wandering(self) -> None:
+        """Let the signal's amplitude and phase wander, where its residuals ring.
+
+        Otherwise a smooth background takes up the fundamental of a spotted star or a Mira, and
+        leaves an overtone to be found. Only fits at the ringing frequency may ring.
+        """
+        leader, (low, high) = self.leading.best, self.limits
+        if leader.next_law == WHITE:
+            return
+        tried = np.append(leader.frequency * np.array(BUDGET.ringing), self.scanned[0])
+        cycles = tried * leader.scaled.curve.baseline
+        usable = (tried >= low) & (tried <= high) & (cycles > BUDGET.ringing_cycles)
+        if halves_differ(leader):
+            usable &= abs(tried / leader.frequency - 2) > 1 / 2
+        if not usable.any() or not (resonance := find_resonance(leader, tried[usable])):
+            return
+        wandering = self.general.with_population(wandering_population())
+        wandering = replace(wandering, background=resonance.background)
+        view = replace(BeneathScan(self.null).view_at(resonance.frequency), noise=resonance.noise)
+        screening = screen(wandering, view, np.array([resonance.frequency]))
+        shapes = np.arange(screening.score.shape[1])
+        self.groups.append(
+            fit_closely(wandering, view, screening, (0 * shapes, shapes), self.limits)
+        )
+        if np.isclose(resonance.frequency, leader.frequency):
+            self.groups.append(refit(leader, resonance.background, [resonance.noise]))
 
     def _screen_around(
         self, hypothesis: Hypothesis, view: Winsorised, frequency: Floats, retried: int
@@ -145,19 +216,28 @@ class Exploration:
             kept[best] = tried[winners]
         return screening
 
-    def _fit_foremost(
-        self,
-        hypothesis: Hypothesis,
-        view: Winsorised,
-        screening: Screening,
-        priority: Floats,
-        count: int,
-        leader: float = -np.inf,
-    ) -> None:
-        chosen = np.divmod(np.argsort(-priority, axis=None)[:count], priority.shape[1])
-        self.groups.append(fit_closely(hypothesis, view, screening, chosen, self.limits, leader))
+
+def _fit_foremost(
+    hypothesis: Hypothesis,
+    view: Winsorised,
+    screening: Screening,
+    priority: Floats,
+    count: int,
+    limits: Limits,
+    leader: float = -np.inf,
+) -> ShapeFits:
+    chosen = np.divmod(np.argsort(-priority, axis=None)[:count], priority.shape[1])
+    return fit_closely(hypothesis, view, screening, chosen, limits, leader)
 
 
 def _priority(score: Floats, n: int) -> Floats:
     """Each shape's rank at its peak counts against it, lest one peak take all the close fits."""
     return score * min(1, BUDGET.screen_points / n) - (-score).argsort(axis=1).argsort(axis=1)
+
+
+def _even_priority(screening: Screening, n: int) -> Floats:
+    """Every frequency gets its best shapes, and then the free one."""
+    priority = _priority(screening.score, n)
+    priority -= priority.max(axis=1, keepdims=True)
+    priority[:, FREE] = np.maximum(priority[:, FREE], BUDGET.relative_free_priority)
+    return priority

@@ -10,6 +10,7 @@ from misspec.periods.curve import LightCurve
 from misspec.periods.grid import Frequencies, Grid, search_grid
 from misspec.periods.scans.harmonics import scan_power
 from misspec.periods.scans.peaks import highest_peaks, parabola_summit
+from misspec.periods.signals.waves import harmonic_waves
 
 WEIGHTINGS = ("auto", "equal", "inverse-variance", "adaptive")
 
@@ -92,9 +93,7 @@ def weigh(
 
 def harmonic_design(curve: LightCurve, frequency: float, harmonics: int) -> Floats:
     """A row for each band's offset, then the cosine and sine of each harmonic about mid-time."""
-    turns = frequency * (curve.time - (curve.time.min() + curve.time.max()) / 2)
-    angles = 2 * np.pi * np.arange(1, harmonics + 1)[:, None] * (turns - np.rint(turns))
-    waves = np.stack([np.cos(angles), np.sin(angles)], axis=1).reshape(2 * harmonics, -1)
+    waves = harmonic_waves(curve.time - curve.middle, frequency, harmonics)
     return np.vstack([curve.band == np.arange(curve.n_bands)[:, None], waves])
 
 

@@ -1,12 +1,13 @@
 """What a method of search is asked, and what it answers."""
 
 from dataclasses import dataclass
+from math import nan
 from typing import NamedTuple, Protocol
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.periods.curve import LightCurve
 from misspec.periods.grid import Frequencies
-from misspec.periods.inference.posterior import Posterior
+from misspec.periods.inference.features import SignalFeatures
 from misspec.periods.priors.prior import Prior
 from misspec.periods.signals.shape import Shape
 
@@ -30,23 +31,36 @@ class SearchTask:
 
 
 class FittedSignal(Protocol):
-    """Plots are rare and their arrays large, so a result keeps only the means to compute them."""
+    """What was found, in the units and times that were given. Bands are numbered as the curve's.
+
+    Plots and features are not always wanted, so a result keeps only the means to compute them.
+    """
 
     def spectrum(self) -> tuple[Floats, Floats]:
         """The frequencies searched, and the share of the variance explained at each."""
 
     def cycle(self, frequency: float) -> Floats:
-        """The fitted values over a cycle that starts at the first time: (bands, PHASES)."""
+        """The fitted values over a cycle that starts at the first time: (bands, phases)."""
+
+    def periodic(self, time: Floats, band: Ints) -> Floats:
+        """The signal about each band's mean."""
+
+    def predict(self, time: Floats, band: Ints) -> Floats:
+        """The same with the background, and with any other signals."""
+
+    def describe(self) -> SignalFeatures: ...
 
 
 @dataclass(frozen=True)
 class SearchOutcome:
     frequency: Floats  # Of each peak, the reported one first.
-    probability: Floats
+    peak_probability: Floats
     frequency_error: float
-    posterior: Posterior
+    probability: float  # That the first is right.
+    false_alarm: float
     signal: FittedSignal
     shape: str
+    class_probability: float = nan
     harmonics: int | None = None
 
 

@@ -32,6 +32,7 @@ class Population:
     """
 
     names: tuple[str, ...]
+    has_dips: tuple[bool, ...]
     shapes: Floats  # (shapes, 1 + MODES, PHASES)
     weight: Floats
     roughness: Floats
@@ -87,6 +88,7 @@ class Population:
 def population_of(kinds: Sequence[Shape], total_weight: float) -> Population:
     return Population(
         names=tuple(kind.name for kind in kinds),
+        has_dips=tuple(kind.has_dips for kind in kinds),
         shapes=np.array([kind.with_modes() for kind in kinds]),
         weight=np.array([kind.weight for kind in kinds]) / total_weight,
         roughness=np.array([kind.roughness for kind in kinds], float),
@@ -100,4 +102,4 @@ def population_of(kinds: Sequence[Shape], total_weight: float) -> Population:
 def constant_population() -> Population:
     """No variation: what a false alarm really is."""
     flat, one, zero = np.zeros((1, 1 + MODES, PHASES)), np.ones(1), np.zeros(1)
-    return Population(("constant",), flat, one, zero, zero, np.ones((1, 2)), one)
+    return Population(("constant",), (False,), flat, one, zero, zero, np.ones((1, 2)), one)

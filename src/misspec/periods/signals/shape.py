@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -35,10 +35,21 @@ class Shape(ABC):
     period: tuple[float, float] = (1.0, 1.0)
     any_period: float = 1.0
 
+    def __post_init__(self) -> None:
+        """A subclass may also set any attribute in its body, as it sets its name."""
+        for each in fields(Shape):
+            if getattr(self, each.name) == each.default:
+                object.__setattr__(self, each.name, getattr(type(self), each.name))
+
     @property
     @abstractmethod
     def name(self) -> str:
         """What results and summaries call it."""
+
+    @property
+    def has_dips(self) -> bool:
+        """Whether the epoch is that of the deepest dip, which is then measured too."""
+        return False
 
     @abstractmethod
     def profile(self, phase: Floats, first: float, second: float, /) -> Floats:
@@ -48,7 +59,7 @@ class Shape(ABC):
         """The mean profile, and its change when each argument moves by a standard deviation."""
 
         def standard(first: float, second: float) -> Floats:
-            cycle = self.profile(np.arange(PHASES) / PHASES, first, second)
+            cycle = np.asarray(self.profile(np.arange(PHASES) / PHASES, first, second), float)
             return (cycle - cycle.mean()) / cycle.std()
 
         (first, first_sd), (second, second_sd) = self.first, self.second
@@ -61,14 +72,17 @@ class Shape(ABC):
         )
 
 
-def checked_shapes(shapes: Iterable[Shape]) -> tuple[Shape, ...]:
+def checked_shapes(shapes: Iterable[Shape] | None) -> tuple[Shape, ...]:
     """A user's shapes."""
+    shapes = () if shapes is None else shapes
     listed = tuple(shapes) if isinstance(shapes, Iterable) else (shapes,)
     if len(listed) > MOST_SHAPES:
         raise InputError(f"{len(listed)} shapes are over the limit of {MOST_SHAPES}")
     for shape in listed:
         if not isinstance(shape, Shape):
             raise InputError(f"shapes must hold instances of misspec.Shape, not {shape!r}")
+        if not np.isfinite(np.hstack([getattr(shape, each.name) for each in fields(Shape)])).all():
+            raise InputError(f"the shape {shape.name!r} has an attribute that is not finite")
         if not min(shape.weight, shape.roughness, *shape.period) > 0 < shape.any_period <= 1:
             raise InputError(
                 f"the shape {shape.name!r} needs a positive weight, roughness and period, "

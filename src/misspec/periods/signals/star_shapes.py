@@ -69,6 +69,7 @@ class ContactBinary(Shape):
     """Two stars that touch: a tidal wave at twice the frequency, sharpened by broad eclipses."""
 
     name = "contact binary"
+    has_dips = True
 
     def profile(self, phase: Floats, eclipse: float, secondary: float) -> Floats:
         tide = 0.5 * np.cos(4 * np.pi * phase)
@@ -76,10 +77,22 @@ class ContactBinary(Shape):
         return tide + first * _dip(phase, 0, 0.2) + second * _dip(phase, 0.5, 0.2)
 
 
+class Ellipsoidal(Shape):
+    """Two stars that touch but hardly eclipse: a tidal wave with somewhat sharper minima."""
+
+    name = "contact binary"
+    has_dips = True
+
+    def profile(self, phase: Floats, sharpness: float, uneven: float) -> Floats:
+        angle = 2 * np.pi * phase
+        return np.cos(2 * angle) + sharpness * np.cos(4 * angle) + uneven * np.cos(angle)
+
+
 @dataclass(frozen=True, kw_only=True)
 class DetachedBinary(Shape):
     """Two stars apart: flat but for dips that last about `width` of a cycle."""
 
+    has_dips = True
     width: float
 
     @property
@@ -102,6 +115,7 @@ class EccentricBinary(Shape):
     """Two stars in an eccentric orbit, whose second eclipse comes `delay` after mid-cycle."""
 
     name = "eccentric binary"
+    has_dips = True
 
     def profile(self, phase: Floats, secondary: float, delay: float) -> Floats:
         return _dip(phase, 0, 0.11) + secondary * _dip(phase, 0.5 + delay, 0.11)
@@ -125,9 +139,11 @@ _BROAD = (
     Sawtooth(first=(0.23, 0.04), second=(1.5, 0.8), weight=0.12, roughness=0.10),
     Sawtooth(first=(0.14, 0.025), second=(2.5, 0.8), weight=0.12, roughness=0.10),
     Spots(first=(0, 0.1), second=(0.25, 0.15), weight=0.06, roughness=0.08,
-          period=(5.0, 1.2), any_period=0.05),
-    ContactBinary(first=(0.35, 0.25), second=(0.96, 0.04), weight=0.09, roughness=0.035,
+          period=(5.0, 1.2), any_period=0.2),
+    ContactBinary(first=(0.35, 0.25), second=(0.96, 0.04), weight=0.06, roughness=0.035,
                   stretch=0.1, period=(0.38, 0.45), any_period=0.01),
+    Ellipsoidal(first=(0.2, 0.08), second=(0.05, 0.05), weight=0.035, roughness=0.02,
+                period=(0.5, 0.36), any_period=0.01),
     ContactBinary(first=(0.7, 0.4), second=(0.6, 0.25), weight=0.03, roughness=0.06,
                   stretch=0.1, period=(0.7, 0.8), any_period=0.02),
     Pulse(first=(0.36, 0.08), second=(2.0, 0.3), weight=0.01, roughness=0.04, stretch=0.25),
@@ -163,3 +179,15 @@ def general_population(
 def sinusoid_population() -> Population:
     """The small share of all sources that are exact sinusoids."""
     return population_of([Wave(weight=0.05, roughness=0.001)], 1.0)
+
+
+@lru_cache(maxsize=1)
+def wandering_population() -> Population:
+    """What stays of a signal whose cycles differ: spots on both sides may outshine the rotation."""
+    kinds = [
+        Spots(first=(0, 0.8), second=(0.25, 0.8), weight=0.3, roughness=0.03),
+        Spots(first=(0, 0.1), second=(0.25, 0.15), weight=0.2, roughness=0.03),
+        Wave(first=(0, 0.1), second=(0, 0.1), weight=0.3, roughness=0.01),
+        Sawtooth(first=(0.36, 0.05), second=(0.5, 0.8), weight=0.2, roughness=0.03),
+    ]
+    return population_of(kinds, 1.0)

@@ -1,0 +1,70 @@
+"""Many Kalman filters on one series, side by side in vector lanes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.noise.kalman import (
+    StateCovariance,
+    StateVector,
+    Transition,
+    kalman_gain,
+    predict_covariance,
+    predict_mean,
+    update_covariance,
+    update_mean,
+)
+from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import log
+from misspec.runtime.lanes import LANES, Lanes, load, repeat
+
+_RUN = 16  # Logarithms are slow, so variances are multiplied in runs that cannot overflow.
+
+
+class BankSeries(NamedTuple):
+    """A point's white variance is (`scale` times its `variance`, plus the law's) over `kept`."""
+
+    value: Floats
+    variance: Floats
+    scale: float
+    kept: Floats
+    row: Ints  # Of the table of transitions, for each point.
+
+
+def side_by_side(tables: list[Floats]) -> Floats:
+    """Tables of transitions joined along their laws, with room at the end to read whole vectors."""
+    rows, laws = len(tables[0]), sum(table.shape[2] for table in tables)
+    joined = np.zeros((rows + LANES, 4, laws))
+    np.concatenate(tables, axis=2, out=joined[:rows])
+    return joined
+
+
+@routine
+def run_bank(
+    table: Floats, first: int, lasting: Lanes, white: Lanes, typical: float, series: BankSeries
+) -> tuple[Lanes, Lanes]:
+    """The sum of squared standardised innovations, and the log determinant, from law `first` on.
+
+    The determinant is relative to that of white noise with `typical` in place of the law's own.
+    """
+    zero = repeat(0.0)
+    mean, cov = StateVector(zero, zero), StateCovariance(zero, zero, zero)
+    squares, log_det, product = zero, zero, repeat(1.0)
+    for i in range(len(series.value)):
+        row, own, kept = series.row[i], series.scale * series.variance[i], series.kept[i]
+        step = Transition(
+            StateVector(load(table, (row, 0, first)), load(table, (row, 1, first))),
+            StateVector(load(table, (row, 2, first)), load(table, (row, 3, first))),
+        )
+        mean, cov = predict_mean(step, mean), predict_covariance(step, cov, lasting)
+        total = (own + white) * (1 / kept) + cov.level
+        precision, innovation = 1.0 / total, series.value[i] - mean.level
+        gain = kalman_gain(cov, precision)
+        mean, cov = update_mean(mean, gain, innovation), update_covariance(cov, gain, cov)
+        squares += innovation * innovation * precision
+        product *= total * (kept / (own + typical))
+        if (i + 1) % _RUN == 0 or i + 1 == len(series.value):
+            log_det += log(product)
+            product = repeat(1.0)
+    return squares, log_det

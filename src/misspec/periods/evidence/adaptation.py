@@ -1,0 +1,86 @@
+"""Backgrounds that are fitted to the curve, where the usual laws are too coarse a choice."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.noise.likeliest import FittedNoise, NoiseFitter
+from misspec.noise.processes import Oscillator, Process
+from misspec.periods.evidence.background import WHITE, Background, NoiseLaw, NoiseLevels
+from misspec.periods.evidence.fitters import fit_constant, refit
+from misspec.periods.evidence.hypothesis import Hypothesis, weakest_log_amplitude
+from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
+from misspec.periods.settings import BUDGET, PRIORS
+
+
+def fit_background(general: Hypothesis) -> tuple[Hypothesis, ShapeFit]:
+    """The best account of a curve that has no signal, and the hypothesis with what it taught."""
+    null = fit_constant(general)
+    if adapted := adapt_noise(null):
+        null = adapted[int(adapted.log_evidence.argmax())]
+    if null.noise.law == WHITE:
+        return general, null
+    # A signal beneath a drift can be seen however small it is beside that drift.
+    prior, scaled = general.amplitudes, general.scaled
+    lower = weakest_log_amplitude(scaled.curve, min(float(np.median(null.white)), 1.0))
+    lower -= weakest_log_amplitude(scaled.curve)
+    amplitudes = prior._replace(mean=prior.mean + lower / 2, shared_sd=prior.shared_sd - lower / 3)
+    return replace(general, background=null.hypothesis.background, amplitudes=amplitudes), null
+
+
+def adapt_noise(fit: ShapeFit) -> ShapeFits | None:
+    """Fit laws to a fit's residuals and try it with them, for as long as that helps."""
+    if fit.next_law == WHITE and fit.scaled.curve.n_points < BUDGET.adapt_white_from:
+        return None
+    improved = None
+    for _ in range(BUDGET.adaptations):
+        background, starts = fit.hypothesis.background, []
+        fitted = background.fitter.fit(fit.residual, fit.white, fit.kept)
+        for noise in fitted:
+            if noise.deviance < fitted[0].deviance + 2 * BUDGET.lost:
+                background, start = _with_law(background, noise, fit, PRIORS.fitted_law_chance)
+                starts.append(start)
+        again = refit(fit, background, starts)
+        best = again[int(again.log_evidence.argmax())]
+        gain = best.log_evidence - fit.log_evidence
+        if gain > 0:
+            improved, fit = again, best
+        if not gain > BUDGET.adaptation_gain:
+            break
+    return improved
+
+
+class Resonance(NamedTuple):
+    """A background whose last law is a wandering wave, and the noise at which to start with it."""
+
+    frequency: float
+    background: Background
+    noise: NoiseLevels
+
+
+def find_resonance(fit: ShapeFit, frequency: Floats) -> Resonance | None:
+    """The frequency, of those given, at which a fit's residuals ring, if they do at any."""
+    background, series = fit.hypothesis.background, (fit.residual, fit.white, fit.kept)
+    scales = np.array(BUDGET.coherences)[:, None] / frequency
+    waves: list[Process] = [Oscillator(cycles) for cycles in BUDGET.coherences]
+    best = NoiseFitter(background.time, waves, scales).fit(*series)[0]
+    if best.deviance > background.fitter.fit(*series)[0].deviance - 2 * BUDGET.resonance_gain:
+        return None
+    cycles = BUDGET.coherences[waves.index(best.process)]
+    return Resonance(
+        cycles / best.time_scale, *_with_law(background, best, fit, PRIORS.resonance_chance)
+    )
+
+
+def _with_law(
+    background: Background, noise: FittedNoise, fit: ShapeFit, chance: float
+) -> tuple[Background, NoiseLevels]:
+    # The error bars take what they can of the white variance, and the misfit the rest.
+    white, bars = float(np.median(noise.white)), float(np.median(fit.scaled.variance))
+    error_scale = min(BUDGET.white_in_bars * white / bars, BUDGET.bars_grow) if bars else 1.0
+    misfit = noise.lasting + white - error_scale * bars
+    law = NoiseLaw(noise.process, noise.time_scale, noise.lasting / misfit, chance)
+    start = NoiseLevels(len(background.laws), np.log(error_scale), np.log(misfit))
+    return background.with_law(law), start

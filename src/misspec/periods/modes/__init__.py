@@ -1,0 +1,1 @@
+"""Several periodic signals in one curve: their joint fit, and finding them one by one."""

@@ -1,0 +1,73 @@
+"""Which modes and terms make one signal."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.modes.multiperiodic import Multiperiodic
+from misspec.periods.settings import BUDGET, CALIBRATION
+
+
+class SignalFamily(NamedTuple):
+    """A mode with its harmonics and its unresolved companions, or one combination term."""
+
+    frequency: float
+    modes: tuple[int, ...]  # The principal one first. Empty for a combination.
+    terms: tuple[int, ...]
+    values: Floats  # At the points.
+
+    @property
+    def variance(self) -> float:
+        return float(self.values.var())
+
+
+def signal_families(model: Multiperiodic) -> list[SignalFamily]:
+    """The greatest variance first."""
+    count, time = len(model.modes), model.points.time
+    own: list[list[int]] = [[] for _ in range(count)]
+    families = []
+    for k, term in enumerate(model.terms):
+        if len(term.multiples) == 1:
+            own[term.multiples[0][0]].append(k)
+        else:
+            frequency = abs(model.frequency_of(term))
+            families.append(SignalFamily(frequency, (), (k,), model.part(time, [], [k])))
+    values = [model.part(time, [j], own[j]) for j in range(count)]
+    fundamental = [_fundamental(model, j, own[j]) for j in range(count)]
+    waiting = sorted(range(count), key=lambda j: -values[j].var())
+    while waiting:
+        members = [waiting.pop(0)]
+        frequency = fundamental[members[0]]
+        # A strong overtone may have been found before its fundamental.
+        lower = [
+            f for f in map(fundamental.__getitem__, waiting) if _is_multiple(frequency, f, model)
+        ]
+        frequency = min(lower, default=frequency)
+        while joining := [j for j in waiting if _belongs(model, j, frequency, members)]:
+            members += joining
+            waiting = [j for j in waiting if j not in joining]
+        terms = tuple(k for j in members for k in own[j])
+        total = np.sum([values[j] for j in members], axis=0)
+        families.append(SignalFamily(frequency, tuple(members), terms, total))
+    return sorted(families, key=lambda family: -family.variance)
+
+
+def _fundamental(model: Multiperiodic, mode: int, terms: list[int]) -> float:
+    has_halves = any(model.terms[k].multiples[0][1] % 1 for k in terms)
+    return model.modes[mode].frequency / (1 + has_halves)
+
+
+def _is_multiple(frequency: float, lower: float, model: Multiperiodic) -> bool:
+    multiple = round(frequency / lower)
+    cycles_off = abs(frequency - multiple * lower) * model.baseline
+    return 1 < multiple <= BUDGET.harmonics_ahead + 1 and cycles_off < BUDGET.tied_cycles
+
+
+def _belongs(model: Multiperiodic, mode: int, fundamental: float, members: list[int]) -> bool:
+    """Whether a mode cannot be resolved from a member, or from a low harmonic of the signal."""
+    frequency = model.modes[mode].frequency
+    harmonics = fundamental * np.arange(1, BUDGET.harmonics_ahead + 2)
+    present = [abs(model.frequency_of(model.terms[k])) for k in model.terms_of(members)]
+    nearest = abs(np.append(harmonics, present) - frequency).min()
+    return bool(nearest * model.baseline < CALIBRATION.resolved_cycles)

@@ -1,0 +1,54 @@
+"""What the pattern of the times can show."""
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.settings import PRIORS
+
+_MOST_DIVISIONS = 500  # Of the shortest gap, in the search for a grid's step.
+_SAME_GAP = 1.01
+
+
+def shortest_period(time: Floats) -> float:
+    """The short end of the default range, for distinct sorted times.
+
+    A dense series is searched down to what its cadence resolves, in whatever unit the times are.
+    A sparse one has no such limit, so its times are taken as days and it gets the physical one.
+    """
+    n, physical = len(time), PRIORS.shortest_period
+    if n < PRIORS.steady_from:
+        return physical
+    gaps, baseline = np.diff(time), float(time[-1] - time[0])
+    cadence, finest = float(np.median(gaps)), baseline / (PRIORS.cycles_a_point * n)
+    on_cadence = np.mean(abs(gaps - cadence) < PRIORS.steady_within * cadence)
+    steady = on_cadence > PRIORS.steady_share and n * cadence > PRIORS.steady_cover * baseline
+    if not steady and n < PRIORS.dense_from:
+        return physical
+    if rate := grid_rate(time, 1 / finest):
+        return max(2 / rate, cadence if steady else 0.0)
+    nightly = abs(cadence - max(round(cadence), 1)) < PRIORS.steady_within and cadence < PRIORS.week
+    if steady and not nightly:
+        return cadence
+    evenly_spread = baseline < PRIORS.even_gaps * cadence * n
+    if evenly_spread and baseline > PRIORS.most_physical_cycles * physical:
+        return finest
+    return min(physical, max(cadence, finest))
+
+
+def grid_rate(time: Floats, highest: float, exact_to: float | None = None) -> float | None:
+    """One over the step that sorted times keep to, if it gives aliases below `highest`.
+
+    They keep to it if the phases of the frequency `exact_to` hardly notice the difference. By
+    default that is the grid's own Nyquist frequency.
+    """
+    gaps, since = np.diff(time), time - time[0]
+    gaps = gaps[gaps > 0]
+    shortest = gaps[gaps < _SAME_GAP * gaps.min()].mean()
+    rates = np.arange(1, min(2 * highest * shortest, _MOST_DIVISIONS) + 1e-9) / shortest
+    rates = np.rint(rates * since[-1]) / since[-1]
+    # A few of the times rule out most rates cheaply.
+    for some in (since[:: len(since) // 8 + 1], since):
+        cycles = rates[:, None] * some
+        jitter = abs(cycles - np.rint(cycles)).max(axis=1) / rates
+        rates = rates[jitter * (exact_to or rates / 2) < PRIORS.grid_jitter][:3]
+    return float(rates[0]) if len(rates) else None

@@ -1,0 +1,74 @@
+"""Other periodic signals are background too: finding them, so that the strongest stands alone."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.periods.evidence.shape_fits import ShapeFit
+from misspec.periods.modes.multiperiodic import Multiperiodic
+from misspec.periods.modes.prewhitening import Prewhitened, Prewhitener
+from misspec.periods.modes.signal_families import SignalFamily, signal_families
+from misspec.periods.settings import BUDGET, CALIBRATION
+
+
+class OtherSignals(NamedTuple):
+    """Beside the strongest signal of a curve, in the units of the fit that they were found from."""
+
+    strongest: SignalFamily
+    others: list[SignalFamily]
+    model: Multiperiodic
+    scale: Floats
+    log_cost: float  # What their frequencies and coefficients take from the evidence.
+
+    def magnitudes(self, time: Floats, band: Ints) -> Floats:
+        """Their sum, at times counted like the scaled curve's."""
+        terms = [k for family in self.others for k in family.terms]
+        return (self.scale * self.model.gains)[band] * self.model.part(time, [], terms)
+
+
+def prewhitener_for(fit: ShapeFit, threads: int) -> Prewhitener:
+    return Prewhitener(fit.hypothesis.background.fitter, fit.white, fit.kept, fit.limits, threads)
+
+
+def find_other_signals(leader: ShapeFit, threads: int) -> OtherSignals | None:
+    """Where the leader leaves enough unexplained to hide a mode, take the curve apart afresh."""
+    points = leader.scaled.in_time_order
+    left = np.average(leader.residual**2 - points.variance, weights=leader.kept / leader.white)
+    if len(points.time) < BUDGET.modes_from or left < BUDGET.modes_left * leader.steady_variance:
+        return None
+    prewhitener = prewhitener_for(leader, threads)
+    state = prewhitener.start(Multiperiodic.flat(points, leader.offsets))
+    while _may_matter(state) and (extended := prewhitener.extend(state)):
+        state = extended
+    if not state.model.terms:
+        return None
+    strongest, *rest = signal_families(state.model)
+    # Side peaks, about any multiple or fraction, are the strongest signal's own changes.
+    ratios = np.array([family.frequency / strongest.frequency for family in rest])
+    multiples = np.maximum(ratios, 1 / ratios)
+    others = [
+        family
+        for family, multiple in zip(rest, multiples, strict=True)
+        if abs(multiple - round(multiple)) > CALIBRATION.side_peak_share
+    ]
+    low, high = leader.limits
+    cycles = math.log(max((high - low) * state.model.baseline, 1))
+    cost = sum(_log_cost(state, family, cycles) for family in others)
+    return OtherSignals(strongest, others, state.model, leader.scaled.scale, cost)
+
+
+def _may_matter(state: Prewhitened) -> bool:
+    """Whether the newest term was so large that the next could sway the strongest's period."""
+    model = state.model
+    sizes = [abs(term.coefficient) for term in model.terms]
+    if len(model.modes) >= BUDGET.background_modes or len(sizes) >= BUDGET.background_terms:
+        return False
+    return not sizes or sizes[-1] > BUDGET.least_mode * max(sizes)
+
+
+def _log_cost(state: Prewhitened, family: SignalFamily, log_cycles: float) -> float:
+    """Occam's factors: each coefficient and frequency is known far better than its prior."""
+    log_power = math.log1p(np.sum(state.whitener.whiten(family.values) ** 2) / 2)
+    return len(family.terms) * (log_power + 1) + len(family.modes) * (log_cycles + log_power / 2)
