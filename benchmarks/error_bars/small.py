@@ -45,7 +45,7 @@ def wrong_exponential(rng, replicates):
     """On random inputs. This is the hardest case known, so it gets more replicates."""
     example = EXAMPLES["exponential"]
     target = best_approximation(example.wrong, example.model, example.design("random", 10))
-    curve = Curve(example.model, dict(zip("ab", target.params, strict=True)), example.limits, 0)
+    curve = Curve(example.model, dict(zip("ab", target, strict=True)), example.limits, 0)
     for points in (10, 30):
         ends = curve.fit(*example.draw(example.wrong, (replicates, points), rng)).conf_int()
         negative = f"{100 * np.mean(ends[:, 1, 0] < 0):.1f}"

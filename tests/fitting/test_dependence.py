@@ -47,7 +47,9 @@ def test_the_mixture_of_laws_equals_its_dense_algebra():
             odds.append(prior / np.sqrt(np.linalg.det(law) * np.linalg.det(normal) * rss**38))
             meats.append(rss / 38 * design.T @ law @ design)
     found = serial.serial_covariance(block.fitted, sequence, block.estimator.recipe)
-    assert found.matrix[0] == pytest.approx(np.average(meats, 0, odds), rel=1e-6)
+    sizes = np.sqrt(np.linalg.trace(meats))
+    expected = np.average(meats / sizes[:, None, None], 0, odds) * np.average(sizes, 0, odds)
+    assert found.matrix[0] == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize("inputs", ["random", "fixed"])
@@ -81,7 +83,7 @@ def test_drift_in_the_order_of_the_rows_is_found_too():
     assert coverage(misspec.fit_many("a + b*x1 + c*x2", x, y), [0, 1, -1]) > 0.9
 
 
-@given(st.integers(0, 10**6), st.integers(-30, 30))
+@given(st.integers(0, 10**6), st.integers(-100, 100))
 def test_serial_errors_ignore_order_units_and_missing_rows(seed, power):
     rng, y = np.random.default_rng(seed), X + autoregression(0.8, (200,), seed)
     rows = rng.permutation(230)
@@ -100,7 +102,7 @@ def test_curve_fit_allows_for_correlation():
 
 def test_lake_huron(data):
     fit = misspec.fit("level ~ a + b*(year - 1920)", pd.read_csv(data / "lab" / "lakehuron.csv"))
-    assert 0.7 < np.ptp(fit.conf_int()[1]) / (0.0392 - 0.0031) < 3
+    assert 0.7 < np.ptp(fit.conf_int()[1]) / (0.0392 - 0.0031) < 4
     assert "noise with a memory" in fit.notes()[1]
     assert 'inputs="fixed"' not in fit.summary()
     assert 'covariance="serial"' in " ".join(fit.with_covariance("isj").notes())

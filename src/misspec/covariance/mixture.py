@@ -40,25 +40,28 @@ class WeighedLaws:
 
 
 class NoiseMixture(ByContrast):
-    """The posterior mean of the sandwiches, with a t distribution as wide as their mixture."""
+    """The sandwiches averaged by their odds, with a t distribution as wide as their mixture."""
 
     def __init__(self, fitted: Fitted, laws: WeighedLaws, meats: Floats, recipe: Recipe) -> None:
-        meat = np.einsum("mk,mkij->mij", laws.odds, meats)
+        # The mean of the errors: that of the variances would follow a few unlikely, vast ones.
+        sizes = np.sqrt(np.linalg.trace(meats) + 1e-300)
+        shares = laws.odds / sizes * np.vecdot(laws.odds, sizes)[:, None]
+        meat = np.einsum("mk,mkij->mij", shares, meats)
         super().__init__(sandwich(fitted.bread, meat), laws.dof, recipe)
         self._bread, self._meats, self._odds = fitted.bread, meats, laws.odds
 
     def reference(self, contrasts: Floats) -> tuple[Floats, Floats]:
         from scipy.special import digamma
 
-        mean, logs, squares = np.empty((3, *contrasts.shape[:2]))
+        logs, squares = np.empty((2, *contrasts.shape[:2]))
         odds = self._odds[:, None]
         for part in blocks(contrasts.shape[1], self._meats[..., 0].size):
             pulls = (contrasts[:, part] @ self._bread)[:, None]
             variances = np.maximum(np.vecdot(pulls @ self._meats, pulls), 1e-300)
-            moments = odds @ np.array([variances, np.log(variances), np.log(variances) ** 2])
-            mean[:, part], logs[:, part], squares[:, part] = moments[:, :, 0]
+            moments = odds @ np.array([np.log(variances), np.log(variances) ** 2])
+            logs[:, part], squares[:, part] = moments[:, :, 0]
         # Student's t is the mixture whose log variance has a mean and a spread like these.
         own = self._dof[:, None]
         dof = 1 + 1 / (np.maximum(squares - logs**2, 0) / 2 + 1 / np.maximum(own - 1, 1e-9))
         bias = digamma(dof / 2) - np.log(dof / 2) - digamma(own / 2) + np.log(own / 2)
-        return dof, np.sqrt(np.exp(logs + bias) / mean)
+        return dof, np.sqrt(np.exp(logs + bias) / np.vecdot(contrasts @ self.matrix, contrasts))

@@ -38,7 +38,9 @@ class RowSequence:
 
     @property
     def elapsed(self) -> Floats:
-        return np.where(self.present, self.time - self.time[:, :1], 0.0)
+        """The time as a share of the whole span, and zero past the end."""
+        elapsed = np.where(self.present, self.time - self.time[:, :1], 0.0)
+        return elapsed / elapsed.max(-1, keepdims=True)
 
     def ordered(self, values: Floats) -> Floats:
         """(..., m, n) in this order."""
@@ -129,13 +131,20 @@ def _correlation(fitted: Fitted, order: Ints) -> Floats:
     local = fitted.local
     best = np.empty(len(order))
     memories = np.array(_MEMORIES)
-    _correlate(local.q, local.residuals, np.array(order), local.count, memories, best)
+    units = 1 / np.sqrt(local.rss)  # Fourth powers of the residuals themselves could underflow.
+    _correlate(local.q, local.residuals, units, np.array(order), local.count, memories, best)
     return best
 
 
 @kernel
 def _correlate(
-    q: Floats, residuals: Floats, order: Ints, count: Ints, memories: Floats, best: Floats
+    q: Floats,
+    residuals: Floats,
+    units: Floats,
+    order: Ints,
+    count: Ints,
+    memories: Floats,
+    best: Floats,
 ) -> None:
     """Each residual times a fading mean of those before it, standardised by its own terms."""
     past_q = np.empty(len(q))
@@ -148,7 +157,7 @@ def _correlate(
             past_q[:] = 0.0
             for place in range(count[problem]):
                 i = order[problem, place]
-                residual, overlap = residuals[problem, i], 0.0
+                residual, overlap = residuals[problem, i] * units[problem], 0.0
                 for j in range(len(q)):
                     overlap += q[j, problem, i] * past_q[j]
                     past_q[j] = decay * past_q[j] + q[j, problem, i]

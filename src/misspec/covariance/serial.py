@@ -29,10 +29,10 @@ from misspec.weights.losses import row_medians
 
 _BINS, _BINS_PER_PARAMETER = 200, 4
 # Memories run from this share of a step, in this ratio, up to this many times the whole span.
-_SHORTEST, _RATIO, _LONGEST = 0.5, 1.6, 2.0
+_SHORTEST, _RATIO, _LONGEST = 0.5, 1.6, 5.0
 # The share of the variance that lasts, and its prior.
 _SHARES = np.array([0.01, 0.12, 0.35, 0.65, 0.9, 0.999])
-_SHARE_PRIOR = np.array([3.0, 1.0, 1.0, 1.0, 1.0, 4.0])
+_SHARE_PRIOR = np.array([3.0, 1.0, 1.0, 1.0, 1.0, 8.0])
 _LONGEST_GAP = (
     20.0  # In typical steps, so that one grid of memories serves bursts and their breaks.
 )
