@@ -123,6 +123,27 @@ def test_a_troubled_group_is_named_and_spares_the_rest(noisy):
     assert fit.derive("tau[6]/tau[1]").upper == np.inf
 
 
+@pytest.mark.parametrize("groups", [6, 30])
+def test_inactive_compounds_leave_the_others_their_errors(groups):
+    dose, g = np.tile(np.geomspace(0.01, 100, 16), groups), np.repeat(range(groups), 16)
+    curve = 100 / (1 + dose / np.where(g < 2, 1e9, 1 + g / groups))
+    y = curve + 3 * np.random.default_rng(0).normal(size=(5, len(g)))
+    fits = misspec.fit_many("DoseResponse(dose, ec50[g], slope[g])", {"dose": dose, "g": g}, y)
+    errors = fits.stderr[:, 2 : 2 + groups] / fits["ec50"]
+    assert np.all(errors[:, 2:] < 0.2)
+    assert np.all(fits.stderr[:, :2] < 3)
+    assert np.mean(np.abs(errors[:, :2]) > 1) >= 0.7
+
+
+def test_a_shared_parameter_that_the_groups_can_mimic(both):
+    g, x = np.repeat(range(30), 4), np.random.default_rng(0).normal(size=120)
+    with pytest.warns(misspec.FitWarning, match="Not identifiable"):
+        fits = both(
+            "b*x + a[g] + c", {"x": x, "g": g}, g + 2 * x + np.sin(x * 99), covariance="isj"
+        )
+    assert_allclose(*(fit.stderr for fit in fits), rtol=1e-6)
+
+
 def test_the_rest_of_a_fit_works(noisy, tmp_path):
     fit = misspec.fit(MODEL, *noisy, sigma=0.3)
     assert fit.diagnose().lack_of_fit.pvalue.shape == (30,)

@@ -29,6 +29,7 @@ def fitted(text, x, truth, model=None, **options):
         ("bottom + (top - bottom)/(1 + (e/x)^h)", DOSES, {"bottom": 1, "top": 9, "e": 2, "h": -1}),
         ("ka/(V*(ka - ke))*(exp(-ke*x) - exp(-ka*x))", TIMES, {"ka": 1.5, "V": 30, "ke": 0.1}),
         ("a*sin(w*x + p) + c", TIMES, {"a": 2, "w": 1.7, "p": -2.5, "c": 1}),
+        ("a*cos(2*pi*(x - peak)/T)", TIMES + 100, {"a": 2, "peak": 102, "T": 3}),
         (
             "a*exp(-((x - m)/s)^2) + b*exp(-((x - n)/t)^2)",
             TIMES,
@@ -39,6 +40,7 @@ def fitted(text, x, truth, model=None, **options):
 def test_the_usual_labelling(text, x, usual):
     fits = fitted(text, x, usual)
     assert_allclose(fits.params, np.tile(list(usual.values()), (12, 1)), rtol=0.1)
+    assert np.ptp(fits.params, 0).max() < 1.5
 
 
 def opaque_decays(x, a1, t1, a2, t2):

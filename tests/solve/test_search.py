@@ -31,6 +31,9 @@ CASES = {
     "narrow dip": (
         "c - d*exp(-((x - m)/s)^2)", np.arange(3000.0), {"c": 50, "d": 10, "m": 2113, "s": 4}, 1
     ),
+    "faint line": (
+        "c + a*exp(-((x - m)/s)^2)", np.arange(1e5), {"c": 0, "a": 1.5, "m": 41234, "s": 40}, 1
+    ),
     "melting": (
         MELTING,
         np.linspace(280, 365, 70),
@@ -151,6 +154,7 @@ def test_the_interval_of_an_edge_covers():
     y = (x > edges[:, None]) + 0.5 * rng.normal(size=(300, 80))
     lower, upper = misspec.fit_many("where(x < edge, low, high)", x, y).conf_int()[:, 0].T
     assert np.mean((lower < edges) & (edges < upper)) > 0.92
+    assert np.median(upper - lower) < 1.2
 
 
 def test_a_result_does_not_depend_on_its_neighbours_in_a_batch():

@@ -8,7 +8,8 @@ import numpy as np
 from misspec.arrays import Bools, Floats
 from misspec.covariance.estimator import Estimator, Fitted
 from misspec.models.inputs import Inputs
-from misspec.solve.linearization import FULL_LEVERAGE, linearize
+from misspec.solve.linearization import FULL_LEVERAGE
+from misspec.solve.runaways import without_runaways
 from misspec.solve.search.thresholds import allow_for_jumps
 from misspec.solve.status import Status
 from misspec.weights.weighting import FitSample, Weighted, Weighting
@@ -24,7 +25,7 @@ class Block:
         self.rows, self.estimator = rows, estimator
         self.sample, self.weighted, self.params = sample, weighted, solution.params
         self.at_bound = (self.params <= problems.lower) | (self.params >= problems.upper)
-        self.local = local = linearize(problems, self.params, self.at_bound)
+        self.local = local = without_runaways(problems, self.params, self.at_bound)
         self.fitted = Fitted(sample, weighted, local)
         self.covariance = estimator.estimate(self.fitted)
         if solution.status.any():

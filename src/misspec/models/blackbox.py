@@ -18,7 +18,7 @@ _STEP_SHARE, _SINGLE_PRECISION_SHARE = 1e-5, 3e-3
 _TOO_SHORT, _TOO_LONG = 1e-3, 30  # Multiples of that aim at which a step is tried again.
 _STEP_TRIES = 5
 # With more parameters than the first, the curvature is measured in full along only so many axes.
-_MOST_FOR_EVERY_PAIR, _AXES = 20, 6
+_MOST_FOR_EVERY_PAIR, _AXES = 20, 4
 # Two steps for second differences, in standard errors, and how far their whitened results may part.
 _SHORT_BEND, _SHORTER_BEND, _BENDS_AGREE = 0.01, 0.002, 0.02
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from misspec.arrays import Floats
+from misspec.models.kepler import eccentric_anomaly
 
 Values = Floats | float
-_KEPLER_STEPS, _KEPLER_TOLERANCE = 40, 1e-6  # A step leaves an error of about its cube.
 
 
 @dataclass(frozen=True)
@@ -53,21 +53,6 @@ def _faddeeva_slope(u: Any, v: Any) -> tuple[Any, Any]:
     """The real and imaginary parts of w' = 2i/sqrt(pi) - 2 z w, at z = u + iv."""
     real, imaginary = u.call("faddeeva_real", v), u.call("faddeeva_imaginary", v)
     return 2 * (v * imaginary - u * real), _ERF_SLOPE - 2 * (u * imaginary + v * real)
-
-
-def _kepler(mean: Values, eccentricity: Values, out: Floats | None = None) -> Values:
-    """The eccentric anomaly E with E - e sin E = mean, by Halley's method from Danby's start."""
-    within = mean - 2 * np.pi * np.rint(mean / (2 * np.pi))
-    e = np.where(np.abs(eccentricity) < 1, eccentricity, np.nan)
-    anomaly = within + 0.85 * np.maximum(e, 0) * np.sign(within)
-    for _ in range(_KEPLER_STEPS):
-        bend, slope = e * np.sin(anomaly), 1 - e * np.cos(anomaly)
-        miss = anomaly - bend - within
-        step = miss / np.maximum(slope - miss * bend / (2 * slope), slope / 2)
-        anomaly = anomaly - step
-        if not (np.abs(step) > _KEPLER_TOLERANCE).any():
-            break
-    return np.add(anomaly, mean - within, out=out)
 
 
 def _flat(*_: object) -> float:
@@ -129,7 +114,7 @@ OPERATIONS = {
     "expit": _op(_special("expit"), lambda r, u: r * (1 - r)),
     "gamma": _op(_special("gamma"), lambda r, u: r * u.call("psi")),
     "gammaln": _op(_special("gammaln"), lambda r, u: u.call("psi")),
-    "kepler": _op(_kepler, lambda r, m, e: 1 / (1 - e * np.cos(r)),
+    "kepler": _op(eccentric_anomaly, lambda r, m, e: 1 / (1 - e * np.cos(r)),
                   lambda r, m, e: np.sin(r) / (1 - e * np.cos(r))),
     # The two parts of the Faddeeva function, which gives a Voigt profile.
     "faddeeva_real": _op(_faddeeva("real"), lambda r, u, v: _faddeeva_slope(u, v)[0],

@@ -46,7 +46,7 @@ class Search:
 def deepest(problems: Problems, start: Floats, search: Search) -> Solution:
     """The solutions from `start` (m, p), which is NaN where unknown."""
     if problems.model.is_linear:
-        solution = descend(problems, start)
+        solution = nearest(problems, start)
     elif np.isnan(start).any():
         starts = None if search.restarts is None else max(search.restarts, 1)
         found = explore(problems, start, starts, search.seed, roam=False)
@@ -64,7 +64,7 @@ def deepest(problems: Problems, start: Floats, search: Search) -> Solution:
     return solution
 
 
-def descend(
+def nearest(
     problems: Problems,
     start: Floats,
     tolerance: float = TOLERANCE,
@@ -89,10 +89,10 @@ def descend(
 
 def _from_start(problems: Problems, start: Floats, tolerance: float) -> Solution:
     model = problems.model
-    solution = descend(problems, _head_start(problems, start), tolerance)
+    solution = nearest(problems, _head_start(problems, start), tolerance)
     if model.jumps:
         moved = scan(problems, solution.params, model.jumps, model.linear).params[:, 0]
-        solution = descend(problems, moved, tolerance)
+        solution = nearest(problems, moved, tolerance)
     # Learning a black box's symmetries takes many more calls than one fit does.
     if not model.redundant and (model.pointwise or len(problems) > len(model.names)):
         which = np.flatnonzero(strays_from(start, solution.params))
@@ -102,7 +102,7 @@ def _from_start(problems: Problems, start: Floats, tolerance: float) -> Solution
             changed = (params != solution.params[which]).any(-1)
             if changed.any():
                 solution.put(
-                    which[changed], descend(some.take(changed), params[changed], tolerance)
+                    which[changed], nearest(some.take(changed), params[changed], tolerance)
                 )
     return solution
 
@@ -123,10 +123,10 @@ def _train(problems: Problems, start: Floats) -> Solution:
 def _finish(problems: Problems, near: Floats, start: Floats, tolerance: float) -> Solution:
     """From a search's result to the minimum itself."""
     if problems.model.redundant:
-        return descend(problems, near)
+        return nearest(problems, near)
     if linear := unbounded(problems, find_roles(problems).linear):
         near = minimize(problems, near, Descent(tolerance, 5 * HEAT_STEPS, linear)).params
-    return descend(problems, relabelled(problems, near, start), tolerance)
+    return nearest(problems, relabelled(problems, near, start), tolerance)
 
 
 def _head_start(problems: Problems, start: Floats) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from misspec.arrays import Bools, Floats
 from misspec.solve.problems import Problems
 from misspec.solve.roles import ParameterRoles, find_roles
-from misspec.solve.symmetries import Move, find_symmetries
+from misspec.solve.symmetries import Move, find_symmetries, whole_turn
 
 _TIE = 1e-6  # Relative, between two labellings' distances from the start.
 _SAME_FIT = 1e-7  # The relative rise in rss that making up for a move may leave.
@@ -33,15 +33,15 @@ def relabelled(problems: Problems, params: Floats, start: Floats) -> Floats:
             if not len(which := np.flatnonzero(_may_help(move, roles, params, start))):
                 continue
             some = problems.take(which)
-            moved = _unwound(move.apply(some, params[which], roles.linear), moves, start[which])
-            misses = some.residuals(moved)
-            better = np.vecdot(misses, misses) <= allowed[which]
-            better &= _within(some, moved).all(-1)
+            moved = move.apply(some, params[which], roles.linear)
+            better = _as_good(some, moved, allowed[which])
             better &= _preferred(move, roles, moved, params[which], start[which])
             params[which[better]], changed = moved[better], changed or bool(better.any())
         if not changed:
             break
-    return np.where(_within(problems, turned := _unwound(params, moves, start)), turned, params)
+    phases = {j for move in moves for j in move.turned}
+    phases |= {j for j in roles.nonlinear if roles.is_place[j] and problems.model.oscillates}
+    return _unwound(problems, params, start, phases, allowed)
 
 
 def strays_from(start: Floats, params: Floats) -> Bools:
@@ -52,15 +52,25 @@ def strays_from(start: Floats, params: Floats) -> Bools:
     return np.asarray((np.diff(np.take_along_axis(found, order, -1)) < 0).any(-1))
 
 
-def _within(problems: Problems, params: Floats) -> Bools:
-    return (params >= problems.lower) & (params <= problems.upper)
+def _as_good(problems: Problems, params: Floats, allowed: Floats) -> Bools:
+    within = ((params >= problems.lower) & (params <= problems.upper)).all(-1)
+    misses = problems.residuals(np.clip(params, problems.lower, problems.upper))
+    return within & (np.vecdot(misses, misses) <= allowed)
 
 
-def _unwound(params: Floats, moves: tuple[Move, ...], start: Floats) -> Floats:
-    """Each phase moved by whole turns to lie near its start, or else near zero."""
-    phases = [j for move in moves for j in move.turned]
-    params, away = params.copy(), params[:, phases] - np.nan_to_num(start[:, phases])
-    params[:, phases] -= 2 * np.pi * np.rint(away / (2 * np.pi))
+def _unwound(
+    problems: Problems, params: Floats, start: Floats, phases: set[int], allowed: Floats
+) -> Floats:
+    """Each phase moved by whole turns: near its start, else near zero or into the first cycle."""
+    roles = find_roles(problems)
+    for j in sorted(phases):
+        turn, moved = whole_turn(problems, params, j), params.copy()
+        x = np.where(problems.present, problems.inputs.columns[roles.input[j]], np.nan)
+        usual = np.fmin.reduce(x, -1) + turn / 2 if roles.is_place[j] else 0.0
+        moved[:, j] -= turn * np.rint(
+            (params[:, j] - np.where(np.isnan(start[:, j]), usual, start[:, j])) / turn
+        )
+        params = np.where(_as_good(problems, moved, allowed)[:, None], moved, params)
     return params
 
 

@@ -14,6 +14,8 @@ from misspec.solve.problems import UNWEIGHTED, Problems
 from misspec.solve.triangular import CHUNK, add_multiple, dot, triangulate, weigh
 
 FULL_LEVERAGE = 1e-9  # A row with 1 - leverage below this has a parameter to itself.
+# A parameter that must grow this many times to move the fit is on a plateau, and counts as held.
+_PLATEAU = 1e100
 _DERIVED_PRECISION = 1e-10  # Of columns that earlier arithmetic has already rounded.
 
 
@@ -70,9 +72,14 @@ def linearize(problems: Problems, params: Floats, held: Bools | None = None) -> 
     work = model.evaluate(params, problems.inputs, model.every)
     if held is not None and held.any():
         work[:-1][held.T] = 0.0
-    return _whitened(
+    local = _whitened(
         work, problems.y, problems.root_weights, model.precision, problems.roots, problems.count
     )
+    if np.fmax.reduce(local.basis, None, initial=0.0) > _PLATEAU:
+        steps = np.diagonal(local.basis, axis1=1, axis2=2)
+        if (idle := steps > _PLATEAU * np.maximum(np.abs(params), 1.0)).any():
+            return linearize(problems, params, idle if held is None else idle | held)
+    return local
 
 
 def from_weighted(

@@ -1,7 +1,7 @@
 """What neighbouring rows say: how large the noise is, and which rows a sample must not lose."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from misspec.runtime.kernels import routine
 from misspec.solve.problems import Problems
 
 _RUN = 4  # Rows in the shortest feature that is told apart from a stray point.
-_SURPRISE = 3.0  # In standard deviations from the local mean.
+_SURPRISE = 20.0  # In variances: what wins a quarter of the rows of a sample.
 _WINDOW = 8  # The local mean spans this many rows of the sample: wider features are seen anyway.
 
 
@@ -53,29 +53,56 @@ def _in_order(problems: Problems) -> Ints:
 
 
 def representative(problems: Problems, points: int, rng: np.random.Generator) -> Problems:
-    """A sample of rows whose weighted sum of squares estimates that of them all.
+    """Fewer rows, whose weighted sum of squares behaves as that of them all does.
 
-    Up to half of it goes to rows that stand out from their surroundings, such as a narrow line.
+    Up to half of them go where something stands out from its surroundings, such as a narrow line.
+    They are means of neighbouring rows or, for a wave or several inputs, a sample.
     """
-    size = problems.y.shape[1]
-    if size <= points or not problems.model.pointwise:
+    if problems.y.shape[1] <= points or not problems.model.pointwise:
         return problems
-    order = np.broadcast_to(_in_order(problems), problems.y.shape)
-    roots = np.take_along_axis(problems.roots, order, -1)
-    y = np.where(roots > 0, np.take_along_axis(problems.y, order, -1), 0.0)
-    width = _WINDOW * size // points
-    local = _moving_sums(y * roots**2, width) / _moving_sums(roots**2, width)
-    squares = np.where(roots > 0, (y - local) * roots, 0.0) ** 2
-    count = np.maximum(problems.count, 1)[:, None]
-    total = squares.sum(-1, keepdims=True)
-    surprise = np.maximum(squares - _SURPRISE**2 * total / count, 0.0)
-    # Noise alone leaves a surprise of 0.5% of the total, which then wins few rows.
-    surprise /= surprise.sum(-1, keepdims=True) + 0.05 * total
-    shares = (roots > 0) / count + np.nan_to_num(surprise)
+    ordered = problems.on_rows(np.broadcast_to(_in_order(problems), problems.y.shape))
+    shares = _shares(ordered, points)
+    if len(problems.inputs.names) == 1 and not problems.model.oscillates:
+        return _binned(ordered, rows_by_share(shares, np.arange(points) / points))
     picked = rows_by_share(shares, (np.arange(points) + rng.uniform(size=points)) / points)
     expected = points * np.take_along_axis(shares, picked, -1) / shares.sum(-1, keepdims=True)
-    roots = np.nan_to_num(expected**-0.5, posinf=0.0)
-    return problems.on_rows(np.take_along_axis(order, picked, -1), roots)
+    return ordered.on_rows(picked, np.nan_to_num(expected**-0.5, posinf=0.0))
+
+
+def _shares(ordered: Problems, points: int) -> Floats:
+    """Each row's claim: an even share, and more in a run that is far from the local mean."""
+    weights, size = ordered.root_weights**2, ordered.y.shape[1]
+    y, count = np.where(weights > 0, ordered.y, 0.0), np.maximum(ordered.count, 1)[:, None]
+    window = _WINDOW * size // points
+    pulls = np.nan_to_num(
+        weights * (y - _moving_sums(weights * y, window) / _moving_sums(weights, window))
+    )
+    variance = np.nansum(pulls**2 / weights, -1, keepdims=True) / count
+    surprise, run = np.zeros(y.shape), 1
+    while run < window:
+        squares = np.nan_to_num(
+            _moving_sums(pulls, run) ** 2 / _moving_sums(weights, run) / variance, posinf=0.0
+        )
+        # Noise alone seldom makes a square larger than twice the logarithm of their number.
+        surprise += np.maximum(squares - 2 * np.log(count), 0.0) / run
+        run *= _RUN
+    surprise *= weights > 0
+    return (weights > 0) / count + surprise / (surprise.sum(-1, keepdims=True) + _SURPRISE)
+
+
+def _binned(ordered: Problems, firsts: Ints) -> Problems:
+    """The weighted means of the rows from each of the `firsts` (m, k) up to the next."""
+    weights, size = ordered.root_weights**2, ordered.y.shape[1]
+    edges = (firsts + size * np.arange(len(firsts))[:, None]).ravel()
+    filled = np.diff(firsts, append=size) > 0
+
+    def sums(values: Floats | float) -> Floats:
+        terms = np.where(weights > 0, weights * values, 0.0)
+        return np.add.reduceat(terms.ravel(), edges).reshape(firsts.shape) * filled
+
+    total = sums(1.0)
+    inputs = replace(ordered.inputs, columns=(sums(ordered.inputs.columns[0]) / total)[None])
+    return replace(ordered, inputs=inputs, y=sums(ordered.y) / total, root_weights=np.sqrt(total))
 
 
 def rows_by_share(shares: Floats, quantiles: Floats) -> Ints:
@@ -87,5 +114,5 @@ def rows_by_share(shares: Floats, quantiles: Floats) -> Ints:
 
 def _moving_sums(values: Floats, width: int) -> Floats:
     totals, rows = np.insert(values.cumsum(-1), 0, 0.0, axis=-1), np.arange(values.shape[1])
-    ends = np.minimum(rows + width // 2 + 1, len(rows))
+    ends = np.minimum(rows + (width + 1) // 2, len(rows))
     return totals[:, ends] - totals[:, np.maximum(rows - width // 2, 0)]

@@ -16,7 +16,7 @@ from misspec.arrays import Floats, Ints
 from misspec.models.base import Model
 from misspec.models.grouping import GroupedModel, Slot
 from misspec.models.inputs import Inputs
-from misspec.solve.deepest import descend
+from misspec.solve.deepest import nearest
 from misspec.solve.levenberg import Descent, minimize
 from misspec.solve.linearization import Linearization, linearize
 from misspec.solve.problems import UNWEIGHTED, Problems, Solution
@@ -26,6 +26,7 @@ from misspec.solve.status import Status
 _NEAR = 0.1  # What a group may have left to gain, in variances.
 _INNER_TOLERANCE, _INNER_STEPS = 1e-2, 100
 _OUTER_TOLERANCE, _OUTER_STEPS = 1e-3, 200
+_MIMICKED = 10  # Times the precision of the derivatives.
 
 
 @dataclass(frozen=True)
@@ -201,7 +202,7 @@ def descend_together(batches: list[GroupBatch], every: Floats) -> Solution:
 
 def refit(batch: GroupBatch, every: Floats, tolerance: float) -> None:
     """Move the groups' own parameters, in `every`, to their nearest minima."""
-    solution = descend(batch.alone(every), every[batch.own], tolerance, max_steps=_INNER_STEPS)
+    solution = nearest(batch.alone(every), every[batch.own], tolerance, max_steps=_INNER_STEPS)
     every[batch.own] = solution.params
 
 
@@ -242,7 +243,7 @@ class _Profiled(Model):
             pulls = local.factor[:, :-1, -1]
             left[batch.own] = np.vecdot(local.basis[:, :count, :count], pulls[:, None, :count])
             follow[batch.own] = following(local, count)
-            factors.append(local.factor[:, count:-1, count:])
+            factors.append(reduced(batch, local))
             rest += np.maximum(local.rss - np.vecdot(pulls, pulls), 0.0).sum()
         rows = np.concatenate(factors).reshape(-1, len(self.names) + 1)
         out[:-1, 0, :-1], out[:-1, 0, -1] = rows.T[list(by)], 0.0
@@ -257,6 +258,16 @@ class _Profiled(Model):
 
     def holding(self, fixed: Mapping[str, float]) -> Model:
         raise NotImplementedError("parameters are fixed before the groups are split")
+
+
+def reduced(batch: GroupBatch, local: Linearization) -> Floats:
+    """Each group's factor (groups, shared, shared + 1) once its own parameters are taken out."""
+    count = batch.own.shape[1]
+    rows, whole = local.factor[:, count:-1, count:].copy(), local.factor[:, :, count:-1]
+    # Of a column that the group's own can mimic, only rounding is left.
+    least = _MIMICKED * batch.problems.model.precision * np.abs(whole).max(1, keepdims=True)
+    rows[..., :-1] *= np.abs(rows[..., :-1]) > least
+    return rows
 
 
 def following(local: Linearization, count: int) -> Floats:

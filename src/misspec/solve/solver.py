@@ -1,14 +1,20 @@
 """The solver's whole interface: `solve` for the deepest minimum, and `descend` for the nearest."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from misspec.arrays import Floats
-from misspec.solve.deepest import Search, deepest, descend
+from misspec.arrays import Bools, Floats
+from misspec.solve.deepest import Search, deepest, nearest
 from misspec.solve.group_search import solve_groups
+from misspec.solve.levenberg import MAX_STEPS, TOLERANCE
 from misspec.solve.nesting import leading_labels, split
 from misspec.solve.problems import Problems, Solution
+from misspec.solve.status import Status
 
 __all__ = ["Search", "descend", "solve"]
+
+_STEPS_TOGETHER = 50  # For all groups as one problem. Past them, one group is holding up the rest.
 
 
 def solve(problems: Problems, start: Floats, search: Search) -> Solution:
@@ -18,8 +24,28 @@ def solve(problems: Problems, start: Floats, search: Search) -> Solution:
     """
     if leading_labels(problems.model) is None:
         return deepest(problems, start, search)
-    near = np.empty(start.shape)
-    for k in range(len(problems)):
-        one = problems.take([k])
-        near[k] = solve_groups(one, split(one), start[k], search).params[0]
-    return descend(problems, near, search.tolerance)
+    near = [_by_groups(problems.take([k]), own, search).params for k, own in enumerate(start)]
+    return descend(problems, np.concatenate(near), search.tolerance)
+
+
+def descend(
+    problems: Problems,
+    start: Floats,
+    tolerance: float = TOLERANCE,
+    held: Bools | None = None,
+    max_steps: int = MAX_STEPS,
+) -> Solution:
+    """The nearest minimum, with any `held` (m, p) parameters kept at their starts."""
+    if held is not None or leading_labels(problems.model) is None:
+        return nearest(problems, start, tolerance, held, max_steps)
+    solution = nearest(problems, start, tolerance, None, min(max_steps, _STEPS_TOGETHER))
+    for k in np.flatnonzero(solution.status == Status.NOT_CONVERGED).tolist():
+        # A group whose parameters run off, as an inactive drug's do, leaves just those unknown.
+        apart = _by_groups(problems.take([k]), solution.params[k], Search(0, 0, tolerance))
+        status = np.maximum(apart.status, Status.UNIDENTIFIABLE)
+        solution.put([k], replace(apart, status=status))
+    return solution
+
+
+def _by_groups(problem: Problems, start: Floats, search: Search) -> Solution:
+    return solve_groups(problem, split(problem), start, search)

@@ -34,21 +34,33 @@ class Move:
     exchanges: tuple[tuple[int, int], ...] = ()
 
     def moved(self, params: Floats) -> Floats:
+        """Without any half turn, whose size depends on the model."""
         moved = params.copy()
         for first, second in self.pairs:
             moved[:, [first, second]] = params[:, [second, first]]
         moved[:, self.flipped] *= -1
-        moved[:, self.turned] -= np.copysign(np.pi, params[:, self.turned])
         return moved
 
     def apply(self, problems: Problems, params: Floats, linear: tuple[int, ...]) -> Floats:
         """The parameters (m, p) after the move, with the others fitted to the data again."""
         moved = self.moved(params)
+        for j in self.turned:
+            half = whole_turn(problems, params, j) / 2
+            moved[:, j] += np.where(moved[:, j] + half > problems.upper[j], -half, half)
+        moved = np.clip(moved, problems.lower, problems.upper)
         if self.is_simple:
             return solve_linear(problems, moved, linear)[0] if linear else moved
         held = np.zeros(params.shape, bool)
         held[:, [*np.ravel(self.pairs).astype(int), *self.flipped, *self.turned]] = True
         return minimize(problems, moved, replace(_MAKING_UP, eliminated=linear), held).params
+
+
+def whole_turn(problems: Problems, params: Floats, which: int) -> Floats:
+    """The change (m,) in a parameter that takes a wave through one cycle, if it is a phase."""
+    slopes = problems.model.angles(params, problems.inputs, which)
+    if slopes is None or not len(slopes):
+        return np.full(len(params), 2 * np.pi)
+    return 2 * np.pi / np.fmin.reduce(np.abs(slopes), (0, 2))
 
 
 @lru_cache(maxsize=256)
@@ -77,7 +89,7 @@ def _plausible(roles: ParameterRoles, probe: Problems) -> list[Move]:
     shapes, terms = roles.nonlinear, [term for term in roles.summands if term.own]
     moves = [Move(flipped=(j,)) for j in shapes]
     if probe.model.oscillates or not probe.model.pointwise:
-        moves += [Move(turned=(j,)) for j in shapes if not roles.power[j]]
+        moves += [Move(turned=(j,)) for j in shapes if not roles.power[j] or roles.is_place[j]]
     for first, second in combinations(terms, 2):
         pairs = tuple(zip(_by_role(roles, first), _by_role(roles, second), strict=False))
         if len(first.own) == len(second.own) and all(_alike(roles, *pair) for pair in pairs):
@@ -101,6 +113,8 @@ def _exchanges(roles: ParameterRoles, before: Floats, after: Floats) -> tuple[tu
     pairs = [(int(j), int(k)) for j, k in np.argwhere(np.triu(close & close.T, 1))]
 
     def rank(pair: tuple[int, int]) -> tuple[bool, ...]:
-        return pair[0] in roles.linear, not roles.is_place[pair[0]], not roles.power[pair[0]]
+        # Peaks are told apart by their places, and waves by their periods.
+        j, waves = pair[0], roles.probe is not None and roles.probe.model.oscillates
+        return j in roles.linear, roles.is_place[j] == waves, not roles.power[j]
 
     return tuple(sorted(pairs, key=rank))

@@ -164,8 +164,10 @@ def _read_bounds(naming: _Naming, bounds: BoundsLike | None) -> Floats:
     given = np.full(limits.shape, np.nan)
     try:
         if entries is None:
+            low, high = (bounds.lb, bounds.ub) if isinstance(bounds, SciPyBounds) else bounds
+            names = naming.names if np.size(np.asarray(low)) > len(names) else names
             ends = np.empty((2, len(names)))
-            ends[0], ends[1] = (bounds.lb, bounds.ub) if isinstance(bounds, SciPyBounds) else bounds
+            ends[0], ends[1] = low, high
             entries = list(zip(names, ends.T, strict=True))
         for name, (low, high) in entries:
             given[:, naming.positions[name]] = np.array([[low], [high]], float)

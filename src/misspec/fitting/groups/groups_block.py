@@ -179,7 +179,8 @@ class GroupsBlock(Block):
             if block:
                 own, count = part.batch.own, part.batch.own.shape[1]
                 self.group[own], self._place[own] = part.batch.groups[:, None], np.arange(count)
-                few = (block.status == Status.TOO_FEW_POINTS)[:, None, None]
+                # A group that has no errors of its own leaves its parameters undetermined.
+                few = (block.status >= Status.SINGULAR_HESSIAN)[:, None, None]
                 self._own[own, :count] = np.where(few, np.diag(np.full(count, np.inf)), block.cov)
                 statuses.append(np.where(few[:, 0, 0], Status.UNIDENTIFIABLE, block.status).max())
                 used = part.batch.rows >= 0

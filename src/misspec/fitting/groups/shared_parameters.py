@@ -8,7 +8,7 @@ from misspec.arrays import Bools, Floats
 from misspec.covariance.estimator import inverse
 from misspec.fitting.groups.nested_weights import WeightedGroups
 from misspec.solve.linearization import Linearization, from_weighted
-from misspec.solve.nesting import following, refit
+from misspec.solve.nesting import following, reduced, refit
 from misspec.weights.weighting import Weighting
 
 # The step by which the Hessian is measured, in the standard errors that one group would give.
@@ -54,9 +54,14 @@ def shared_errors(
     hessians = np.zeros((len(rows), len(shared), len(shared)))
     for j in np.flatnonzero(determined):
         step = _inside(parts, every[shared], _STEP * np.sqrt(len(rows)) * size, basis[:, j])
-        moved = every + follow @ basis[:, j] * step
+        moved = every.copy()
+        moved[shared] += basis[:, j] * step
         hessians[..., j] = (scores - _scores_at(parts, moved, weighting) @ basis) / step
     hessians = (hessians + hessians.mT) / 2 * np.outer(determined, determined)
+    # A group whose parameters have run off may land anywhere, and shows nothing about the bend.
+    plain = (rows[..., :-1] @ basis).mT @ (rows[..., :-1] @ basis)
+    gaps, sizes = (np.linalg.norm(each, axis=(1, 2)) for each in (hessians - plain, plain))
+    hessians = np.where((gaps <= sizes + np.median(sizes))[:, None, None], hessians, plain)
     total = hessians.sum(0) + np.diag(~determined)
     if not np.isfinite(total).all() or np.linalg.eigvalsh(total)[0] <= 0:
         return SharedErrors(np.zeros(total.shape), np.ones(len(shared)), determined & False, follow)
@@ -73,9 +78,8 @@ def shared_errors(
 
 
 def _reduced(parts: list[WeightedGroups], locals_: list[Linearization]) -> Floats:
-    """Each group's factor (groups, shared, shared + 1) once its own parameters are taken out."""
-    counts = (part.batch.own.shape[1] for part in parts)
-    return np.concatenate([a.factor[:, k:-1, k:] for a, k in zip(locals_, counts, strict=True)])
+    pairs = zip(parts, locals_, strict=True)
+    return np.concatenate([reduced(part.batch, local) for part, local in pairs])
 
 
 def _scores(rows: Floats) -> Floats:

@@ -86,5 +86,5 @@ def _each(
     for part in blocks(len(flat), problems.y.shape[1]):
         still = None if held is None else held[part]
         flat[part], rss[part] = run(problems.take(owners[part]), flat[part], still)
-    rss[np.isnan(rss)] = np.inf
+    rss[np.isnan(rss) | ~np.isfinite(flat).all(-1)] = np.inf
     return Rivals(flat.reshape(candidates.shape), rss.reshape(size, count))

@@ -101,8 +101,9 @@ def varied(problems: Problems, params: Floats, which: int, linear: tuple[int, ..
     values = []
     for column in problems.inputs.columns:
         x = np.sort(np.where(problems.present, column, np.inf))
-        gaps = np.sort(np.where(np.diff(x) > 0, x[:, :-1] + np.diff(x) / 2, np.inf))
-        last = np.isfinite(gaps).sum(-1, keepdims=True) - 1
+        widths = np.diff(x, append=np.inf)
+        gaps = np.sort(np.where(widths > 0, x + widths / 2, np.inf))
+        last = np.maximum(np.isfinite(gaps).sum(-1, keepdims=True) - 1, 0)
         far = np.geomspace(_ADJACENT, max(x.shape[1] / _SPREAD, _ADJACENT), _ADJACENT)
         away = np.unique(np.concatenate([np.arange(_ADJACENT), far]).astype(np.int64))
         here = (gaps < own).sum(-1, keepdims=True)
@@ -112,5 +113,5 @@ def varied(problems: Problems, params: Floats, which: int, linear: tuple[int, ..
     values += [own * (1 + steps), own * (1 - steps)]
     trials = np.clip(np.concatenate(values, -1), problems.lower[which], problems.upper[which])
     candidates = np.repeat(params[:, None], trials.shape[1], 1)
-    candidates[..., which] = trials
+    candidates[..., which] = np.where(np.isfinite(trials), trials, own)
     return scored(problems, candidates, linear)
