@@ -82,3 +82,5 @@ def test_a_circuit_has_no_limit_only_on_what_the_data_cannot_fix(data, time):
     assert_allclose(frame.loc[list(start), "value"], list(start.values()), rtol=0.01)
     assert (frame.loc[list(start)].eval("(upper - lower)/value") < 1).all()
     assert np.isinf(frame.loc[list(unfixed), "upper"]).all()
+    band = fit.predict()
+    assert np.abs(band.upper - band.lower).max() < 2 * np.abs(fit.y).max()

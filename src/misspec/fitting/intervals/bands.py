@@ -12,6 +12,7 @@ from misspec.solve.problems import Problems, blocks
 from misspec.weights.automatic import LEVEL
 from misspec.weights.dependence import trend_test
 
+_MOST_WIDENING = 2.0  # Of a margin that is greater than the scatter of the data.
 _MOST_NEIGHBOURS = 100  # Their mean square is then known to 14%.
 
 
@@ -40,7 +41,11 @@ def curve_band(block: Block, inputs: Inputs, level: float | None) -> Floats:
             _own_values(function, _moved(block, function, sign * shifts), inputs)
             for sign in (-1, 1)
         )
-        lower, upper = np.fmin(lower, below), np.fmax(upper, above)
+        # A step that leaves the valley would carry the curve far from the data.
+        scatter = np.sqrt(block.rss / block.local.count)[:, None]
+        most = np.maximum(_MOST_WIDENING * margin, critical * scatter)
+        lower = np.fmin(lower, np.maximum(below, value - most))
+        upper = np.fmax(upper, np.minimum(above, value + most))
         lower[np.isnan(margin)] = upper[np.isnan(margin)] = np.nan
     return np.array([value, stderr, lower, upper])
 

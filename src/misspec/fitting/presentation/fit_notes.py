@@ -10,6 +10,7 @@ from misspec.fitting.fitted_model import FittedModel
 from misspec.fitting.groups.groups_block import has_many_groups
 from misspec.fitting.presentation.noise_hints import noise_hints
 from misspec.models.caller import CALLING_HINT
+from misspec.models.complex_terms import IMAGINARY
 from misspec.solve.linearization import FULL_LEVERAGE
 from misspec.solve.status import Status
 from misspec.weights.weighting import WeightRule
@@ -91,7 +92,7 @@ def _listed(counts: Counter[_Method]) -> str:
 def _hints(fit: FittedModel) -> list[str]:
     block, hints = fit.blocks[0], []
     inputs = block.sample.problems.inputs
-    numbers = [name for name in inputs.names if name not in inputs.labels]
+    numbers = [name for name in inputs.names if name not in (*inputs.labels, IMAGINARY)]
     if inputs.layout in ("mapping", "frame") and len(numbers) > 1 and not fit.model.is_linear:
         hints.append(f"Taken as inputs, not parameters: {', '.join(numbers)}.")
     if fit.n_dropped:
