@@ -110,6 +110,23 @@ def test_the_shared_one_of_two_like_terms_may_be_either():
         assert_allclose([fit["s"], *fit["tau"]], [shared, *own[::50]], rtol=0.1)
 
 
+@pytest.mark.parametrize("groups", [3, 30])
+def test_a_function_of_all_its_rows_sees_one_group_at_a_time(groups):
+    g, rng = np.repeat(range(groups), 8), np.random.default_rng(0)
+    x, noise = g + rng.normal(size=len(g)), 0.1 * rng.normal(size=len(g))
+    y = 2 * x + noise
+    fit = misspec.fit(lambda x, a, b: a + b * (x - x.mean()), x, y, per={"a": g}, start=[1, 1])
+    assert_allclose(fit["a"], y.reshape(groups, 8).mean(1), atol=1e-6)
+
+
+def test_a_shared_edge_is_the_best_for_all_groups():
+    x, g = np.tile(np.arange(40.0), 8), np.repeat(range(8), 40)
+    y = g + (x > 24.5) + 0.8 * np.random.default_rng(0).normal(size=320)
+    fit = misspec.fit("a[g] + b*(x > edge)", {"x": x, "g": g}, y, start={"edge": 9})
+    held = [misspec.fit(f"a[g] + b*(x > {k})", {"x": x, "g": g}, y).rss for k in range(20, 30)]
+    assert fit.rss == pytest.approx(min(held))
+
+
 def test_a_batch_of_grouped_fits(table):
     y = np.array([table.y, np.where(table.g == "w", np.nan, table.y)])
     fits = misspec.fit_many(MODEL, table[["t", "g"]], y)

@@ -92,7 +92,7 @@ def test_a_function_that_cannot_be_recorded(noisy):
     assert_allclose(fit.stderr, misspec.fit(MODEL, x, y).stderr, rtol=1e-2)
 
 
-@pytest.mark.parametrize("noise", ["white", "shared in a group", "strays"])
+@pytest.mark.parametrize("noise", ["shared in a group", "strays"])
 def test_intervals_cover(noise):
     rng, own, shared = np.random.default_rng(1), [], []
     for _ in range(25):

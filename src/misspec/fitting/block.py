@@ -8,8 +8,8 @@ import numpy as np
 from misspec.arrays import Bools, Floats
 from misspec.covariance.estimator import Estimator, Fitted
 from misspec.models.inputs import Inputs
+from misspec.solve.groups.runaways import without_runaways
 from misspec.solve.linearization import FULL_LEVERAGE
-from misspec.solve.runaways import without_runaways
 from misspec.solve.search.thresholds import allow_for_jumps
 from misspec.solve.status import Status
 from misspec.weights.weighting import FitSample, Weighted, Weighting

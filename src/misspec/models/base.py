@@ -98,6 +98,10 @@ class Model(ABC):
         """The model, sure not to be evaluated beyond these bounds."""
         return self
 
+    def unbatched(self) -> "Model":
+        """The model, sure to call any code of the user's for one problem at a time."""
+        return self
+
     def confirm(self, params: Floats, inputs: Inputs) -> None:  # noqa: B027
         """Check any short cut here. If it is wrong, set `mixed_up` and stop using it."""
 

@@ -27,8 +27,10 @@ class BlackBox(Model):
     precision = 1e-7
     pointwise = False
 
-    def __init__(self, function: Function, names: tuple[str, ...], text: str) -> None:
-        self.names, self.text, self._caller = names, text, Caller(function)
+    def __init__(
+        self, function: Function, names: tuple[str, ...], text: str, *, batched: bool = True
+    ) -> None:
+        self.names, self.text, self._caller = names, text, Caller(function, broadcasts=batched)
         self._lower, self._upper = np.full(len(names), -np.inf), np.full(len(names), np.inf)
 
     @property
@@ -122,11 +124,17 @@ class BlackBox(Model):
             known = {**fixed, **dict(zip(free, values, strict=True))}
             return whole(x, *(known[name] for name in names))
 
-        return BlackBox(function, free, self.text)
+        return BlackBox(function, free, self.text, batched=self._caller.broadcasts)
 
     def within(self, lower: Floats, upper: Floats) -> "BlackBox":
-        model = BlackBox(self._caller.function, self.names, self.text)
+        caller = self._caller
+        model = BlackBox(caller.function, self.names, self.text, batched=caller.broadcasts)
         model._lower, model._upper = lower, upper
+        return model
+
+    def unbatched(self) -> "BlackBox":
+        model = self.within(self._lower, self._upper)
+        model._caller.broadcasts = False
         return model
 
     def confirm(self, params: Floats, inputs: Inputs) -> None:

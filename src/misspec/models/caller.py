@@ -21,11 +21,11 @@ CALLING_HINT = (
 class Caller:
     """Maps `trials` (k, m, p) to values (k, m, n), which are NaN where the function fails."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, *, broadcasts: bool = True) -> None:
         self.function = function
         self.last_error: Exception | None = None
         self.mixed_up = self.single_precision = False
-        self._broadcasts = True
+        self.broadcasts = broadcasts
 
     def __getstate__(self) -> bytes:
         import cloudpickle  # Unlike pickle, it can store a lambda or a local function.
@@ -36,7 +36,7 @@ class Caller:
         vars(self).update(pickle.loads(state))
 
     def __call__(self, trials: Floats, inputs: Inputs) -> Floats:
-        if not self._broadcasts or trials.shape[1] == 1:
+        if not self.broadcasts or trials.shape[1] == 1:
             return self._one_by_one(trials, inputs)
         columns = inputs.columns[:, 0] if inputs.shared else inputs.columns
         values = np.empty((*trials.shape[:2], columns.shape[-1]))
@@ -49,7 +49,7 @@ class Caller:
                     raise TypeError
                 out[...] = batch
         except Exception:  # Any failure here only shows that the function takes no batch.
-            self._broadcasts = False
+            self.broadcasts = False
             return self._one_by_one(trials, inputs)
         # NaN may have spread from another problem, or from padding.
         if len(redo := np.flatnonzero(np.isnan(values.sum((0, 2))))):
@@ -57,12 +57,12 @@ class Caller:
         return values
 
     def confirm(self, params: Floats, inputs: Inputs) -> None:
-        if not self._broadcasts or len(params) == 1:
+        if not self.broadcasts or len(params) == 1:
             return
         together, apart = self(params[None], inputs), self._one_by_one(params[None], inputs)
         scale = np.abs(np.nan_to_num(apart)).max(-1, keepdims=True)
         if not np.isclose(together, apart, rtol=0, atol=_ROUNDING * scale, equal_nan=True).all():
-            self._broadcasts, self.mixed_up = False, True
+            self.broadcasts, self.mixed_up = False, True
 
     def _one_by_one(self, trials: Floats, inputs: Inputs) -> Floats:
         values = np.empty((*trials.shape[:2], inputs.columns.shape[-1]))

@@ -1,19 +1,19 @@
 """Expressions to graphs. The text is only ever matched against this grammar, never run."""
 
+import inspect
 import math
 import re
 from collections.abc import Callable
-from dataclasses import fields
 from functools import lru_cache
-from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from misspec.errors import InputError
 from misspec.models.base import Domain
 from misspec.models.complex_terms import IMAGINARY
-from misspec.models.families import NamedModel, check_size
+from misspec.models.families import NamedModel
 from misspec.models.graph import Graph, Term
 from misspec.models.named import NAMED_MODELS
+from misspec.models.named_calls import NamedCall, Scope
 from misspec.models.operations import INTERNAL, OPERATIONS
 
 MAX_LENGTH = 10_000
@@ -61,7 +61,7 @@ def vocabulary(text: str) -> Vocabulary:
     seen: dict[str, int] = {}
     parser = _Parser(text, graph, lambda name: graph.input(seen.setdefault(name, len(seen))))
     parser.whole()
-    return Vocabulary(tuple(seen), frozenset(parser.brought), tuple(parser.limits))
+    return Vocabulary(tuple(seen), frozenset(parser.scope.brought), tuple(parser.scope.limits))
 
 
 def names_in(text: str) -> tuple[str, ...]:
@@ -97,10 +97,7 @@ class _Parser:
             raise InputError(
                 f"the expression has {len(text):,} characters; the limit is {MAX_LENGTH:,}"
             )
-        self._graph, self._resolve, self._depth = graph, resolve, 0
-        self.brought: set[str] = set()
-        self.limits: list[Domain] = []
-        self._written: dict[int, str] = {}  # The names in the text, by their nodes.
+        self._graph, self.scope, self._depth = graph, Scope(resolve), 0
         self._tokens = [
             _Token(kind, match[kind], match.start(kind))
             for match in _TOKEN.finditer(text.rstrip())
@@ -156,15 +153,12 @@ class _Parser:
         self._tokens.pop()
         if kind == "number":
             number = self._graph.term(float(word.removesuffix("j")))
-            return number * self._resolve(IMAGINARY) if word.endswith("j") else number
+            return number * self.scope.name(IMAGINARY) if word.endswith("j") else number
         if kind == "name" and self._accept("("):
             return self._call(word)
         if (kind, word) == ("name", "pi"):
             return self._graph.term(math.pi)
-        name = word + self._label()
-        term = self._resolve(name)
-        self._written[term.index] = name
-        return term
+        return self.scope.name(word, self._label())
 
     def _label(self) -> str:
         """The brackets that follow a name, if any."""
@@ -175,7 +169,7 @@ class _Parser:
 
     def _call(self, function: str) -> Term:
         if named := NAMED_MODELS.get(function.lower().replace("_", "")):
-            return self._named_model(named)
+            return self.scope.call(self._named_call(named))
         operation = _ALIASES.get(function, function)
         if operation not in OPERATIONS or operation in INTERNAL:
             raise InputError(
@@ -190,67 +184,26 @@ class _Parser:
             raise InputError(f"{function} takes {expected} argument(s), not {len(arguments)}")
         return self._graph.apply(operation, *arguments)
 
-    def _named_model(self, kind: type[NamedModel]) -> Term:
-        """As in Peaks(x, 3, shape=voigt, width=w, area[sample]): an input, options, parameters."""
-        x, known = self._comparison(), [field.name for field in fields(kind)]  # type: ignore[arg-type]
-        options: dict[str, Any] = {}
-        terms: dict[str, Term] = {}
-        labels: dict[str, str] = {}
+    def _named_call(self, kind: type[NamedModel]) -> NamedCall:
+        call = NamedCall(kind, self._comparison())
+        options = list(inspect.signature(kind).parameters)
         while self._accept(","):
             word, after = self._tokens[-1].word, self._tokens[-2:][0]
             if after.kind == "label":
                 self._tokens.pop()
-                labels[word] = self._label()
+                call.labels[word] = self._label()
             elif after.word == "=":
                 del self._tokens[-2:]
-                if word in known:
-                    options[word] = self._option()
+                if word in options:
+                    call.options[word] = self._option()
                 else:
-                    terms[word] = self._comparison()
-            elif len(options) < len(known):
-                options[known[len(options)]] = self._option()
+                    call.replacements[word] = self._comparison()
+            elif len(call.options) < len(options):
+                call.options[options[len(call.options)]] = self._option()
             else:
-                raise self._unexpected(f"no more than {len(known)} option(s) for {kind.__name__}")
+                raise self._unexpected(f"no more than {len(options)} option(s) for {kind.__name__}")
         self._close()
-        return self._instance(kind, x, options, terms, labels)
-
-    def _instance(
-        self,
-        kind: type[NamedModel],
-        x: Term,
-        options: dict[str, Any],
-        terms: dict[str, Term],
-        labels: dict[str, str],
-    ) -> Term:
-        # A parameter whose name is taken, by another model or by a column, gets a number.
-        earlier = {split_name(name)[0] for name in (*self.brought, *self._written.values())}
-        asked: list[str] = []
-        renamed = {k: self._written[t.index] for k, t in terms.items() if t.index in self._written}
-
-        def unknown(name: str, lower: float = -math.inf, upper: float = math.inf) -> Term:
-            stem = name.rstrip("0123456789")
-            asked.extend({name: 0, stem: 0})
-            if (given := terms.get(name, terms.get(stem))) is not None:
-                if stand_in := renamed.get(name, renamed.get(stem)):
-                    self.limits.append(Domain(split_name(stand_in)[0], lower, upper))
-                return given
-            own = next(n for k in count(1) if (n := name + f"_{k}" * (k > 1)) not in earlier)
-            full = own + labels.get(name, labels.get(stem, ""))
-            self.brought.add(full)
-            self.limits.append(Domain(own, lower, upper))
-            check_size(len(self.brought), "the number of parameters")
-            return self._resolve(full)
-
-        try:
-            term = self._graph.term(kind(**options).term(x, unknown))
-        except TypeError as error:
-            raise InputError(f"the options of {kind.__name__} cannot be used: {error}") from error
-        if strangers := [name for name in (*terms, *labels) if name not in asked]:
-            raise InputError(
-                f"{kind.__name__} has no option or parameter {strangers[0]!r}; "
-                f"its parameters are {', '.join(dict.fromkeys(asked))}"
-            )
-        return term
+        return call
 
     def _option(self) -> object:
         quote = self._accept("'", '"')

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from misspec.arrays import Bools, Floats
-from misspec.solve.deepest import Search, deepest, nearest
-from misspec.solve.group_search import solve_groups
+from misspec.solve.deepest import Search, deepest
+from misspec.solve.groups.group_batches import leading_labels, split
+from misspec.solve.groups.group_search import solve_groups
 from misspec.solve.levenberg import MAX_STEPS, TOLERANCE
-from misspec.solve.nesting import leading_labels, split
+from misspec.solve.nearest import nearest
 from misspec.solve.problems import Problems, Solution
+from misspec.solve.search.thresholds import scan
 from misspec.solve.status import Status
 
 __all__ = ["Search", "descend", "solve"]
@@ -25,7 +27,11 @@ def solve(problems: Problems, start: Floats, search: Search) -> Solution:
     if leading_labels(problems.model) is None:
         return deepest(problems, start, search)
     near = [_by_groups(problems.take([k]), own, search).params for k, own in enumerate(start)]
-    return descend(problems, np.concatenate(near), search.tolerance)
+    params, model = np.concatenate(near), problems.model
+    own = np.concatenate([*model.stems.values()])
+    if shared := tuple(j for j in (*model.jumps, *model.corners) if j not in own):
+        params = scan(problems, params, shared, model.linear).params[:, 0]
+    return descend(problems, params, search.tolerance)
 
 
 def descend(

@@ -6,13 +6,16 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.errors import InputError
-from misspec.solve.group_search import solve_groups
-from misspec.solve.nesting import GroupBatch, descend_together, leading_labels, split
+from misspec.solve.groups.group_batches import GroupBatch, leading_labels, split
+from misspec.solve.groups.group_search import solve_groups
+from misspec.solve.groups.nesting import descend_together
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.status import Status
 from misspec.weights.fitted_value import Power
 from misspec.weights.weighting import FitSample, Weighted, Weighting
 
+# Up to so many, all parameters are treated together. More are enough to be left out in turn.
+FEW_GROUPS = 24
 _ROUNDS = 30
 _SETTLED = 1e-2  # The fitted values' last move, in standard errors.
 
@@ -47,10 +50,10 @@ def weigh_groups(sample: FitSample, weighting: Weighting) -> tuple[list[Weighted
     if sample.sigma is None and not any(p.weighted.problems.root_weights.size for p in parts):
         return parts, solution
     for _ in range(_ROUNDS):
-        before = [part.batch.problems.residuals(part.batch.params(every)) for part in parts]
+        before = [part.batch.residuals(every) for part in parts]
         solution = descend_together([part.batch for part in parts], every)
         every = solution.params[0]
-        after = [part.batch.problems.residuals(part.batch.params(every)) for part in parts]
+        after = [part.batch.residuals(every) for part in parts]
         moved = sum(np.sum((old - new) ** 2) for old, new in zip(before, after, strict=True))
         parts = [part.refitted(every, weighting) for part in parts]
         if not moved > _SETTLED**2 * solution.rss[0] / problems.count[0]:
@@ -62,7 +65,9 @@ def _check(sample: FitSample, weighting: Weighting) -> None:
     if sample.covariance_matrix is not None or isinstance(
         getattr(weighting, "base", weighting), Power
     ):
-        raise InputError("a covariance matrix and weights='power' are limited to 24 groups")
+        raise InputError(
+            f"a covariance matrix and weights='power' are limited to {FEW_GROUPS} groups"
+        )
     model, present = sample.problems.model, sample.problems.present
     if sample.groups is not None and (grouping := leading_labels(model)):
         codes, clusters = (
@@ -71,7 +76,7 @@ def _check(sample: FitSample, weighting: Weighting) -> None:
         )
         if np.unique([codes, clusters], axis=1).shape[1] > len(np.unique(clusters)):
             raise InputError(
-                "beyond 24 groups of parameters, each label of groups= must lie within one"
+                f"beyond {FEW_GROUPS} groups, each label of groups= must lie within one"
             )
 
 
@@ -103,7 +108,7 @@ def _weighted(
 ) -> WeightedGroups:
     weighted = weighting.fit(sample)
     every[batch.own] = weighted.solution.params
-    return WeightedGroups(sample, weighted, under(batch, _comparable(sample, weighted)))
+    return WeightedGroups(sample, weighted, _under(batch, _comparable(sample, weighted)))
 
 
 def _comparable(sample: FitSample, weighted: Weighted) -> Problems:
@@ -115,7 +120,7 @@ def _comparable(sample: FitSample, weighted: Weighted) -> Problems:
     return replace(problems, root_weights=problems.roots / np.where(equal, spread, 1.0)[:, None])
 
 
-def under(batch: GroupBatch, problems: Problems) -> GroupBatch:
+def _under(batch: GroupBatch, problems: Problems) -> GroupBatch:
     """The batch with the data and weights of its groups' own `problems`."""
     whole = batch.problems
     return replace(

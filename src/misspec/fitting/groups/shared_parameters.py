@@ -1,23 +1,25 @@
 """The errors of the parameters that many groups share, and how each group's own follow them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from misspec.arrays import Bools, Floats
+from misspec.arrays import Bools, Floats, Ints
 from misspec.covariance.estimator import inverse
 from misspec.fitting.groups.nested_weights import WeightedGroups
+from misspec.solve.groups.nesting import following, reduced, refit
 from misspec.solve.linearization import Linearization, from_weighted
-from misspec.solve.nesting import following, reduced, refit
 from misspec.weights.weighting import Weighting
 
 # The step by which the Hessian is measured, in the standard errors that one group would give.
 _STEP = 0.02
 _STEP_TOLERANCE = 1e-4
+_LEAST_DOF = 0.01  # With fewer, one group fixes a parameter alone, and cannot be left out.
 
 
 @dataclass(frozen=True)
 class SharedErrors:
+    positions: Ints
     cov: Floats  # (shared, shared), with zeros for those that are held or not determined.
     dof: Floats  # (shared,)
     determined: Bools
@@ -25,56 +27,69 @@ class SharedErrors:
 
 
 def shared_errors(
-    parts: list[WeightedGroups], every: Floats, free: Bools, weighting: Weighting, pooled: bool
+    parts: list[WeightedGroups],
+    every: Floats,
+    at_bound: Bools,
+    weighting: Weighting,
+    *,
+    pooled: bool,
 ) -> SharedErrors:
     """By leaving out one group at a time, which holds whatever the noise within a group is like.
 
     If `pooled`, it is the classical (J'J)^-1, for the caller to scale.
     """
-    shared, follow = parts[0].batch.shared, np.zeros((len(every), len(free)))
+    shared = parts[0].batch.shared if parts else np.empty(0, np.int64)
+    follow = np.zeros((len(every), len(shared)))
     follow[shared] = np.eye(len(shared))
+    unknown = SharedErrors(shared, 0 * follow[shared], np.ones(len(shared)), shared < 0, follow)
     if not len(shared):
-        return SharedErrors(np.empty((0, 0)), np.empty(0), free, follow)
+        return unknown
     locals_ = [part.batch.linearized(every) for part in parts]
-    rows = _reduced(parts, locals_) * np.append(free, True)
-    flat = rows.reshape(-1, len(shared) + 1).T
-    ones = np.ones((1, flat.shape[1]))
-    outer = from_weighted(flat[:-1, None], flat[-1:], ones, ones.sum(-1).astype(np.int64))
-    basis, determined = outer.basis[0], outer.determined[0]
     for part, local in zip(parts, locals_, strict=True):
         follow[part.batch.own] = following(local, part.batch.own.shape[1])
+    rows = _reduced(parts, locals_) * np.append(~at_bound[shared], True)
+    flat = rows.reshape(-1, len(shared) + 1).T
+    ones = np.ones((1, flat.shape[1]))
+    outer = from_weighted(flat[:-1, None], flat[-1:], ones, np.full(1, flat.shape[1]))
+    basis, determined = outer.basis[0], outer.determined[0]
     if pooled:
-        return SharedErrors(basis @ basis.T, np.full(len(shared), np.inf), determined, follow)
+        return replace(unknown, cov=basis @ basis.T, determined=determined)
 
-    scores = _scores(rows) @ basis
-    rss, count = (sum(np.sum(getattr(each, name)) for each in locals_) for name in ("rss", "count"))
-    size = np.sqrt(rss / count) + 1e-8 * np.abs(every[shared] / np.diagonal(basis))[determined].max(
-        initial=0
+    squares = sum(
+        a.rss.sum() + p.batch.problems.rounding.sum() for a, p in zip(locals_, parts, strict=True)
     )
-    hessians = np.zeros((len(rows), len(shared), len(shared)))
-    for j in np.flatnonzero(determined):
-        step = _inside(parts, every[shared], _STEP * np.sqrt(len(rows)) * size, basis[:, j])
-        moved = every.copy()
+    noise = np.sqrt(squares / sum(local.count.sum() for local in locals_))
+    hessians = _hessians(parts, every, weighting, rows, basis, _STEP * np.sqrt(len(rows)) * noise)
+    total = hessians.sum(0) + np.diag(~determined)
+    if not np.isfinite(total).all() or np.linalg.eigvalsh(total)[0] <= 0:
+        return unknown
+    shifts = (inverse(total - hessians) @ (_scores(rows) @ basis)[..., None])[..., 0] @ basis.T
+    shares = np.sum((rows[..., :-1] @ basis @ basis.T) ** 2, 1)
+    dof = np.nan_to_num(shares.sum(0) ** 2 / np.sum(shares**2, 0) - 1)
+    cov = shifts.T @ shifts * (1 - 1 / len(rows))
+    return SharedErrors(shared, cov, np.maximum(dof, 1), determined & (dof > _LEAST_DOF), follow)
+
+
+def _hessians(
+    parts: list[WeightedGroups],
+    every: Floats,
+    weighting: Weighting,
+    rows: Floats,
+    basis: Floats,
+    length: float,
+) -> Floats:
+    """How each group's score (groups, shared, shared) falls along the columns of `basis`."""
+    shared, scores = parts[0].batch.shared, _scores(rows)
+    hessians = np.zeros((len(rows), *basis.shape))
+    for j in np.flatnonzero(basis.diagonal()):
+        step, moved = _inside(parts, every[shared], length, basis[:, j]), every.copy()
         moved[shared] += basis[:, j] * step
-        hessians[..., j] = (scores - _scores_at(parts, moved, weighting) @ basis) / step
-    hessians = (hessians + hessians.mT) / 2 * np.outer(determined, determined)
+        hessians[..., j] = (scores - _scores_at(parts, moved, weighting)) @ basis / step
+    hessians = (hessians + hessians.mT) / 2
     # A group whose parameters have run off may land anywhere, and shows nothing about the bend.
     plain = (rows[..., :-1] @ basis).mT @ (rows[..., :-1] @ basis)
     gaps, sizes = (np.linalg.norm(each, axis=(1, 2)) for each in (hessians - plain, plain))
-    hessians = np.where((gaps <= sizes + np.median(sizes))[:, None, None], hessians, plain)
-    total = hessians.sum(0) + np.diag(~determined)
-    if not np.isfinite(total).all() or np.linalg.eigvalsh(total)[0] <= 0:
-        return SharedErrors(np.zeros(total.shape), np.ones(len(shared)), determined & False, follow)
-    shifts = (inverse(total - hessians) @ scores[..., None])[..., 0] @ basis.T
-    shares = np.sum((rows[..., :-1] @ basis @ basis.T) ** 2, 1)
-    dof = np.nan_to_num(shares.sum(0) ** 2 / np.sum(shares**2, 0) - 1)
-    # A parameter that one group fixes alone has no error that leaving groups out could show.
-    return SharedErrors(
-        shifts.T @ shifts * (1 - 1 / len(rows)),
-        np.maximum(dof, 1),
-        determined & (dof > 0.01),
-        follow,
-    )
+    return np.where((gaps <= sizes + np.median(sizes))[:, None, None], hessians, plain)
 
 
 def _reduced(parts: list[WeightedGroups], locals_: list[Linearization]) -> Floats:

@@ -6,8 +6,10 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.models.grouping import GroupedModel
-from misspec.solve.deepest import Search, deepest, in_doubt
-from misspec.solve.nesting import GroupBatch, descend_together
+from misspec.solve.deepest import Search, deepest
+from misspec.solve.doubt import in_doubt
+from misspec.solve.groups.group_batches import GroupBatch
+from misspec.solve.groups.nesting import descend_together
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.roles import find_roles
 from misspec.solve.status import Status
@@ -26,19 +28,14 @@ def solve_groups(
 ) -> Solution:
     """The solution of one problem that is `split` into these batches, from its `start` (p,)."""
     if not batches:
-        return Solution(
-            np.full((1, len(start)), np.nan), np.full(1, np.inf), np.full(1, Status.NOT_FINITE)
-        )
+        return _failed(len(start))
     shared = batches[0].shared
     if np.isnan(start[shared]).any():
         solution = _from(batches, _with_shared(problems, batches, start, search), start, search)
     else:
         solution = _from(batches, start, start, search)
-        if (
-            len(shared)
-            and search.restarts != 0
-            and (search.restarts or _mostly_doubtful(batches, solution))
-        ):
+        may_search = len(shared) and search.restarts != 0
+        if may_search and (search.restarts or _mostly_doubtful(batches, solution)):
             unknown = np.full(len(start), np.nan)
             other = _from(batches, _with_shared(problems, batches, unknown, search), start, search)
             if other.rss[0] * (1 + _DECISIVE_GAIN / problems.count[0]) < solution.rss[0]:
@@ -49,6 +46,10 @@ def solve_groups(
     return solution
 
 
+def _failed(count: int) -> Solution:
+    return Solution(np.full((1, count), np.nan), np.full(1, np.inf), np.full(1, Status.NOT_FINITE))
+
+
 def _from(batches: list[GroupBatch], first: Floats, start: Floats, search: Search) -> Solution:
     """Fit each group at the `first` shared values, then all together, until no group improves."""
     every = start.copy()
@@ -56,16 +57,15 @@ def _from(batches: list[GroupBatch], first: Floats, start: Floats, search: Searc
     # Until the shared values are right, every group would seem to be in doubt.
     trusting = replace(search, restarts=0 if np.isfinite(every).all() else search.restarts)
     rss = _fit_each(batches, every, replace(trusting, tolerance=_ROUGH))
-    solution = Solution(every[None], np.full(1, np.inf), np.full(1, Status.NOT_FINITE))
+    solution = _failed(len(every))
     if not np.isfinite(rss):
         rss = _fit_each(batches, every := np.where(np.isnan(every), start, every), search)
     rows = sum(batch.problems.count.sum() for batch in batches)
+    wary = replace(search, restarts=0 if search.restarts == 0 else None)
     for _ in range(_PASSES if np.isfinite(rss) else 0):
         solution = descend_together(batches, every)
         every, before = solution.params[0], solution.rss[0]
-        solution.rss[0] = _fit_each(
-            batches, every, replace(search, restarts=search.restarts and None)
-        )
+        solution.rss[0] = _fit_each(batches, every, wary)
         if not solution.rss[0] * (1 + _DECISIVE_GAIN / rows) < before:
             break
     return solution
@@ -136,13 +136,9 @@ def _suggestions(
     wide = np.where(lower < upper, lower, -np.inf), np.where(lower < upper, upper, np.inf)
     base = Problems(model.base.within(*wide), inputs, problems.y, problems.root_weights, *wide)
     rows = np.concatenate([batch.rows.ravel() for batch in jury])
-    pooled, scouts = (
-        base.on_rows(rows[None, rows >= 0]),
-        jury[0].rows[_spread(len(jury[0].rows), _SCOUTS)],
-    )
-    apart = base.take(np.zeros(len(scouts), np.int64)).on_rows(
-        scouts, np.where(scouts >= 0, 1.0, 0.0)
-    )
+    pooled = base.on_rows(rows[None, rows >= 0])
+    scouts = jury[0].rows[_spread(len(jury[0].rows), _SCOUTS)]
+    apart = base.on_rows(scouts, np.where(scouts >= 0, 1.0, 0.0))
     singles = deepest(apart, np.tile(guess, (len(scouts), 1)), search)
     sound = singles.params[singles.status == Status.OK]
     found = deepest(pooled, guess[None], search).params

@@ -1,0 +1,64 @@
+"""Whether to believe the fit that a user's start led to."""
+
+import numpy as np
+
+from misspec.arrays import Bools, Floats, Ints
+from misspec.solve.linearization import linearize
+from misspec.solve.neighbourhood import leftovers
+from misspec.solve.problems import Problems, Solution
+from misspec.solve.search.rounds import explore
+from misspec.solve.status import Status
+
+# A start is in doubt if its fit leaves this many times the noise's variance, or a feature of this
+# many standard errors, or explains less than this share of the variance about a constant.
+_DOUBTFUL_EXCESS, _DOUBTFUL_FEATURE, _DOUBTFUL_SHARE = 2.5, 6.0, 0.1
+_FOCUS = 4  # A power of the leverage, by which a baseline's many rows count for little.
+_MOST_DOUBTED = 20  # Parameters of a black box, whose search takes calls by their square.
+
+
+def in_doubt(problems: Problems, solution: Solution) -> Bools:
+    """Whether a fit from the user's start may have missed what is in the data."""
+    left = leftovers(problems, solution.params)
+    misses = (left.excess > _DOUBTFUL_EXCESS) | (left.feature > _DOUBTFUL_FEATURE)
+    misses |= _explains_little(problems, solution.rss)
+    misses &= problems.model.pointwise or len(problems.model.names) <= _MOST_DOUBTED
+    if misses.any():
+        misses &= solution.rss > problems.rounding
+    doubtful = (solution.status != Status.OK) | misses
+    return doubtful & (problems.count >= len(problems.model.names))
+
+
+def _explains_little(problems: Problems, rss: Floats) -> Bools:
+    """Whether a constant would fit nearly as well."""
+    y, roots = problems.y, problems.root_weights
+    if roots.size:
+        y = np.where(roots > 0, y * roots, 0.0)
+        level = np.vecdot(y, roots) ** 2 / np.vecdot(roots, roots)
+    else:
+        level = y.sum(-1) ** 2 / y.shape[1]
+    return rss > (1 - _DOUBTFUL_SHARE) * (np.vecdot(y, y) - level)
+
+
+def unconfirmed(problems: Problems, start: Floats, solution: Solution, seed: int) -> Ints:
+    """The fits in doubt, less the sound ones at which one searched start arrives as well.
+
+    A wrong model leaves more than noise too, and should not cost a whole search every time.
+    """
+    doubtful = in_doubt(problems, solution)
+    if len(sound := np.flatnonzero(doubtful & (solution.status == Status.OK))):
+        some = problems.take(sound)
+        second = explore(some, start[sound], 1, seed, roam=True)
+        gap = (second.rss[:, 0] - solution.rss[sound]) * some.count / solution.rss[sound]
+        doubtful[sound] = (np.abs(gap) > 1) | _explains_little(some, solution.rss[sound])
+    return np.flatnonzero(doubtful)
+
+
+def one_of_several(problems: Problems, chosen: Solution, deeper: Solution) -> Bools:
+    """Whether the start picked one feature, such as a peak, and the deeper fit just has another.
+
+    That fit then leaves more than noise too, and is worse on the rows that decide the first.
+    """
+    local = linearize(problems, chosen.params)
+    misses = np.array([local.residuals, problems.residuals(deeper.params)])
+    own, other = np.vecdot(misses**2, local.leverage**_FOCUS)
+    return in_doubt(problems, deeper) & (other > 2 * own)

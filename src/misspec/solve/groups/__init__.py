@@ -1,0 +1,1 @@
+"""Problems in which some parameters take a value for each label."""

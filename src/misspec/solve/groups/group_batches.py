@@ -1,0 +1,167 @@
+"""One problem with groups, laid out as batches of small problems, one for each group."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.models.base import Model
+from misspec.models.grouping import GroupedModel, Slot
+from misspec.models.inputs import Inputs
+from misspec.solve.linearization import Linearization, linearize
+from misspec.solve.problems import UNWEIGHTED, Problems
+
+
+@dataclass(frozen=True)
+class GroupBatch:
+    """Groups of like size and bounds. Their model takes a group's own parameters, then the shared.
+
+    `rows` (groups, width) place their rows in the whole problem, and are padded with -1. `own`
+    (groups, k) and `shared` place their parameters.
+    """
+
+    problems: Problems
+    groups: Ints
+    rows: Ints
+    own: Ints
+    shared: Ints
+
+    def take(self, which: Ints) -> "GroupBatch":
+        some = self.problems.take(which)
+        return GroupBatch(some, self.groups[which], self.rows[which], self.own[which], self.shared)
+
+    def params(self, every: Floats) -> Floats:
+        shared = np.broadcast_to(every[self.shared], (len(self.own), len(self.shared)))
+        return np.concatenate([every[self.own], shared], -1)
+
+    def alone(self, every: Floats) -> Problems:
+        """The groups' problems, with the shared parameters held at their values in `every`."""
+        problems, count = self.problems, self.own.shape[1]
+        model, lower, upper = problems.model, problems.lower[:count], problems.upper[:count]
+        assert isinstance(model, GroupedModel | _Reordered)
+        model = model.given(self.params(every)[0], np.arange(count))
+        return replace(problems, model=model.within(lower, upper), lower=lower, upper=upper)
+
+    def linearized(self, every: Floats) -> Linearization:
+        params = self.params(every)
+        held = (params <= self.problems.lower) | (params >= self.problems.upper)
+        held[:, self.own.shape[1] :] = False
+        return linearize(self.problems, params, held)
+
+    def residuals(self, every: Floats) -> Floats:
+        return self.problems.residuals(self.params(every))
+
+    def gathered(self, values: Floats) -> Floats:
+        """Values (..., 1, n) for the rows of the whole problem, as (..., groups, width)."""
+        return np.ascontiguousarray(values[..., 0, self.rows])
+
+
+class _Reordered(Model):
+    """A model with its parameters in another order."""
+
+    def __init__(self, model: Model, order: Ints) -> None:
+        self._model, self._order, self._back = model, order, order.argsort()
+        self.names, self.text = tuple(model.names[j] for j in order), model.text
+        self.precision, self.pointwise = model.precision, model.pointwise
+
+    def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
+        own = tuple(self._order[list(by)].tolist())
+        self._model.linearize(params[:, self._back], inputs, own, out)
+
+    def curvature(
+        self, params: Floats, inputs: Inputs, multipliers: Floats, basis: Floats, noise: Floats
+    ) -> Floats:
+        back = self._back
+        return self._model.curvature(params[:, back], inputs, multipliers, basis[:, back], noise)
+
+    def holding(self, fixed: Mapping[str, float]) -> Model:
+        return self._model.holding(fixed) if fixed else self._model
+
+    def given(self, values: Floats, free: Ints) -> Model:
+        return self.holding({self.names[j]: values[j] for j in self.every if j not in free})
+
+
+class Grouping(NamedTuple):
+    """The input whose labels make the groups, and their number."""
+
+    column: int
+    size: int
+
+
+def leading_labels(model: Model) -> Grouping | None:
+    """Of the labels that have free parameters, if any do, those with the most."""
+    totals: Counter[Grouping] = Counter()
+    for slot in model.slots if isinstance(model, GroupedModel) else ():
+        if slot.column is not None:
+            free = np.count_nonzero(slot.positions < len(model.names))
+            totals[Grouping(slot.column, len(slot.positions))] += int(free)
+    return max(+totals, key=totals.__getitem__, default=None)
+
+
+def split(problems: Problems) -> list[GroupBatch]:
+    """The groups of one problem. Those with no rows are left out."""
+    model = problems.model
+    grouping = leading_labels(model)
+    assert grouping and isinstance(model, GroupedModel)
+    column, count = grouping
+    positions = np.array([s.positions for s in model.slots if s.column == column]).T
+    is_free = positions < len(model.names)
+    shared = np.setdiff1d(np.arange(len(model.names)), positions, assume_unique=True)
+    rows = np.flatnonzero(problems.present[0])
+    codes = np.rint(problems.inputs.columns[column, 0, rows]).astype(np.int64)
+    sizes = np.bincount(codes, minlength=count)
+    if (np.diff(codes) < 0).any():  # NumPy sorts short integers fastest.
+        rows = rows[codes.astype(np.min_scalar_type(count)).argsort(kind="stable")]
+    firsts = sizes.cumsum() - sizes
+    ends = np.array([problems.lower, problems.upper]).take(positions, axis=1, mode="clip")
+    ends = np.where(is_free, ends, 0.0)
+    # Padding all groups to the largest could take thousands of times the memory of the data.
+    kinds = np.column_stack([np.ceil(np.log2(np.maximum(sizes, 0.5))), is_free, *ends])
+    order = np.lexsort(kinds.T)
+    batches = []
+    for groups in np.split(
+        order, np.flatnonzero((kinds[order[1:]] != kinds[order[:-1]]).any(-1)) + 1
+    ):
+        if width := sizes[groups].max():
+            taken = rows.take(firsts[groups, None] + np.arange(width), mode="clip")
+            taken = np.where(np.arange(width) < sizes[groups, None], taken, -1)
+            own = positions[groups][:, is_free[groups[0]]]
+            some = _group_problems(problems, model, taken, own[0], shared)
+            batches.append(GroupBatch(some, groups, taken, own, shared))
+    return batches
+
+
+def _group_problems(
+    problems: Problems, model: GroupedModel, rows: Ints, own: Ints, shared: Ints
+) -> Problems:
+    """Some groups as a batch, where `own` are the first group's parameters."""
+    chosen = np.concatenate([own, shared])
+    first = model.given(np.zeros(len(model.names)), chosen)
+    slots, names = list(first.slots), list(first.names)
+    for j, slot in enumerate(slots):
+        if (place := slot.positions.min()) < len(own):
+            slots[j], names[place] = Slot(np.array([place])), first.base.names[j]
+    # A function is promised one group's rows at a time: it may take their mean, say.
+    base = first.base if first.base.pointwise else first.base.current.unbatched()
+    columns = problems.inputs.columns[:, 0].take(rows, axis=1)
+    columns[:, rows < 0] = np.nan
+    inputs = replace(problems.inputs, columns=columns)
+    function: Model
+    if any(slot.column is not None for slot in slots):
+        function = GroupedModel(
+            base, first.arity, tuple(slots), tuple(names), first.constants, first.text
+        )
+    else:
+        function = _Reordered(base, np.argsort([slot.positions[0] for slot in slots]))
+        columns = inputs.columns[: model.arity]
+        inputs = inputs.first(
+            model.arity, columns[:, :1] if (columns == columns[:, :1]).all() else columns
+        )
+    weights = problems.root_weights
+    roots = np.where(rows >= 0, weights[0].take(rows) if weights.size else 1.0, 0.0)
+    roots = UNWEIGHTED if (roots == 1).all() else roots
+    y = problems.y[0].take(rows)
+    return Problems(function, inputs, y, roots, problems.lower[chosen], problems.upper[chosen])
