@@ -129,7 +129,7 @@ TUNING = [
     peaks(6, "a{k}/(1 + ((x - m{k})/s{k})^2)", "Lorentzian"),
 ]  # fmt: skip
 
-# These were written once the search was finished, and nothing was changed to suit them.
+# These were written after the search was tuned, and nothing was changed to suit them.
 HELD_OUT = [
     Formula("Antoine", "10^(A - B/(C + x))", linspace(5, 100, 20), dict(A=8.07, B=1730, C=233),
             0.003, 0.05),
