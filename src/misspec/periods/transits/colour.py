@@ -14,7 +14,8 @@ from misspec.arrays import Floats, Ints
 from misspec.periods.transits.tuning import DIP_BUDGET
 from misspec.runtime.kernels import kernel
 
-_PADDING = 0.04  # Keeps the two ends of the series apart.
+# Room, as a share of the slots and at most, for a line to drift from its last phase to its first.
+_PADDING, _MOST_PADDING = 0.8, 3000
 _FILLED = 5e-4  # A step that gains less chi-square a point ends the filling of gaps.
 _MOST_ROUNDS, _WORTH_A_ROUND = 5, 0.06  # The gain is in the mean log of the power.
 _LEAST_POWER = 1e-9  # Of the mean.
@@ -96,7 +97,8 @@ class Colour:
 
 def fit_colour(slot: Ints, series: Floats, observed: Floats) -> Colour | None:
     """None for white noise. Gaps smear lines, so the spectrum and the fill are found in turns."""
-    size = 2 * fft.next_fast_len(int((1 + _PADDING) * slot[-1]) // 2 + 1, real=True)
+    padded = int(slot[-1] + min(_PADDING * slot[-1], _MOST_PADDING))
+    size = 2 * fft.next_fast_len(padded // 2 + 1, real=True)
     fill: Floats = np.zeros(size, np.float32)
     colour, level = None, 0.0
     for _ in range(_MOST_ROUNDS):

@@ -18,7 +18,7 @@ DEPTH, EPOCH, PERIOD, LOG_DURATION, INGRESS, DARKENING, ODD_EVEN = range(7)
 _CONVERGED, _CONVERGED_SHARE = 0.5, 3e-5  # In chi-square, and of all that the dips gain.
 _SHAPE_ERROR = 0.015  # In the log duration, against exact limb-darkened transits.
 _DAMPINGS = (0.25, 5.0, 100.0)
-_EDGE_WANDER = 3.0  # In durations, times the squared signal-to-noise ratio.
+_EDGE_WANDER = 3.6  # In durations, times the squared signal-to-noise ratio.
 _LARGEST_LOGIT = 4.5
 _WIDEST_DUTY = 0.45
 

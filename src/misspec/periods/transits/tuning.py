@@ -45,7 +45,7 @@ class DipBudget(NamedTuple):
     efforts: tuple[ScanEffort, ...] = (
         ScanEffort(3.0, 0.15, 1.4),
         ScanEffort(2.0, 0.25, 1.6),
-        ScanEffort(1.6, 0.35, 1.8),
+        ScanEffort(1.6, 0.43, 1.8),
     )
     comb_effort: ScanEffort = ScanEffort(1.5, 0.8, 2.0)  # For dips so strong that they make lines.
     additions_a_bin: float = 10_000.0
@@ -65,7 +65,7 @@ class DipBudget(NamedTuple):
     stray_sigmas: float = 4.5  # For one point.
     event_sigmas: float = 5.5  # For a run of points.
     stray_worth: float = 3.0  # The errors for which a faint stray still counts: it may be a dip.
-    step_penalty: float = 6.0  # The log likelihood that a step in the spectrum must gain.
+    step_penalty: float = 8.0  # The log likelihood that a step in the spectrum must gain.
     fill_steps: int = 8
 
 
