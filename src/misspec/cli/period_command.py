@@ -16,7 +16,9 @@ def period(
     prior: Annotated[
         str | None, Option(metavar="NAME", help="rrlyrae, or a file from `misspec learn`.")
     ] = None,
-    method: Annotated[str, Option(metavar="NAME", help="evidence or least-squares.")] = "evidence",
+    method: Annotated[
+        str, Option(metavar="NAME", help="evidence, transit or least-squares.")
+    ] = "evidence",
     harmonics: Annotated[
         int | None, Option(metavar="K", help="For least-squares: the number of harmonics.")
     ] = None,

@@ -113,6 +113,7 @@ class LightCurve:
         return {
             "too-few-points": f"{points} are too few for the model",
             "constant": "all the values are equal",
+            "no-dips": "the points show no dip that is narrow beside the periods searched",
             "no-baseline": "all the times are equal",
             "times-too-coarse": (
                 f"the times are too coarse for frequencies above {self.highest_frequency:.3g}: "

@@ -14,6 +14,7 @@ from misspec.periods.ranges import PeriodRange, choose_range, is_coarse, own_fre
 from misspec.periods.result import PeriodResult
 from misspec.periods.searches.by_evidence import ByEvidence
 from misspec.periods.searches.by_least_squares import ByLeastSquares
+from misspec.periods.searches.by_transit import ByTransit
 from misspec.periods.searches.search import MethodOptions, SearchMethod, SearchOutcome, SearchTask
 from misspec.periods.signals.shape import Shape, checked_shapes
 from misspec.runtime.threads import thread_count
@@ -21,6 +22,7 @@ from misspec.runtime.threads import thread_count
 METHODS: dict[str, Callable[[MethodOptions, LightCurve], SearchMethod]] = {
     "evidence": ByEvidence,
     "least-squares": ByLeastSquares,
+    "transit": ByTransit,
 }
 
 
@@ -55,6 +57,7 @@ def find_period(
             needs this for the best odds on sparse curves, and for a prior.
         method: "evidence" averages over the shapes of variable stars and has nothing to tune.
             "least-squares" takes the frequency whose harmonics fit best (Long 2017).
+            "transit" looks for narrow dips alone, from 0.2 days by default, in raw data.
         harmonics: For least squares. By default 1, or 3 where they fit clearly better.
         weights: For least squares: "adaptive", "inverse-variance" or "equal". "auto" is
             adaptive, or equal without sigma.
@@ -77,14 +80,15 @@ def find_period(
     )
     curve = search.usable(curve)
     own = None if frequency is None else own_frequencies(frequency, period_range)
-    periods = choose_range(period_range, own, curve)
+    periods = choose_range(period_range, own, curve, search.shortest_default)
     status = curve.without_repeats().status(search.harmonics_needed, 1 / periods[0])
     found = PeriodResult(curve, method, periods, bool(flux), status)
     if status != "ok":
         return found
-    found = _with_outcome(
-        found, search.search(SearchTask(curve, found.flux, periods, own, threads))
-    )
+    outcome = search.search(SearchTask(curve, found.flux, periods, own, threads))
+    if outcome is None:
+        return replace(found, status="no-dips")
+    found = _with_outcome(found, outcome)
     coarse = own is not None and is_coarse(own, curve.baseline)
     return replace(found, flags=(*found.flags, "coarse-grid")) if coarse else found
 

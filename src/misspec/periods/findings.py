@@ -77,7 +77,8 @@ class PeriodFindings:
         false_alarm: The chance that noise alone would look at least this periodic.
         class_probability: The chance that the source is of the prior's class, starting from even
             odds. NaN without a prior.
-        status: "ok", "too-few-points", "constant", "no-baseline" or "times-too-coarse".
+        status: "ok", "too-few-points", "constant", "no-baseline", "times-too-coarse" or,
+            for the transit method, "no-dips".
         flags: Cautions about the period; `FLAGS` explains each.
         shape: The name of the kind of signal that fits best.
         candidates: The likeliest peaks, the reported one first.

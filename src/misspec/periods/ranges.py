@@ -16,7 +16,10 @@ _LEAST_SPAN = 10.0  # A default end of the range lies at least this factor from 
 
 
 def choose_range(
-    period_range: PeriodRange | None, own: Frequencies | None, curve: LightCurve
+    period_range: PeriodRange | None,
+    own: Frequencies | None,
+    curve: LightCurve,
+    shortest_default: float | None = None,
 ) -> tuple[float, float]:
     """The shortest and longest period: a grid's, or those asked for, or what the times can show."""
     if own is not None:
@@ -28,7 +31,8 @@ def choose_range(
         if shortest is not None and longest < 2 * shortest:
             longest = _LEAST_SPAN * shortest
     if shortest is None:
-        shortest = min(shortest_period(np.unique(curve.time)), longest / _LEAST_SPAN)
+        shortest = shortest_default or shortest_period(np.unique(curve.time))
+        shortest = min(shortest, longest / _LEAST_SPAN)
     return shortest, longest
 
 

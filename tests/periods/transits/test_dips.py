@@ -1,4 +1,4 @@
-"""The search for dips on curves whose truth is known. Dips here are trapezoids, unlike the model."""
+"""The search for dips on curves whose truth is known. Dips are trapezoids, unlike the model."""
 
 import numpy as np
 import pytest

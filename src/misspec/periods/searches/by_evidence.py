@@ -16,6 +16,7 @@ from misspec.periods.settings import BUDGET, CALIBRATION
 
 class ByEvidence:
     harmonics_needed = 2  # With fewer, a curve says nothing about its shape.
+    shortest_default = None
 
     def __init__(self, options: MethodOptions, curve: LightCurve) -> None:
         if options.harmonics is not None or options.weights != "auto":

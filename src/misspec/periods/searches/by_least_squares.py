@@ -26,6 +26,8 @@ class _Attempt(NamedTuple):
 
 
 class ByLeastSquares:
+    shortest_default = None
+
     def __init__(self, options: MethodOptions, curve: LightCurve) -> None:
         if options.prior is not None or options.shapes:
             option = "shapes is" if options.shapes else "a prior is"

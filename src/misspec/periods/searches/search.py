@@ -71,7 +71,12 @@ class SearchMethod(Protocol):
     def harmonics_needed(self) -> int:
         """A curve with too few points for so many has no period."""
 
+    @property
+    def shortest_default(self) -> float | None:
+        """The shortest period searched by default, unless that is left to the sampling."""
+
     def usable(self, curve: LightCurve) -> LightCurve:
         """The rows that count."""
 
-    def search(self, task: SearchTask) -> SearchOutcome: ...
+    def search(self, task: SearchTask) -> SearchOutcome | None:
+        """None where a search for dips has nothing to try."""

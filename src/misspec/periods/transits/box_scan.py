@@ -67,7 +67,8 @@ def plan_rungs(space: TrialSpace, efforts: tuple[ScanEffort, ...]) -> list[Rung]
 
 
 def _rungs(space: TrialSpace, effort: ScanEffort) -> list[Rung]:
-    rungs, resolution = [], space.bins.resolution
+    rungs: list[Rung] = []
+    resolution = space.bins.resolution
     narrowest_at_a_day = effort.shortest_share * float(solar_width(1.0))
     width = max(resolution, narrowest_at_a_day * space.shortest ** (1 / 3))
     width = min(width, space.widest, DIP_PRIORS.widest_duty * space.shortest)

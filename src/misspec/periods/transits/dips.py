@@ -1,8 +1,6 @@
 """The search for dips, from plain arrays to a few fitted candidates."""
 
 import math
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +14,7 @@ from misspec.periods.transits.box_scan import (
     same_period,
     scan_boxes,
 )
+from misspec.periods.transits.dip_candidates import DipCandidate, DipSearch
 from misspec.periods.transits.dip_odds import TrialSpace, dip_false_alarm
 from misspec.periods.transits.events import Box, Matches, match_boxes
 from misspec.periods.transits.joint_fit import (
@@ -38,60 +37,8 @@ from misspec.periods.transits.transit_fit import (
 from misspec.periods.transits.transit_shape import DipTrain
 from misspec.periods.transits.tuning import DIP_BUDGET, DIP_CALIBRATION, DIP_PRIORS
 
-FEWEST_BINS = 12
+_SPECTRUM_COLUMNS = 1500
 _SEEN = 0.02  # Of the best observed dip's information.
-
-
-@dataclass(frozen=True)
-class DipCandidate:
-    """A row of dips, in the units of the times and values. Depths are positive.
-
-    Attributes:
-        epoch: The middle of the dip that is nearest to the middle of the data.
-        depth: At the middle of a dip.
-        duration: From first to last contact.
-        odd_even: The depth of the dips an odd number of periods from `epoch`, less the others'.
-        snr: The signal-to-noise ratio of all the dips together, against the background.
-        n_dips: How many were observed.
-        log_odds: For dips at this peak against the background alone, after all the trials.
-        probability: That this is the period, given that there are periodic dips.
-        false_alarm: The chance that the background alone would give such odds at some period.
-        trains: The dips, and then the secondary eclipses where there are any.
-    """
-
-    frequency: float
-    frequency_err: float
-    epoch: float
-    epoch_err: float
-    depth: float
-    depth_err: float
-    duration: float
-    duration_err: float
-    odd_even: float
-    odd_even_err: float
-    snr: float
-    n_dips: int
-    log_odds: float
-    probability: float
-    false_alarm: float
-    trains: tuple[DipTrain, ...] = field(repr=False)
-    exposure: float = field(repr=False)
-
-    @property
-    def period(self) -> float:
-        return self.trains[0].period
-
-    def dips(self, time: Floats) -> Floats:
-        """The fitted dips at any times, as the data's exposures would see them; 0 between."""
-        return np.sum([train.at(time, self.exposure) for train in self.trains], axis=0)
-
-
-class DipSearch(NamedTuple):
-    """`background` is at the data's times, and was fitted with the first candidate."""
-
-    candidates: tuple[DipCandidate, ...]  # Likeliest first. None where no period can be tried.
-    background: Floats
-    peaks: BoxPeaks | None
 
 
 def find_dips(
@@ -106,13 +53,17 @@ def find_dips(
     `variance` need only be right up to a factor, and may be all zero.
     """
     centre, scale = float(np.median(value)), float(value.std())
-    nothing = DipSearch((), np.full(len(time), centre), None)
-    if not scale or np.count_nonzero(np.diff(time) > 1e-4 * np.ptp(time) / len(time)) < FEWEST_BINS:
+    nothing = DipSearch((), np.full(len(time), centre), np.empty(0), np.empty(0))
+    if (
+        not scale
+        or np.count_nonzero(np.diff(time) > 1e-4 * np.ptp(time) / len(time))
+        < DIP_BUDGET.fewest_bins
+    ):
         return nothing
     bins = bin_series(time, (value - centre) / scale, variance, period_limits[0])
     shortest = max(period_limits[0], bins.resolution / DIP_PRIORS.widest_duty)
     longest = min(period_limits[1], bins.baseline)
-    if shortest > longest or len(bins.time) < FEWEST_BINS or not bins.value.std():
+    if shortest > longest or len(bins.time) < DIP_BUDGET.fewest_bins or not bins.value.std():
         return nothing
     space = TrialSpace(shortest, longest, bins, float(bins.time.std()))
     noise = fit_noise(bins, bins.value)
@@ -126,7 +77,17 @@ def find_dips(
     )
     residual = bins.value - fits[0].at(bins) if fits else bins.value
     background = np.interp(time - time[0], bins.time, noise.background(bins, residual))
-    return DipSearch(candidates, centre + scale * background, peaks)
+    return DipSearch(candidates, centre + scale * background, *_spectrum(space, peaks))
+
+
+def _spectrum(space: TrialSpace, peaks: BoxPeaks) -> tuple[Floats, Floats]:
+    """The best of all widths in each narrow band of frequencies that holds a peak."""
+    log_range = math.log(space.longest / space.shortest) or 1.0
+    column = (np.log(space.longest / peaks.period) / log_range * _SPECTRUM_COLUMNS).astype(np.int64)
+    order = np.lexsort((-peaks.log_ratio, column))
+    best = order[np.diff(column[order], prepend=-1) > 0]
+    chi_square = 2 * peaks.log_ratio[best].clip(0)
+    return 1 / peaks.period[best], chi_square / (chi_square + len(space.bins.time))
 
 
 def _search(

@@ -38,6 +38,7 @@ class DipBudget(NamedTuple):
     finest_bin: float = 0.005  # Seven minutes: a third of the shortest transits.
     longest_exposure: float = 0.0205  # Kepler's. Points further apart are snapshots.
     most_cells: int = 2_000_000  # Of an even grid over the baseline.
+    fewest_bins: int = 12
     fewest_points: int = 300  # For the default search to look for dips.
 
     # The finest of these efforts is made that needs no more additions a bin than this. Peaks are
