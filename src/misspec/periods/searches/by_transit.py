@@ -8,7 +8,7 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
 from misspec.periods.curve import LightCurve
-from misspec.periods.evidence.scaled_curve import as_fluxes, as_magnitudes, flux_slope
+from misspec.periods.evidence.scaled_curve import as_fluxes, flux_slope, standardise
 from misspec.periods.inference.features import FOURIER_NAMES, SignalFeatures, fourier_terms
 from misspec.periods.searches.search import MethodOptions, SearchOutcome, SearchTask
 from misspec.periods.settings import CALIBRATION, PRIORS
@@ -46,7 +46,7 @@ def dip_outcome(task: SearchTask, less: Floats | float = 0.0) -> SearchOutcome |
     """
     curve = task.curve
     if np.any(less):
-        value = as_magnitudes(curve.value, curve) if task.flux else curve.value
+        value = _magnitudes(curve) if task.flux else curve.value
         value = as_fluxes(value - less, curve) if task.flux else value - less
         curve = replace(curve, value=value)
     senses = (True,) if task.flux else _possible_senses(curve)
@@ -70,6 +70,11 @@ def dip_outcome(task: SearchTask, less: Floats | float = 0.0) -> SearchOutcome |
     )
 
 
+def _magnitudes(curve: LightCurve) -> Floats:
+    scaled = standardise(curve, True, np.zeros(curve.n_bands), np.ones(curve.n_bands))
+    return scaled.centre[curve.band] + scaled.scale[curve.band] * scaled.curve.value
+
+
 def _possible_senses(curve: LightCurve) -> tuple[bool, ...]:
     """Whether values that were not declared to be fluxes are: one answer, or both."""
     (brightest, faintest), usual = PRIORS.magnitude_range, float(np.median(curve.value))
@@ -81,7 +86,7 @@ def _possible_senses(curve: LightCurve) -> tuple[bool, ...]:
 def _search_dips(curve: LightCurve, flux: bool, task: SearchTask) -> "FoundDips":
     from misspec.periods.transits.dips import find_dips  # It loads SciPy's transforms.
 
-    value = as_magnitudes(curve.value, curve) if flux else curve.value
+    value = _magnitudes(curve) if flux else curve.value
     bands = np.split(value, curve.band_edges[1:-1])
     centre = np.array([np.median(each) for each in bands])
     if curve.sigma is not None:
