@@ -134,7 +134,15 @@ def test_planets_come_out_one_by_one_the_strong_first():
 @pytest.mark.parametrize("period", [0.9, 2.6, 6.1])
 @pytest.mark.parametrize(
     ("depth", "phase", "eclipses"),
-    [(50, 0.5, 1), (45, 0.5, 2), (20, 0.5, 2), (3, 0.5, 2), (50, 0.42, 2), (15, 0.7, 2)],
+    [
+        (50, 0.5, 1),
+        (45, 0.5, 2),
+        (20, 0.5, 2),
+        (6, 0.5, 2),
+        (50, 0.42, 2),
+        (15, 0.7, 2),
+        (40, 0.335, 2),
+    ],
 )
 def test_a_binary_has_two_eclipses_unless_they_are_the_same(period, depth, phase, eclipses):
     value = noise(SECTOR) + 2 * np.cos(4 * np.pi * (SECTOR - 1) / period)

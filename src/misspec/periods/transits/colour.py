@@ -106,6 +106,8 @@ def fit_colour(slot: Ints, series: Floats, observed: Floats) -> Colour | None:
         periodogram = amplitude**2 / np.count_nonzero(observed)
         periodogram += _LEAST_POWER * (periodogram.mean() or 1.0)
         power = step_spectrum(_without_holes(periodogram), DIP_BUDGET.step_penalty)
+        # The points that were set aside will come back, with the noise that the fill leaves out.
+        power = np.maximum(power, np.mean(observed == 0) * np.median(power))
         if not np.ptp(power):
             break
         colour = Colour(slot, power, fill).refilled(series, observed)

@@ -220,6 +220,12 @@ def polish_box(matches: Matches, box: Box, shortest: float, longest: float) -> B
 
 
 @routine
+def _lone(share: float, size: float) -> float:
+    """Cauchy's density of lone events, over a normal one's peak."""
+    return share * _LONE_SIZE * np.sqrt(2 / np.pi) / (_LONE_SIZE**2 + size**2)
+
+
+@routine
 def weigh_events(pull: Floats, information: Floats, lone_events: int, stretches: float) -> Weighed:
     """Dips of one depth at these events, in a curve with so many stretches and loud events.
 
@@ -240,10 +246,10 @@ def weigh_events(pull: Floats, information: Floats, lone_events: int, stretches:
                 continue
             root = np.sqrt(information[k])
             seen, expected = pull[k] / root, depth * root
-            lone = lone_share * _LONE_SIZE * np.sqrt(2 / np.pi) / (_LONE_SIZE**2 + seen**2)
+            lone, lone_instead = _lone(lone_share, seen - expected), _lone(lone_share, seen)
             variance = 1 + (_SCATTER * expected) ** 2
             dip = np.exp(-0.5 * (seen - expected) ** 2 / variance) / np.sqrt(variance)
-            ratio += np.log((dip + lone) / (np.exp(-0.5 * seen**2) + lone))
+            ratio += np.log((dip + lone) / (np.exp(-0.5 * seen**2) + lone_instead))
             # Even refuted events keep a say, so that a depth that fits none of them moves on.
             kept = max(dip / (dip + lone), 1e-3 / (1 + (seen - expected) ** 2))
             kept_pull += kept * pull[k]

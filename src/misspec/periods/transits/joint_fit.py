@@ -119,7 +119,7 @@ def fit_with_background(
         if len(fits) == 2 and _are_alike(space, *fits):
             trains = [trains[0]._replace(period=trains[0].period / 2)]
         elif not paired:
-            pair = _odd_and_even(space, fits[0])
+            pair = _odd_and_even(space, fits[0]) or _two_in_three(space, fits[0])
             trains = pair or _with_secondary(space, noise, matches, residual, trains[0]) or trains
             paired = len(trains) == 2
         was_spared, spared = spared, _spared(bins, trains, noise.deep)
@@ -194,6 +194,22 @@ def _odd_and_even(space: TrialSpace, fit: TransitFit) -> list[DipTrain]:
         return []
     even = train._replace(period=2 * train.period, depth=train.depth - fit.odd_even)
     return [even, even._replace(epoch=train.epoch + train.period, depth=train.depth + fit.odd_even)]
+
+
+def _two_in_three(space: TrialSpace, fit: TransitFit) -> list[DipTrain]:
+    """Two rows at three times the period, if every third dip is missing: an eccentric binary."""
+    train, turn = fit.train, fit.cycle % 3
+    information = np.bincount(turn, fit.information, 3)
+    if 3 * train.period > space.longest or np.bincount(turn, minlength=3).min() < 2:
+        return []
+    depth = np.bincount(turn, fit.pull) / (information + 1e-300)
+    scatter = max(np.mean((fit.pull - depth[turn] * fit.information) ** 2 / fit.information), 1)
+    missing, *others = np.argsort(depth).tolist()
+    lack = (train.depth - depth[missing]) * math.sqrt(information[missing] / scatter)
+    if lack < DIP_CALIBRATION.odd_even_sigmas or depth[missing] > train.depth / 2:
+        return []
+    rows = [train._replace(epoch=train.epoch + k * train.period, depth=depth[k]) for k in others]
+    return [each._replace(period=3 * train.period) for each in rows]
 
 
 def _with_secondary(

@@ -25,6 +25,8 @@ _BREAK_STEPS = 12  # An instrument may come back from a longer gap at another le
 _FORGETS = 1e4  # Baselines, after which even the slowest drift has.
 _MOST_ASIDE = 0.6
 _COMB_LINES = 4
+# With its margins, a flare has at least this mean cube of its errors, and lasts fewer days.
+_FLARE_SKEW, _LONGEST_FLARE = 3.0, 1.5
 _DEEP = 3.0  # Errors.
 _STRONG_COLOUR, _SLOW_STEPS = 0.3, 100
 _STANDS_OUT = 2.0  # Errors by which a run that was set aside must, margins and all.
@@ -150,7 +152,7 @@ def fit_noise(bins: BinnedSeries, residual: Floats, spared: Bools | None = None)
         whitener = Whitener(noise.whitener.table, 0, noise.lasting, np.where(aside, np.inf, white))
         noise = replace(noise, whitener=whitener, white=white)
         noise = noise if bins.slot is None else noise.coloured(bins, residual)
-    return _bring_back(noise, residual, aside, spared) if aside.any() else noise
+    return _bring_back(bins, noise, residual, aside, spared) if aside.any() else noise
 
 
 def _with_outbursts(aside: Bools, pull: Floats, white: Floats) -> Bools:
@@ -188,7 +190,9 @@ def _fit_drift(
     return StellarNoise(level, law.lasting, whitener, None, white)
 
 
-def _bring_back(noise: StellarNoise, residual: Floats, aside: Bools, spared: Bools) -> StellarNoise:
+def _bring_back(
+    bins: BinnedSeries, noise: StellarNoise, residual: Floats, aside: Bools, spared: Bools
+) -> StellarNoise:
     """Flares stay aside. Faint runs may be the dips that are sought, and so may faint strays."""
     whole = noise.with_variance(noise.white, residual)
     pull = whole.pull(residual)
@@ -200,9 +204,11 @@ def _bring_back(noise: StellarNoise, residual: Floats, aside: Bools, spared: Boo
     score /= np.sqrt(np.add.reduceat(1 / noise.white[rows], firsts))
     # Within its margins a run's pull may sum to either sign, so its own values decide.
     beside = np.interp(rows, np.flatnonzero(~aside), residual[~aside])
-    skew = np.add.reduceat((residual[rows] - beside) ** 3, firsts)
+    skew = np.add.reduceat(((residual[rows] - beside) / np.sqrt(noise.white[rows])) ** 3, firsts)
+    skew /= lengths
     free = ~np.logical_or.reduceat(spared[rows], firsts)
-    bright = free & (score < -_STANDS_OUT) & ((skew < 0) | (lengths == 1))
+    is_flare = (skew < -_FLARE_SKEW) & (lengths * bins.step < _LONGEST_FLARE)
+    bright = free & (score < -_STANDS_OUT) & (is_flare | (lengths == 1))
     white = noise.white.copy()
     white[rows[np.repeat(bright, lengths)]] = np.inf
     strays = rows[firsts[free & (lengths == 1) & (score > _STANDS_OUT)]]
