@@ -49,16 +49,22 @@ class FittedCycle(NamedTuple):
 
 def describe_cycle(cycle: FittedCycle, errors: FitErrors) -> SignalFeatures:
     """Each error comes from measuring the cycle again, moved by each of the fit's deviations."""
-    moves = np.tensordot(errors.deviations, cycle.derivatives, 1)
-    variants = np.concatenate([cycle.values[None], cycle.values + moves, cycle.values - moves])
-    mean = variants.mean(axis=2)
-    shape = cycle.fainter * np.tensordot(variants - mean[..., None], cycle.weights, (1, 0))
-    columns = {"amplitude": np.ptp(variants, axis=2) / 2, "mean": mean}
+    # Band by band: all at once would not fit in the processor's cache.
+    amplitude, mean = np.empty((2, 2 * len(errors.deviations) + 1, len(cycle.values)))
+    shape, fullest = np.zeros((len(mean), cycle.values.shape[1])), cycle.weights.argmax()
+    for band, values in enumerate(cycle.values):
+        moves = errors.deviations @ cycle.derivatives[:, band]
+        variants = np.concatenate([values[None], values + moves, values - moves])
+        amplitude[:, band], mean[:, band] = np.ptp(variants, axis=1) / 2, variants.mean(axis=1)
+        if band == fullest:
+            dips = cycle.fainter * variants
+        variants -= mean[:, band, None]
+        shape += cycle.fainter * cycle.weights[band] * variants
+    columns = {"amplitude": amplitude, "mean": mean}
     columns["fourier"] = fourier_terms(shape)
     if cycle.has_dips:
         middle, duration = _deepest_dip(shape)
-        dips = cycle.fainter * variants[:, cycle.weights.argmax()]
-        depth = dips.max(axis=1) - np.median(dips, axis=1)
+        depth = dips.max(axis=1) - _medians(dips)
         columns |= {"depth": depth[:, None], "duration": cycle.period * duration[:, None]}
     else:
         middle = _summit(-shape)
@@ -103,6 +109,12 @@ def fourier_terms(shape: Floats) -> Floats:
     return np.hstack([abs(higher) / (abs(first) + 1e-300), phases])
 
 
+def _medians(rows: Floats) -> Floats:
+    """Of an even number of phases. Sorting is vectorised, and np.median's partition is not."""
+    half = rows.shape[1] // 2
+    return np.sort(rows)[:, half - 1 : half + 1].mean(axis=1)
+
+
 def _unwrapped(phases: Floats, turn: float) -> Floats:
     """Each row within half a turn of the first."""
     return phases[0] + (phases - phases[0] + turn / 2) % turn - turn / 2
@@ -127,7 +139,7 @@ def _deepest_dip(shape: Floats) -> tuple[Floats, Floats]:
     """The phase of its middle, which a flat bottom leaves to its sides, and its length."""
     turned, start = _around_peak(shape)
     size = shape.shape[1]
-    level = np.median(turned, axis=1, keepdims=True)
+    level = _medians(turned)[:, None]
     share = (turned - level) / (turned[:, size // 2, None] - level + 1e-300)
     sides = share[:, size // 2 :], share[:, size // 2 :: -1]
     (later, earlier), widths = ([_crossing(side, at) for side in sides] for at in (1 / 2, _CONTACT))
