@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from misspec import InputError, find_period
 from misspec.errors import FitError
 from misspec.periods.findings import FLAGS
-from misspec.periods.result import SCALARS
+from misspec.periods.presentation.period_rows import SCALARS
 
 PERIOD = 0.55
 NEAR = {"period_range": (0.2, 2)}

@@ -108,7 +108,7 @@ def test_names_are_not_typeset(awkward, star):
 def test_a_periodogram_keeps_its_peak_and_marks_every_candidate(light_curve):
     found = misspec.find_period(**light_curve | {"period_range": (0.05, 100)})
     axes, (frequency, power) = plot_periodogram(found), found.spectrum()
-    (periods, drawn), marks = axes.lines[0].get_data(), axes.lines[1:]
+    (periods, drawn), marks = axes.lines[0].get_data(), axes.lines[1:-1]
     assert len(drawn) < len(power) and drawn.max() == power.max()
     assert periods[drawn.argmax()] == pytest.approx(1 / frequency[power.argmax()], rel=0.01)
     places = sorted(period for mark in marks for period in mark.get_xdata())

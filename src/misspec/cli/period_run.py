@@ -14,6 +14,7 @@ from misspec.cli.options import Style, note
 from misspec.cli.pictures import check_pictures, save_pictures
 from misspec.errors import InputError, import_extra
 from misspec.io.output import write_csv, write_json_list
+from misspec.periods.presentation.period_wording import may_be_noise
 from misspec.report.phrases import printable
 from misspec.report.terminal import table_line
 from misspec.survey.catalogue import Catalogue
@@ -22,7 +23,7 @@ from misspec.survey.many_periods import Rows, run_to_file
 from misspec.survey.partition import PeriodFinder
 from misspec.survey.pool import Pool
 from misspec.survey.results_file import ResultsFile
-from misspec.survey.schema import NAMES, RunSummary, result_row, with_typed_ids
+from misspec.survey.schema import NAMES, RunSummary, flat_row, result_row, with_typed_ids
 from misspec.survey.sources import Source
 
 _SECONDS_TO_CONNECT = 15
@@ -119,7 +120,7 @@ def _print_rows(batches: Iterable[Rows], style: Style) -> None:
     if style == "json":
         write_json_list(sys.stdout, rows)
     elif style == "csv":
-        write_csv(sys.stdout, NAMES, rows)
+        write_csv(sys.stdout, NAMES, map(flat_row, rows))
     else:
         _print_table(rows)
 
@@ -132,6 +133,7 @@ def _print_table(rows: Iterator[dict[str, Any]]) -> None:
     for row in tally.count(rows):
         cells = (format(row[name], spec) for name, spec in _TEXT_COLUMNS.items())
         remark = row["flags"] or (row["message"] if row["status"] != "too-few-points" else "")
+        remark = "may be noise" if may_be_noise(row["false_alarm"]) else remark
         status = f"{row['status']} ({remark})" if remark else row["status"]
         print(table_line([str(row["id"]), *cells, "", status], align, widths, gap=" "))
     note(str(tally))

@@ -11,6 +11,8 @@ from misspec.report.panels import Panel
 class PeriodPanels(Protocol):
     def periodogram_panel(self) -> Panel: ...
     def folded_panel(self, rank: int) -> Panel: ...
+    def dip_panel(self) -> Panel: ...
+    def background_panel(self) -> Panel: ...
 
 
 def plot_periodogram(found: PeriodPanels, axes: Axes | None = None) -> Axes:
@@ -21,3 +23,13 @@ def plot_periodogram(found: PeriodPanels, axes: Axes | None = None) -> Axes:
 def plot_folded(found: PeriodPanels, axes: Axes | None = None, rank: int = 0) -> Axes:
     """Two cycles of each band, folded at the period of `candidates[rank]`, with the model."""
     return draw_panel(found.folded_panel(rank), axes)
+
+
+def plot_dip(found: PeriodPanels, axes: Axes | None = None) -> Axes:
+    """The deepest dip of the folded curve, close up."""
+    return draw_panel(found.dip_panel(), axes)
+
+
+def plot_background(found: PeriodPanels, axes: Axes | None = None) -> Axes:
+    """The data against time, with all that is fitted but the signal."""
+    return draw_panel(found.background_panel(), axes)

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -13,7 +13,14 @@ from misspec.errors import InputError
 from misspec.io.curves.measurements import ReadingLog
 from misspec.io.output import unguarded
 from misspec.survey.results_file import stored_record
-from misspec.survey.schema import COLUMNS, SCHEMA_VERSION, Row, arrow_schema, completed_row
+from misspec.survey.schema import (
+    COLUMNS,
+    SCHEMA_VERSION,
+    Row,
+    arrow_schema,
+    completed_row,
+    flat_row,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +38,8 @@ def load_periods(path: str | os.PathLike[str]) -> "pd.DataFrame":
     try:
         table = _stored_table(path)
         schema = arrow_schema(str(table["id"].type))
-        blank = {name: value for name, value in completed_row({}).items() if name != "period"}
+        blank = flat_row(completed_row({}))
+        del blank["period"]
         columns = [
             table[name] if name in table.column_names else pa.repeat(blank[name], len(table))
             for name in schema.names
@@ -52,11 +60,15 @@ def _stored_table(path: Path) -> pa.Table:
 
         return pq.read_table(path)
     with path.open(encoding="utf-8", newline="") as file:
-        rows = json.load(file) if path.suffix.lower() == ".json" else list(_csv_rows(file))
+        rows = list(_json_rows(file) if path.suffix.lower() == ".json" else _csv_rows(file))
     log, ids = ReadingLog(), [str(row["id"]) for row in rows]
     log.note_ids(ids)
     columns = {name: [row[name] for row in rows] for name in COLUMNS if name in rows[0]}
     return pa.table({"id": pa.array(ids).cast(log.id_type)} | columns)
+
+
+def _json_rows(file: IO[str]) -> Iterator[Row]:
+    return (flat_row({"by_band": {}} | row) for row in json.load(file))
 
 
 def _csv_rows(lines: Iterable[str]) -> Iterator[Row]:

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from misspec.periods.result import SCALARS, PeriodResult
+from misspec.io.output import json_text
+from misspec.periods.presentation.period_rows import FEATURE_COLUMNS, SEARCH_COLUMNS, by_band
+from misspec.periods.result import PeriodResult
 from misspec.survey.sources import Source
 
 if TYPE_CHECKING:
@@ -19,21 +21,27 @@ SCHEMA_VERSION = 2
 _RUNNERS_UP = (2, 3)
 _ONE_ROW_EACH = "; every id has one row, so name another column with --id, or use --combine"
 COLUMNS: dict[str, type] = {
-    **SCALARS,
+    **SEARCH_COLUMNS,
     **{f"{name}_{rank}": float for rank in _RUNNERS_UP for name in ("period", "probability")},
     "ra": float,
     "dec": float,
     "dropped": str,
     "columns": str,
     "message": str,
+    **FEATURE_COLUMNS,
+    "by_band": str,  # A row holds a mapping, which a table holds as JSON: bands differ by source.
 }
 NAMES = ["id", *COLUMNS]
-_BLANK = {"id": ""} | {name: nan if kind is float else kind() for name, kind in COLUMNS.items()}
+_BLANK: Row = {
+    "id": "",
+    **{name: nan if kind is float else kind() for name, kind in COLUMNS.items()},
+    "by_band": {},
+}
 _ARROW_TYPES = {float: pa.float64(), int: pa.int64(), str: pa.string()}
 
 
 def result_row(source: Source, found: PeriodResult) -> Row:
-    row = found.scalars()
+    row = found.scalars() | {"by_band": by_band(found)}
     for rank, candidate in zip(_RUNNERS_UP, found.candidates[1:], strict=False):
         row |= {f"period_{rank}": candidate.period, f"probability_{rank}": candidate.probability}
     if found.status != "ok":
@@ -63,6 +71,11 @@ def _with_reading(row: Row, source: Source, dropped: dict[str, int]) -> Row:
 def completed_row(row: Row) -> Row:
     """Every column, in order, with those that the row lacks left blank."""
     return _BLANK | row
+
+
+def flat_row(row: Row) -> Row:
+    """The row as CSV, Parquet and data frames hold it."""
+    return row | {"by_band": json_text(row["by_band"])}
 
 
 def with_typed_ids(rows: Iterable[Row], id_type: str) -> list[Row]:
@@ -105,5 +118,5 @@ def arrow_schema(id_type: str) -> pa.Schema:
 
 def to_frame(batches: Iterable[list[Row]], id_type: str) -> "pd.DataFrame":
     schema = arrow_schema(id_type)
-    converted = [pa.RecordBatch.from_pylist(rows, schema) for rows in batches]
+    converted = [pa.RecordBatch.from_pylist([*map(flat_row, rows)], schema) for rows in batches]
     return pa.Table.from_batches(converted, schema).to_pandas()

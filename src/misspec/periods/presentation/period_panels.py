@@ -1,22 +1,23 @@
-"""What is drawn of a period."""
+"""What is drawn of a period: the whole sheet, and its periodogram."""
 
 from collections.abc import Iterator
-from itertools import cycle, islice
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from misspec.arrays import Floats
+from misspec.periods.curve import LightCurve
 from misspec.periods.findings import PeriodFindings
-from misspec.periods.presentation.period_wording import period_alerts, period_text
-from misspec.report.digits import chance
+from misspec.periods.presentation.curve_panels import against_time
+from misspec.periods.presentation.folded_panels import dip, folded, has_narrow_dip
+from misspec.periods.presentation.period_wording import may_be_noise, period_alerts
 from misspec.report.panels import (
     COLOURS,
     FAINT,
     INK,
-    MARKERS,
     Axis,
     Cell,
-    Dots,
     Layer,
     Layout,
     Line,
@@ -25,9 +26,11 @@ from misspec.report.panels import (
     Sheet,
 )
 
+DESCRIPTION, MOST_AXES = "Plots of the light curve", 100
 _MOST_FOLDS = 3
-_MOST_AXES = 100
 _WORTH_FOLDING = 0.01  # The least probability of a rival that is folded unasked.
+_WORTH_DRAWING = 0.1  # The least size of a background, beside the scatter of the data.
+_LEVEL_STEPS, _LEAST_IN_A_STEP = 60, 100  # A step holds many peaks, so that none lifts its median.
 _COLUMNS = 3_000  # More than a printed page resolves.
 _MARKS = {
     "best": ("v", COLOURS[1]),
@@ -36,39 +39,52 @@ _MARKS = {
     "multiple or fraction": ("D", COLOURS[3]),
     "other candidate": ("x", INK),
 }
-# The usual filters from blue to red, in the colours that astronomers expect.
-_FILTERS = {
-    **dict.fromkeys(("u", "U", "B", "BP", "c"), COLOURS[0]),
-    **dict.fromkeys(("g", "zg", "V", "G"), COLOURS[2]),
-    **dict.fromkeys(("r", "zr", "R", "RP", "o"), COLOURS[1]),
-    **dict.fromkeys(("i", "zi", "I"), COLOURS[4]),
-    "z": COLOURS[3],
-    "y": COLOURS[5],
-}
 
 
 def sheet(found: PeriodFindings) -> Sheet:
-    """The periodogram, then each candidate's folded curve. Without a period, the observations."""
-    description = "Plots of the light curve"
+    """The periodogram, the likely candidates' folded curves, a narrow dip, and the background."""
     if found.status != "ok":
-        return Sheet(description, Layout((8, 3.5)), [observations(found)], _MOST_AXES)
+        return observations_sheet(found.curve, found.flux, f"no period: {found.status}")
     rivals = enumerate(found.candidates[:_MOST_FOLDS], start=1)
-    count = max((k for k, rival in rivals if rival.probability >= _WORTH_FOLDING), default=1)
+    folds = max((k for k, rival in rivals if rival.probability >= _WORTH_FOLDING), default=1)
+    count, in_time = folds + has_narrow_dip(found), None
+    spread = found.curve.value - found.features.mean[found.curve.band]
+    if found.background().std() > _WORTH_DRAWING * spread.std():
+        in_time = background(found)
+    elif may_be_noise(found.false_alarm):  # A fold makes even a single outburst look periodic.
+        in_time = against_time(found.curve, found.flux)
+    shows = in_time is not None
     cells = [Cell(0, slice(None)), *(Cell(1, column) for column in range(count))]
-    layout = Layout((7 + count, 6.4), (2, 3), (1,) * count, cells)
-    return Sheet(description, layout, _panels(found), _MOST_AXES)
+    cells += [Cell(2, slice(None))] * shows
+    layout = Layout((7 + count, 6.4 + 2.2 * shows), (2, 3, 2)[: 2 + shows], (1,) * count, cells)
+
+    def panels() -> Iterator[Panel]:
+        yield periodogram(found)
+        yield from (folded(found, rank) for rank in range(folds))
+        if has_narrow_dip(found):
+            yield dip(found)
+        if in_time:
+            yield in_time
+        yield from (folded(found, rank) for rank in range(folds, len(found.candidates)))
+
+    return Sheet(DESCRIPTION, layout, panels(), MOST_AXES)
 
 
-def _panels(found: PeriodFindings) -> Iterator[Panel]:
-    yield periodogram(found)
-    yield from (folded(found, rank) for rank in range(len(found.candidates)))
+def observations_sheet(curve: LightCurve, flux: bool, trouble: str) -> Sheet:
+    panel = replace(against_time(curve, flux), troubles=[trouble])
+    return Sheet(DESCRIPTION, Layout((8, 3.5)), [panel], MOST_AXES)
+
+
+def background(found: PeriodFindings) -> Panel:
+    level = found.background() + found.features.mean[found.curve.band]
+    return against_time(found.curve, found.flux, level, "the background, with any other signals")
 
 
 def periodogram(found: PeriodFindings) -> Panel:
     """The share of the variance explained at each period, with the candidates marked by kind."""
-    periods, power = _outline(*found.spectrum())
+    periods, power = _by_period(*found.spectrum())
     top = power.max() or 1.0
-    layers: list[Layer] = [Line(periods, power, FAINT, width=0.6, behind=True)]
+    layers: list[Layer] = [Line(*_outline(periods, power), FAINT, width=0.6, behind=True)]
     # Each kind has its own height, as a yearly alias would otherwise hide behind the best peak.
     kinds = [kind for kind in _MARKS if any(_kind(c.relation) == kind for c in found.candidates)]
     for row, kind in enumerate(kinds):
@@ -77,6 +93,7 @@ def periodogram(found: PeriodFindings) -> Panel:
         heights = [top * (1.07 + 0.06 * (len(kinds) - 1 - row))] * len(places)
         size = 7 if row == 0 else 4
         layers.append(Marks(places, heights, colour, marker, size, stems=True, label=kind))
+    layers.append(Line(*_level(periods, power), INK, width=1, label="background"))
     limits = (0, top * (1.1 + 0.06 * len(kinds)))
     return Panel(
         Axis("period", "plain-log"),
@@ -87,58 +104,30 @@ def periodogram(found: PeriodFindings) -> Panel:
     )
 
 
-def folded(found: PeriodFindings, rank: int) -> Panel:
-    """Two cycles of each band, folded at the period of `candidates[rank]`, with the model."""
-    bands = found.fold(rank)
-    layers: list[Layer] = []
-    for index, colour, marker in _styled_bands(found):
-        band = bands[index]
-        phase, model_phase = (np.append(p, p + 1) for p in (band.phase, band.model_phase))
-        sigma = None if band.sigma is None else np.tile(band.sigma, 2)
-        layers += [
-            Dots(phase, np.tile(band.value, 2), sigma, colour, marker, band.name),
-            Line(model_phase, np.tile(band.model_value, 2), colour if len(bands) > 1 else INK, 1),
-        ]
-    title = f"period {period_text(found, rank)}"
-    if not np.isnan(probability := found.candidates[rank].probability):
-        title += f", probability {chance(probability)}"
-    x = Axis("phase", limits=(0, 2))
-    return Panel(x, _brightness(found), layers, title, legend="beside" if rank == 0 else None)
-
-
-def observations(found: PeriodFindings) -> Panel:
-    curve, layers = found.curve, []
-    for band, colour, marker in _styled_bands(found):
-        rows, name = curve.band == band, (curve.band_names or ("",))[band]
-        sigma = None if curve.sigma is None else curve.sigma[rows]
-        layers.append(Dots(curve.time[rows], curve.value[rows], sigma, colour, marker, name))
-    troubles = [f"no period: {found.status}"]
-    return Panel(Axis("time"), _brightness(found), layers, troubles=troubles, legend="beside")
-
-
-def _brightness(found: PeriodFindings) -> Axis:
-    return Axis("flux") if found.flux else Axis("magnitude", inverted=True)
-
-
-def _styled_bands(found: PeriodFindings) -> list[tuple[int, str, str]]:
-    """Each band's number, colour and marker, from blue to red."""
-    names = found.curve.band_names or ("",)
-    usual = [_FILTERS[name] for name in names if name in _FILTERS]
-    colours = usual if len(set(usual)) == len(names) else islice(cycle(COLOURS), len(names))
-    styled = zip(range(len(names)), colours, cycle(MARKERS), strict=False)
-    return sorted(styled, key=lambda each: "ugrizy".find(names[each[0]][-1:]))
-
-
 def _kind(relation: str) -> str:
     if relation in _MARKS:
         return relation
     return "multiple or fraction" if relation else "other candidate"
 
 
-def _outline(frequency: Floats, power: Floats) -> tuple[Floats, Floats]:
-    """Periods in rising order, keeping only the extremes wherever many share a column."""
+def _by_period(frequency: Floats, power: Floats) -> tuple[Floats, Floats]:
     order = np.argsort(-frequency, kind="stable")
-    periods, power = 1 / frequency[order], np.nan_to_num(power[order])
+    return 1 / frequency[order], np.nan_to_num(power[order])
+
+
+def _level(periods: Floats, power: Floats) -> tuple[Floats, Floats]:
+    """A running median, in steps that are even in the log of the period where there is room."""
+    edges = [len(periods)]
+    for edge in periods.searchsorted(np.geomspace(periods[-1], periods[0], _LEVEL_STEPS)):
+        if _LEAST_IN_A_STEP <= edge <= edges[-1] - _LEAST_IN_A_STEP:
+            edges.append(int(edge))
+    steps = [slice(low, high) for high, low in pairwise([*edges, 0])]
+    middles = [periods[-1], *(np.median(periods[step]) for step in steps), periods[0]]
+    return np.array(middles), np.pad([np.median(power[step]) for step in steps], 1, mode="edge")
+
+
+def _outline(periods: Floats, power: Floats) -> tuple[Floats, Floats]:
+    """Only the extremes, wherever many periods share a column."""
     if len(periods) <= 2 * _COLUMNS:
         return periods, power
     edges = np.geomspace(periods[0], periods[-1], _COLUMNS, endpoint=False)

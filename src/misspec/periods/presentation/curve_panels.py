@@ -1,0 +1,53 @@
+"""A light curve against time, and how its bands are told apart."""
+
+from itertools import cycle, islice
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.curve import LightCurve
+from misspec.report.panels import COLOURS, INK, MARKERS, Axis, Dots, Layer, Line, Panel
+
+_GAP = 0.03  # No line is drawn across a gap of this share of the baseline.
+# The usual filters from blue to red, in the colours that astronomers expect.
+_FILTERS = {
+    **dict.fromkeys(("u", "U", "B", "BP", "c"), COLOURS[0]),
+    **dict.fromkeys(("g", "zg", "V", "G"), COLOURS[2]),
+    **dict.fromkeys(("r", "zr", "R", "RP", "o"), COLOURS[1]),
+    **dict.fromkeys(("i", "zi", "I"), COLOURS[4]),
+    "z": COLOURS[3],
+    "y": COLOURS[5],
+}
+
+
+def against_time(
+    curve: LightCurve, flux: bool, background: Floats | None = None, title: str = ""
+) -> Panel:
+    """The observations, and any `background` at the same points."""
+    layers: list[Layer] = []
+    for band, colour, marker in styled_bands(curve):
+        rows, name = curve.band == band, (curve.band_names or ("",))[band]
+        time, sigma = curve.time[rows], None if curve.sigma is None else curve.sigma[rows]
+        layers.append(Dots(time, curve.value[rows], sigma, colour, marker, name))
+        if background is not None:
+            gaps = np.flatnonzero(np.diff(time) > _GAP * curve.baseline) + 1
+            x, y = (np.insert(each, gaps, np.nan) for each in (time, background[rows]))
+            layers.append(Line(x, y, model_colour(curve, colour), 0.7))
+    return Panel(Axis("time"), brightness(flux), layers, title, legend="beside")
+
+
+def brightness(flux: bool, limits: tuple[float, float] | None = None) -> Axis:
+    return Axis("flux" if flux else "magnitude", limits=limits, inverted=not flux)
+
+
+def model_colour(curve: LightCurve, of_band: str) -> str:
+    return of_band if curve.n_bands > 1 else INK
+
+
+def styled_bands(curve: LightCurve) -> list[tuple[int, str, str]]:
+    """Each band's number, colour and marker, from blue to red."""
+    names = curve.band_names or ("",)
+    usual = [_FILTERS[name] for name in names if name in _FILTERS]
+    colours = usual if len(set(usual)) == len(names) else islice(cycle(COLOURS), len(names))
+    styled = zip(range(len(names)), colours, cycle(MARKERS), strict=False)
+    return sorted(styled, key=lambda each: "ugrizy".find(names[each[0]][-1:]))
