@@ -29,14 +29,18 @@ def case(groups, target=None, **options):
     a, tau = rng.uniform(5, 20, groups), rng.uniform(0.7, 3, groups)
     y = a[codes] * np.exp(-t / tau[codes]) + 2 + 0.2 * rng.normal(size=len(t))
     model, x = "a[g]*exp(-t/tau[g]) + c", {"t": t, "g": codes}
+
+    def rss(p):
+        return np.sum((p[codes] * np.exp(-t / p[groups + codes]) + p[-1] - y) ** 2)
+
     return Case(
         f"fit, {groups:,} groups of {POINTS} points, two parameters each and one shared",
         f"least_squares with {' and '.join(['jac_sparsity', *options])}, no errors",
         lambda: misspec.fit(model, x, y, start=start).params,
         lambda: sparse_fit(t, codes, y, start, **options),
-        lambda ours, theirs: np.allclose(ours, theirs, rtol=1e-3),
+        lambda ours, theirs: 0.999 < rss(ours) / rss(theirs) < 1 + 1e-8,
         target,
-        agreement="to 1e-3",
+        agreement="rss no higher, within 0.1%",
     )
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.models.base import Model
 from misspec.models.inputs import Inputs
 from misspec.solve.groups.group_batches import GroupBatch
@@ -128,8 +128,13 @@ def _near_minima(batch: GroupBatch, every: Floats) -> Linearization:
     """The groups' factors, once those that were far from their own minima have been refitted."""
     count, local = batch.own.shape[1], batch.linearized(every)
     pulls = local.factor[:, :count, -1]
-    if len(far := np.flatnonzero(~(np.vecdot(pulls, pulls) * local.count <= _NEAR * local.rss))):
+
+    def far_off() -> Ints:
+        return np.flatnonzero(~(np.vecdot(pulls, pulls) * local.count <= _NEAR * local.rss))
+
+    if len(far := far_off()):
         refit(some := batch.take(far), every, _INNER_TOLERANCE)
         again = some.linearized(every)
         local.factor[far], local.basis[far], local.rss[far] = again.factor, again.basis, again.rss
+        pulls[far_off()] = 0.0  # What a refit could not gain is only the slopes' promise.
     return local
