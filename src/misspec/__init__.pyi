@@ -18,6 +18,8 @@ from .periods.power import periodogram as periodogram
 from .periods.priors.prior import Prior as Prior
 from .periods.priors.prior import load_prior as load_prior
 from .periods.result import PeriodResult as PeriodResult
+from .periods.several import find_signals as find_signals
+from .periods.signal_list import Signals as Signals
 from .periods.signals.shape import Shape as Shape
 from .report.html import write_report as write_report
 from .studies.monte_carlo import study as study

@@ -63,7 +63,7 @@ class NoiseFitter:
             usual = np.quantile(gaps[1:][gaps[1:] > 0], 0.25, method="lower")
             spanning = np.geomspace(_SHORTEST * usual, _LONGEST * np.ptp(time), _TIME_SCALES)
             scales = np.tile(spanning, (len(processes), 1))
-        self.scales = scales
+        self.time, self.scales = time, scales
         with np.errstate(divide="ignore"):
             rounded = np.rint(np.log(gaps) / _GAP_ROUNDING)
         _, firsts, self.rows = np.unique(rounded, return_index=True, return_inverse=True)

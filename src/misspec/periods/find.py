@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from os import PathLike
+from typing import NamedTuple, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -24,6 +25,27 @@ METHODS: dict[str, Callable[[MethodOptions, LightCurve], SearchMethod]] = {
     "least-squares": ByLeastSquares,
     "transit": ByTransit,
 }
+
+
+class PeriodOptions(TypedDict, total=False):
+    """The keywords of `find_period`."""
+
+    band: ArrayLike | None
+    period_range: PeriodRange | None
+    frequency: ArrayLike | None
+    flux: bool
+    method: str
+    harmonics: int | None
+    weights: str
+    prior: Prior | str | PathLike[str] | None
+    shapes: Iterable[Shape] | None
+    threads: int | None
+
+
+class PreparedSearch(NamedTuple):
+    method: SearchMethod
+    task: SearchTask
+    blank: PeriodResult  # With the status, and nothing found yet.
 
 
 def find_period(
@@ -57,7 +79,7 @@ def find_period(
             needs this for the best odds on sparse curves, and for a prior.
         method: "evidence" averages over the shapes of variable stars and has nothing to tune.
             "least-squares" takes the frequency whose harmonics fit best (Long 2017).
-            "transit" looks for narrow dips alone, from 0.2 days by default, in raw data.
+            "transit" looks for narrow dips alone, and takes everything else as background.
         harmonics: For least squares. By default 1, or 3 where they fit clearly better.
         weights: For least squares: "adaptive", "inverse-variance" or "equal". "auto" is
             adaptive, or equal without sigma.
@@ -69,31 +91,68 @@ def find_period(
     Returns:
         The result. A curve that can have no period gets a `status` and NaNs, not an exception.
     """
-    curve, threads = clean_curve(t, y, sigma, band), thread_count(threads)
+    search = prepare_search(
+        t,
+        y,
+        sigma,
+        band=band,
+        period_range=period_range,
+        frequency=frequency,
+        flux=flux,
+        method=method,
+        harmonics=harmonics,
+        weights=weights,
+        prior=prior,
+        shapes=shapes,
+        threads=threads,
+    )
+    if search.blank.status != "ok":
+        return search.blank
+    outcome = search.method.search(search.task)
+    return (
+        with_outcome(search.blank, outcome) if outcome else replace(search.blank, status="no-dips")
+    )
+
+
+def prepare_search(
+    t: ArrayLike, y: ArrayLike, sigma: ArrayLike | None, **options: Unpack[PeriodOptions]
+) -> PreparedSearch:
+    """Check the options, clean the curve and choose the range."""
+    for name in options.keys() - PeriodOptions.__optional_keys__:
+        raise unknown_choice("an option", name, PeriodOptions.__annotations__)
+    curve, threads = clean_curve(t, y, sigma, options.get("band")), options.get("threads")
+    flux, name, prior = (
+        options.get("flux", False),
+        options.get("method", "evidence"),
+        options.get("prior"),
+    )
     if flux not in (True, False):
         raise InputError(f"flux must be True or False, not {flux!r}")
-    if not isinstance(method, str) or method not in METHODS:
-        raise unknown_choice("method", method, METHODS)
-    prior = None if prior is None else load_prior(prior)
-    search = METHODS[method](
-        MethodOptions(harmonics, weights, prior, checked_shapes(shapes)), curve
+    if not isinstance(name, str) or name not in METHODS:
+        raise unknown_choice("method", name, METHODS)
+    chosen = MethodOptions(
+        options.get("harmonics"),
+        options.get("weights", "auto"),
+        None if prior is None else load_prior(prior),
+        checked_shapes(options.get("shapes")),
     )
-    curve = search.usable(curve)
+    method = METHODS[name](chosen, curve)
+    curve, period_range, frequency = (
+        method.usable(curve),
+        options.get("period_range"),
+        options.get("frequency"),
+    )
     own = None if frequency is None else own_frequencies(frequency, period_range)
-    periods = choose_range(period_range, own, curve, search.shortest_default)
-    status = curve.without_repeats().status(search.harmonics_needed, 1 / periods[0])
-    found = PeriodResult(curve, method, periods, bool(flux), status)
-    if status != "ok":
-        return found
-    outcome = search.search(SearchTask(curve, found.flux, periods, own, threads))
-    if outcome is None:
-        return replace(found, status="no-dips")
-    found = _with_outcome(found, outcome)
-    coarse = own is not None and is_coarse(own, curve.baseline)
-    return replace(found, flags=(*found.flags, "coarse-grid")) if coarse else found
+    periods = choose_range(period_range, own, curve, method.shortest_default)
+    status = curve.without_repeats().status(method.harmonics_needed, 1 / periods[0])
+    coarse = status == "ok" and own is not None and is_coarse(own, curve.baseline)
+    blank = PeriodResult(curve, name, periods, bool(flux), status, flags=("coarse-grid",) * coarse)
+    return PreparedSearch(
+        method, SearchTask(curve, bool(flux), periods, own, thread_count(threads)), blank
+    )
 
 
-def _with_outcome(found: PeriodResult, outcome: SearchOutcome) -> PeriodResult:
+def with_outcome(found: PeriodResult, outcome: SearchOutcome) -> PeriodResult:
     periods, baseline = found.period_range, found.curve.baseline
     peaks, odds = outcome.frequency[:MOST_CANDIDATES], outcome.peak_probability[:MOST_CANDIDATES]
     candidates = label_candidates(peaks, odds, periods, baseline)
@@ -106,7 +165,7 @@ def _with_outcome(found: PeriodResult, outcome: SearchOutcome) -> PeriodResult:
         probability=outcome.probability,
         false_alarm=outcome.false_alarm,
         class_probability=outcome.class_probability,
-        flags=period_flags(period, error, periods, baseline),
+        flags=(*period_flags(period, error, periods, baseline), *found.flags),
         shape=outcome.shape,
         harmonics=outcome.harmonics,
         candidates=candidates,

@@ -1,5 +1,6 @@
 """What a period search finds, as numbers."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import nan
@@ -13,7 +14,7 @@ from misspec.errors import FitError, InputError
 from misspec.io.values import as_times
 from misspec.periods.curve import LightCurve
 from misspec.periods.inference.features import SignalFeatures
-from misspec.periods.searches.search import FittedSignal
+from misspec.periods.searches.search import CurveModel, FittedSignal
 
 Value = TypeVar("Value")
 ByBand = float | dict[str, float]
@@ -66,7 +67,61 @@ class _Feature(Generic[Value]):
 
 
 @dataclass(frozen=True)
-class PeriodFindings:
+class FittedCurve(ABC):
+    """A curve, how it was searched, and the fit to it."""
+
+    curve: LightCurve = field(repr=False)
+    method: str
+    period_range: tuple[float, float]
+    flux: bool = field(default=False, repr=False)
+    status: str = "ok"
+
+    @property
+    @abstractmethod
+    def _model(self) -> CurveModel: ...
+
+    @property
+    def n_points(self) -> int:
+        return self.curve.n_points
+
+    @property
+    def n_dropped(self) -> int:
+        return self.curve.n_dropped
+
+    def predict(
+        self, t: ArrayLike, band: ArrayLike | None = None, *, background: bool = True
+    ) -> Floats:
+        """The fitted values at any times. `band` is one label or one for each time.
+
+        They include the background and any other signals, unless `background` is False.
+        """
+        time = as_times(t, "t")
+        numbers, known = (
+            self.curve.band_numbers(band, time.shape).ravel(),
+            np.isfinite(time.ravel()),
+        )
+        model = self._model.predict if background else self._model.periodic
+        values = np.full(time.size, nan)
+        values[known] = model(time.ravel()[known], numbers[known])
+        return values.reshape(time.shape)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """Each value less `predict`, in the order of the rows given. NaN where one was dropped."""
+        curve = self.curve
+        return curve.as_given(curve.value - self._model.predict(curve.time, curve.band))
+
+    def background(self) -> Floats:
+        """All that is fitted but the signal, at the points of `curve`."""
+        points = self.curve.time, self.curve.band
+        return self._model.predict(*points) - self._model.periodic(*points)
+
+    def _no_period(self) -> FitError:
+        return FitError(f"there is no period: {self.curve.explain(self.status)}")
+
+
+@dataclass(frozen=True)
+class PeriodFindings(FittedCurve):
     """A light curve's period, and how far to trust it.
 
     Attributes:
@@ -77,10 +132,10 @@ class PeriodFindings:
         false_alarm: The chance that noise alone would look at least this periodic.
         class_probability: The chance that the source is of the prior's class, starting from even
             odds. NaN without a prior.
-        status: "ok", "too-few-points", "constant", "no-baseline", "times-too-coarse" or,
-            for the transit method, "no-dips".
+        status: "ok", "too-few-points", "constant", "no-baseline", "times-too-coarse" or "no-dips".
         flags: Cautions about the period; `FLAGS` explains each.
         shape: The name of the kind of signal that fits best.
+        relation: Among `find_signals`' results, how it stands to the stronger signals, if at all.
         candidates: The likeliest peaks, the reported one first.
         harmonics: The number that least squares used; None for the evidence method.
         period_range: The shortest and the longest period searched.
@@ -94,11 +149,6 @@ class PeriodFindings:
         odd_even: The depth of the dips an odd number of periods from `epoch`, less the others'.
     """
 
-    curve: LightCurve = field(repr=False)
-    method: str
-    period_range: tuple[float, float]
-    flux: bool = field(default=False, repr=False)
-    status: str = "ok"
     period: float = nan
     period_err: float = nan
     probability: float = nan
@@ -106,17 +156,24 @@ class PeriodFindings:
     class_probability: float = nan
     flags: tuple[str, ...] = ()
     shape: str = ""
+    relation: str = field(default="", repr=False)
     harmonics: int | None = field(default=None, repr=False)
     candidates: tuple[Candidate, ...] = field(default=(), repr=False)
     _signal: FittedSignal | None = field(default=None, repr=False)
 
     @property
-    def n_points(self) -> int:
-        return self.curve.n_points
+    def _model(self) -> FittedSignal:
+        if self._signal is None:
+            raise self._no_period()
+        return self._signal
 
     @property
-    def n_dropped(self) -> int:
-        return self.curve.n_dropped
+    def frequency(self) -> float:
+        return 1 / self.period
+
+    @property
+    def frequency_err(self) -> float:
+        return self.period_err / self.period**2
 
     @property
     def flag_meanings(self) -> dict[str, str]:
@@ -139,61 +196,24 @@ class PeriodFindings:
     duration, duration_err = _Feature[float](), _Feature[float]()
     odd_even, odd_even_err = _Feature[float](), _Feature[float]()
 
-    def predict(
-        self, t: ArrayLike, band: ArrayLike | None = None, *, background: bool = True
-    ) -> Floats:
-        """The fitted values at any times. `band` is one label or one for each time.
-
-        They include the background and any other signals, unless `background` is False.
-        """
-        if self._signal is None:
-            raise self._no_period()
-        time = as_times(t, "t")
-        numbers, known = (
-            self.curve.band_numbers(band, time.shape).ravel(),
-            np.isfinite(time.ravel()),
-        )
-        model = self._signal.predict if background else self._signal.periodic
-        values = np.full(time.size, nan)
-        values[known] = model(time.ravel()[known], numbers[known])
-        return values.reshape(time.shape)
-
-    @cached_property
-    def residuals(self) -> Floats:
-        """Each value less `predict`, in the order of the rows given. NaN where one was dropped."""
-        if self._signal is None:
-            raise self._no_period()
-        curve = self.curve
-        return curve.as_given(curve.value - self._signal.predict(curve.time, curve.band))
-
-    def background(self) -> Floats:
-        """All that is fitted but the signal, at the points of `curve`."""
-        if self._signal is None:
-            raise self._no_period()
-        points = self.curve.time, self.curve.band
-        return self._signal.predict(*points) - self._signal.periodic(*points)
-
     def spectrum(self) -> tuple[Floats, Floats]:
         """The frequencies searched, and the share of the variance that the scan explains at each.
 
         The evidence method goes on to weigh shapes, so its period need not be the highest peak.
         """
-        if self._signal is None:
-            raise self._no_period()
-        return self._signal.spectrum()
+        return self._model.spectrum()
 
     def fold(self, rank: int = 0) -> list[FoldedBand]:
         """Each band folded at the period of `candidates[rank]`. Phase 0 is at the first time.
 
         The background and any other signals are taken from the values.
         """
-        if self._signal is None:
-            raise self._no_period()
+        signal = self._model
         if not 0 <= rank < len(self.candidates):
             raise InputError(f"rank must be from 0 to {len(self.candidates) - 1}, not {rank}")
         curve, frequency = self.curve, 1 / self.candidates[rank].period
         phase = (curve.time - curve.time.min()) * frequency % 1
-        model, value = self._signal.cycle(frequency), curve.value - self.background()
+        model, value = signal.cycle(frequency), curve.value - self.background()
         model_phase = np.arange(model.shape[1]) / model.shape[1]
         folded = []
         for band, name in enumerate(curve.band_names or ("",)):
@@ -203,6 +223,3 @@ class PeriodFindings:
                 FoldedBand(name, phase[rows], value[rows], sigma, model_phase, model[band])
             )
         return folded
-
-    def _no_period(self) -> FitError:
-        return FitError(f"there is no period: {self.curve.explain(self.status)}")

@@ -42,6 +42,10 @@ class ModelPriors(NamedTuple):
     any_colour: float = 0.5  # The scatter, in magnitudes, of the colours of stars at large.
     # The chance that dust or another survey's filters have moved a class's colours.
     moved_colours: float = 0.1
+    # Dips are a planet's, never doubled, if shallower than this in magnitudes or if their bottoms
+    # are flat: their ingress takes under this share of the way to the middle.
+    deepest_transit: float = 0.03
+    flat_ingress: float = 0.5
     # Eclipses at a period that the points cannot fix: their prior odds, and where to consider them.
     eclipse_odds: float = 0.012
     eclipse_sigmas: float = 4.0
@@ -161,7 +165,18 @@ class SearchBudget(NamedTuple):
     patience: int = 3
     patient_ratio: float = 10.0
     hopeless: float = 15.0
+    red_ratio: float = 0.3  # A background of this much of the white noise reorders the peaks.
     most_humps: int = 6
+    mode_misfit: float = 0.3  # Added to each variance, as a share of the median: none is exact.
+    stray_rounds: int = 2  # A stray first makes its successors look like strays too.
+    terms_a_signal: int = 10  # On average, at most.
+    # On so many points, a first signal gets no search for its shape if its overtones are under this
+    # share of it, and the faint end of the residuals is under this multiple of the bright one.
+    shapeless_from: int = 20_000
+    plain_overtone: float = 0.1
+    dip_tail: float = 0.001
+    plain_skew: float = 1.5
+    again_cycles: float = 1.0  # To either side of a signal, when it is fitted among the others.
 
     # Peaks are interpolated; a finer grid recovers no more periods.
     samples_a_peak: float = 6.5
@@ -283,6 +298,10 @@ class Calibration(NamedTuple):
     hump_cycles: float = 4.0  # Peaks this close to a broad one are part of it.
     resolved_cycles: float = 2.5  # Closer peaks are one signal that changes with time.
     side_peak_share: float = 0.1  # Of a signal's frequency: how near its side peaks lie.
+
+    # A frequency is a combination within so many errors, held between these numbers of cycles.
+    related_sigmas: float = 4.0
+    related_cycles: tuple[float, float] = (0.05, 0.3)
 
     beyond_doubt: float = 1e-10  # A false alarm small enough for 100 million stars.
     # The false alarms allowed to tests of one, two and three harmonics, and the points each needs.

@@ -68,16 +68,21 @@ def general_hypothesis(
     # From the weakest variation that this many points could show, up to all of their scatter.
     weakest = weakest_log_amplitude(curve)
     strongest = 0.0 if scaled.dips is None else np.log(max(scaled.dips.value.std(), 1.0))
-    shapes, (low, high) = len(population.weight), PRIORS.magnitude_range
+    shapes = len(population.weight)
     amplitudes = AmplitudePrior(
         mean=np.full((shapes, curve.n_bands), (weakest + strongest) / 2),
         shared_sd=np.full(shapes, PRIORS.least_amplitude_sd + (strongest - weakest) / 3),
         band_sd=band_sd,
     )
-    magnitudes = flux or low < scaled.centre.min() <= scaled.centre.max() < high
+    magnitudes = flux or looks_like_magnitudes(scaled)
     upside_down = PRIORS.upside_down_magnitudes if magnitudes else PRIORS.upside_down_others
     background = Background(scaled.in_time_order.time)
     return Hypothesis(scaled, population, background, amplitudes, upside_down)
+
+
+def looks_like_magnitudes(scaled: ScaledCurve) -> bool:
+    low, high = PRIORS.magnitude_range
+    return bool(low < scaled.centre.min() <= scaled.centre.max() < high)
 
 
 def weakest_log_amplitude(curve: LightCurve, white_variance: float = 1.0) -> float:

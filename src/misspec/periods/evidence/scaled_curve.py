@@ -92,16 +92,20 @@ def _is_logarithmic(curve: LightCurve) -> bool:
     return bool(positive) and curve.varies_by(_LOST_IN_LOGS)
 
 
-def _as_magnitudes(curve: LightCurve) -> LightCurve:
+def _in_magnitudes(curve: LightCurve) -> LightCurve:
     """Fluxes as magnitudes where they allow it, and otherwise just upside down."""
-    if not _is_logarithmic(curve):
-        return replace(curve, value=-curve.value)
-    sigma = None if curve.sigma is None else MAGNITUDES * curve.sigma / curve.value
-    return replace(curve, value=-MAGNITUDES * np.log(curve.value), sigma=sigma)
+    value = as_magnitudes(curve.value, curve)
+    sigma = None if curve.sigma is None else abs(curve.sigma / flux_slope(value, curve))
+    return replace(curve, value=value, sigma=sigma)
+
+
+def as_magnitudes(fluxes: Floats, curve: LightCurve) -> Floats:
+    """Any fluxes, converted as those of `curve` are."""
+    return -MAGNITUDES * np.log(fluxes) if _is_logarithmic(curve) else -fluxes
 
 
 def as_fluxes(magnitudes: Floats, curve: LightCurve) -> Floats:
-    """Undo what `_as_magnitudes` does to the values of `curve`."""
+    """Undo `as_magnitudes`."""
     return np.exp(-magnitudes / MAGNITUDES) if _is_logarithmic(curve) else -magnitudes
 
 
@@ -118,7 +122,7 @@ def standardise(
     Other signals, of `less` magnitudes at each point, are taken from it first.
     """
     in_magnitudes = not flux or _is_logarithmic(curve)
-    curve = _as_magnitudes(curve) if flux else curve
+    curve = _in_magnitudes(curve) if flux else curve
     curve = replace(curve, value=curve.value - less)
     edges, band = curve.band_edges, curve.band
     sigma = np.zeros(curve.n_points) if curve.sigma is None else curve.sigma

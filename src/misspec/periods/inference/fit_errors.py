@@ -60,6 +60,8 @@ class FitErrors:
                 together, dof = stderr_of_sums(influence, residuals, block)
                 by_chance = 1 + CALIBRATION.block_sigmas * np.sqrt(2 / block[-1])
                 shows = self.cycles_differ | (together**2 > by_chance * stderr**2)
+                # The phase and its drift each take up one of the blocks.
+                together *= np.sqrt(block[-1] / (block[-1] - 1))
                 robust = np.where(shows, np.fmax(robust, _widened(together, dof)), robust)
         robust = np.where(np.isfinite(robust), robust**2 + from_prior, 0.0)
         return np.sqrt(np.maximum(own * self.inflation, robust))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.noise.kalman import Whitener
 from misspec.periods.evidence.scaled_curve import OrderedPoints
 from misspec.periods.settings import BUDGET, PRIORS
@@ -36,6 +36,7 @@ class CycleProfile(NamedTuple):
 class Mode(NamedTuple):
     frequency: float
     profile: CycleProfile | None = None
+    is_narrow: bool = False  # Dips, which are told from nearby frequencies by their shape.
 
 
 class SineTerm(NamedTuple):
@@ -94,7 +95,7 @@ class Multiperiodic:
     def part(self, time: Floats, profiles: Iterable[int], terms: Iterable[int]) -> Floats:
         """The sum of some modes' profiles and of some terms, before offsets and gains."""
         total = np.zeros(len(time))
-        for frequency, profile in (self.modes[j] for j in profiles):
+        for frequency, profile, _ in (self.modes[j] for j in profiles):
             if profile is not None:
                 total += profile.gain * profile.at(frequency * time)[0]
         for term in (self.terms[k] for k in terms):
@@ -123,9 +124,20 @@ class Multiperiodic:
                 break
         return model
 
-    def linearise(self, modes: list[int], terms: list[int]) -> tuple[ModeDerivatives, Floats]:
-        """The derivatives by some modes and terms and the bands, and the sum of those signals."""
-        time, band, bands = self.points.time, self.points.band, len(self.offsets)
+    def linearise(
+        self,
+        modes: list[int],
+        terms: list[int],
+        time: Floats | None = None,
+        band: Ints | None = None,
+    ) -> tuple[ModeDerivatives, Floats]:
+        """The derivatives by some modes and terms and the bands, and the sum of those signals.
+
+        At times other than the points', the remaining signals are left out.
+        """
+        bands, at_points = len(self.offsets), time is None
+        if time is None or band is None:
+            time, band = self.points.time, self.points.band
         rows: dict[tuple[str, int], Floats] = {}
         priors: dict[tuple[str, int], tuple[float, float]] = {}
         slopes = {j: np.zeros(len(time)) for j in modes}  # By each mode's phase, in turns.
@@ -154,7 +166,7 @@ class Multiperiodic:
         for b in range(bands):
             rows["offset", b], priors["offset", b] = 1.0 * (band == b), (0.0, 0.0)
             if bands > 1:
-                rows["band gain", b] = rows["offset", b] * self.total
+                rows["band gain", b] = rows["offset", b] * (self.total if at_points else total)
                 priors["band gain", b] = PRIORS.band_spread**-2, 1 - self.gains[b]
         precision, gap = np.array([priors[key] for key in rows]).T
         return ModeDerivatives(list(rows), np.array(list(rows.values())), precision, gap), total
@@ -164,12 +176,12 @@ class Multiperiodic:
             return step.get((kind, index), 0.0)
 
         modes, reach = [], BUDGET.longest_drift
-        for j, (frequency, profile) in enumerate(self.modes):
+        for j, (frequency, profile, is_narrow) in enumerate(self.modes):
             if profile is not None:
                 shift, gain = profile.shift + by("shift", j), profile.gain + by("gain", j)
                 profile = CycleProfile(profile.cycle, shift, gain)
             drift = min(max(by("drift", j), -reach), reach)
-            modes.append(Mode(frequency + drift / self.baseline, profile))
+            modes.append(Mode(frequency + drift / self.baseline, profile, is_narrow))
         terms = [
             SineTerm(term.multiples, term.coefficient + complex(by("real", k), by("imaginary", k)))
             for k, term in enumerate(self.terms)

@@ -11,6 +11,7 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.noise.kalman import Whitener
 from misspec.noise.likeliest import FittedNoise, NoiseFitter
+from misspec.noise.processes import Process
 from misspec.periods.curve import LightCurve
 from misspec.periods.grid import Frequencies, Limits, search_grid
 from misspec.periods.modes.multiperiodic import Mode, Multiperiodic, SineTerm
@@ -18,6 +19,8 @@ from misspec.periods.scans.harmonics import scan_power
 from misspec.periods.scans.peaks import highest_peaks, parabola_summit
 from misspec.periods.settings import BUDGET, CALIBRATION, PRIORS
 from misspec.periods.signals.waves import phasors
+
+_MEDIAN_SQUARE = 0.455  # Of a standard normal variable.
 
 Multiples = tuple[tuple[int, float], ...]
 
@@ -81,6 +84,28 @@ class Prewhitened:
         normal = pairs @ pairs.mT + np.eye(2) / PRIORS.term_variance
         return (pull * np.linalg.solve(normal, pull)).sum(axis=(1, 2)) / (2 * self.mean_square)
 
+    @property
+    def newest(self) -> float:
+        """The frequency of the last term."""
+        return abs(self.model.frequency_of(self.model.terms[-1]))
+
+    def level_near(self, frequency: float) -> float:
+        """Of what is left around a frequency, both close by and further off."""
+        baseline, near = self.model.baseline, CALIBRATION.level_cycles[0]
+        far = _level_reach(frequency * baseline)
+        cycles = np.linspace([1, near], [near, far], CALIBRATION.level_samples, axis=1)
+        around = abs(frequency + np.hstack([cycles, -cycles]) / baseline)
+        return max(map(_level, self.power(around.ravel(), 1).reshape(around.shape)))
+
+    def is_plain_sinusoid(self) -> bool:
+        """Whether the last term has no overtone or subharmonic to speak of, and leaves no dips."""
+        relatives = self.newest * np.array([1 / 2, 3 / 2, 2, 3])
+        waves = phasors(relatives[:, None] * self.model.points.time)
+        amplitude = 2 * abs(waves @ self.model.residual).max() / len(self.model.total)
+        is_pure = amplitude < BUDGET.plain_overtone * abs(self.model.terms[-1].coefficient)
+        low, high = np.quantile(self.model.residual, [BUDGET.dip_tail, 1 - BUDGET.dip_tail])
+        return bool(is_pure and high < -BUDGET.plain_skew * low)
+
     def power(self, frequencies: Frequencies, threads: int) -> Floats:
         """The periodogram of the innovations, in units where noise has a mean of 1."""
         share = scan_power(self.innovations, self.whitener.precision, frequencies, 1, threads)
@@ -103,6 +128,24 @@ class Prewhitener:
         noise = self.fitter.fit(model.residual, self.variance, self.kept)[0]
         return Prewhitened(model, noise, noise.whitener(model.points.time, self.kept), log_rarity)
 
+    def discount_strays(self, state: Prewhitened) -> Prewhitened:
+        """Judge afresh which points are strays, and fit the noise without them."""
+        for _ in range(BUDGET.stray_rounds):
+            whitener, white = state.whitener, state.noise.white
+            variance = 1 / whitener.precision - whitener.white + white
+            squares = state.innovations.value**2 / np.maximum(variance, white)
+            limit = BUDGET.innovation_limit**2 * max(np.median(squares) / _MEDIAN_SQUARE, 1e-300)
+            self.kept = limit / np.maximum(squares, limit)
+            state = replace(
+                state, whitener=state.noise.whitener(state.model.points.time, self.kept)
+            )
+        return self.start(state.model, state.log_rarity)
+
+    def allow_wander(self, process: Process, time_scale: float) -> None:
+        """Let the noise be a signal's own wandering, lest that pass for further signals."""
+        scales = np.vstack([self.fitter.scales, np.full(self.fitter.scales.shape[1], time_scale)])
+        self.fitter = NoiseFitter(self.fitter.time, (*self.fitter.processes, process), scales)
+
     def extend(self, state: Prewhitened) -> Prewhitened | None:
         """With the next significant term, or None where there is none.
 
@@ -121,7 +164,7 @@ class Prewhitener:
                 if not is_clear:
                     before = self.start(tentative.model).log_likelihood
                     gain = trial.log_likelihood - before
-            level = 1.0 if self._is_companion(tentative, term) else self._level_near(trial)
+            level = 1.0 if self._is_companion(tentative, term) else trial.level_near(trial.newest)
             log_rarity = term._replace(power=gain / level).log_rarity
             if is_clear and log_rarity < needed:
                 self.humps.append(term.frequency)
@@ -183,8 +226,10 @@ class Prewhitener:
             return []
         grid = search_grid(baseline, low, high, BUDGET.mode_samples_a_peak)
         power, terms = state.power(grid, self.threads), []
-        # Across gaps the innovations blur a peak, so few points offer their plain peaks too.
-        for spectrum in (power, self._plain_power(state, grid)) if state.is_small else (power,):
+        # Under a background the largest peaks need not be the most significant, and across gaps
+        # the innovations blur them.
+        is_red = state.noise.lasting > BUDGET.red_ratio * np.median(state.noise.white)
+        for spectrum in (power, self._plain_power(state, grid)) if is_red else (power,):
             peaks = highest_peaks(spectrum, BUDGET.mode_peaks)
             peaks = peaks[(peaks > 0) & (peaks < len(grid) - 1)]
             summits = parabola_summit(spectrum[peaks - 1], spectrum[peaks], spectrum[peaks + 1])
@@ -221,20 +266,14 @@ class Prewhitener:
             if frequency[k] * model.baseline > BUDGET.slowest_mode
         ]
 
-    def _level_near(self, trial: Prewhitened) -> float:
-        """Of what is left around the newest term, both close by and further off."""
-        model, near = trial.model, CALIBRATION.level_cycles[0]
-        centre = abs(model.frequency_of(model.terms[-1]))
-        far = _level_reach(centre * model.baseline)
-        cycles = np.linspace([1, near], [near, far], CALIBRATION.level_samples, axis=1)
-        around = abs(centre + np.hstack([cycles, -cycles]) / model.baseline)
-        return max(map(_level, trial.power(around.ravel(), 1).reshape(around.shape)))
-
     @staticmethod
     def _is_companion(state: Prewhitened, term: NextTerm) -> bool:
         """Whether a new mode is too close to another to be more than its change over time."""
         model = state.model
-        known = [*map(model.frequency_of, model.terms), *(mode.frequency for mode in model.modes)]
+        known = [
+            *map(model.frequency_of, model.terms),
+            *(mode.frequency for mode in model.modes if not mode.is_narrow),
+        ]
         nearest = min((abs(abs(f) - term.frequency) for f in known), default=math.inf)
         return not term.multiples and nearest * model.baseline < CALIBRATION.resolved_cycles
 

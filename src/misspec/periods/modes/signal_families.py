@@ -26,31 +26,45 @@ def signal_families(model: Multiperiodic) -> list[SignalFamily]:
     """The greatest variance first."""
     count, time = len(model.modes), model.points.time
     own: list[list[int]] = [[] for _ in range(count)]
-    families = []
     for k, term in enumerate(model.terms):
         if len(term.multiples) == 1:
             own[term.multiples[0][0]].append(k)
-        else:
-            frequency = abs(model.frequency_of(term))
-            families.append(SignalFamily(frequency, (), (k,), model.part(time, [], [k])))
     values = [model.part(time, [j], own[j]) for j in range(count)]
     fundamental = [_fundamental(model, j, own[j]) for j in range(count)]
-    waiting = sorted(range(count), key=lambda j: -values[j].var())
+    families, waiting = [], sorted(range(count), key=lambda j: -values[j].var())
     while waiting:
         members = [waiting.pop(0)]
-        frequency = fundamental[members[0]]
+        frequency, is_narrow = fundamental[members[0]], model.modes[members[0]].is_narrow
+        others = [j for j in waiting if not is_narrow and not model.modes[j].is_narrow]
         # A strong overtone may have been found before its fundamental.
-        lower = [
-            f for f in map(fundamental.__getitem__, waiting) if _is_multiple(frequency, f, model)
-        ]
+        lower = [fundamental[j] for j in others if _is_multiple(frequency, fundamental[j], model)]
         frequency = min(lower, default=frequency)
-        while joining := [j for j in waiting if _belongs(model, j, frequency, members)]:
+        while joining := [j for j in others if _belongs(model, j, frequency, members)]:
             members += joining
-            waiting = [j for j in waiting if j not in joining]
+            others, waiting = ([j for j in each if j not in joining] for each in (others, waiting))
         terms = tuple(k for j in members for k in own[j])
         total = np.sum([values[j] for j in members], axis=0)
         families.append(SignalFamily(frequency, tuple(members), terms, total))
+    for k, term in enumerate(model.terms):
+        if len(term.multiples) > 1:
+            _place_combination(model, k, families)
     return sorted(families, key=lambda family: -family.variance)
+
+
+def _place_combination(model: Multiperiodic, term: int, families: list[SignalFamily]) -> None:
+    """It is a signal of its own, unless it is made of one signal's modes or is a harmonic."""
+    frequency, parents = (
+        abs(model.frequency_of(model.terms[term])),
+        dict(model.terms[term].multiples),
+    )
+    values = model.part(model.points.time, [], [term])
+    for place, family in enumerate(families):
+        if parents.keys() <= set(family.modes) or _is_multiple(frequency, family.frequency, model):
+            families[place] = family._replace(
+                terms=(*family.terms, term), values=family.values + values
+            )
+            return
+    families.append(SignalFamily(frequency, (), (term,), values))
 
 
 def _fundamental(model: Multiperiodic, mode: int, terms: list[int]) -> float:

@@ -11,12 +11,13 @@ from misspec.periods.searches.best_shape import BestShape
 from misspec.periods.searches.exploration import Exploration
 from misspec.periods.searches.other_signals import find_other_signals
 from misspec.periods.searches.search import MethodOptions, SearchOutcome, SearchTask
+from misspec.periods.searches.with_dips import or_dips
 from misspec.periods.settings import BUDGET, CALIBRATION
 
 
 class ByEvidence:
     harmonics_needed = 2  # With fewer, a curve says nothing about its shape.
-    shortest_default = None
+    shortest_default, finds_waves = 0.0, True
 
     def __init__(self, options: MethodOptions, curve: LightCurve) -> None:
         if options.harmonics is not None or options.weights != "auto":
@@ -29,7 +30,7 @@ class ByEvidence:
     def search(self, task: SearchTask) -> SearchOutcome:
         found = find_best_shape(task, self.options)
         posterior, error = found.posterior, frequency_error(found.fit, found.errors)
-        return SearchOutcome(
+        outcome = SearchOutcome(
             frequency=posterior.frequency,
             peak_probability=posterior.probability,
             frequency_error=error,
@@ -39,6 +40,7 @@ class ByEvidence:
             shape=found.fit.shape_name,
             class_probability=posterior.class_probability,
         )
+        return or_dips(outcome, found)
 
 
 def evidence_grid(task: SearchTask) -> Frequencies:

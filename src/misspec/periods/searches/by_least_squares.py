@@ -26,7 +26,7 @@ class _Attempt(NamedTuple):
 
 
 class ByLeastSquares:
-    shortest_default = None
+    shortest_default, finds_waves = 0.0, True
 
     def __init__(self, options: MethodOptions, curve: LightCurve) -> None:
         if options.prior is not None or options.shapes:

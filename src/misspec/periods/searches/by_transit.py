@@ -1,6 +1,6 @@
 """The transit method: dips alone are sought, and everything else is background."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
 from misspec.periods.curve import LightCurve
-from misspec.periods.evidence.scaled_curve import as_fluxes, flux_slope, standardise
+from misspec.periods.evidence.scaled_curve import as_fluxes, as_magnitudes, flux_slope
 from misspec.periods.inference.features import FOURIER_NAMES, SignalFeatures, fourier_terms
 from misspec.periods.searches.search import MethodOptions, SearchOutcome, SearchTask
 from misspec.periods.settings import CALIBRATION, PRIORS
@@ -24,6 +24,7 @@ _MEAN_BLOCKS = 8
 class ByTransit:
     harmonics_needed = DIP_BUDGET.fewest_bins // 2
     shortest_default = DIP_PRIORS.shortest_period
+    finds_waves = False
 
     def __init__(self, options: MethodOptions, curve: LightCurve) -> None:
         given = [
@@ -39,16 +40,12 @@ class ByTransit:
         return dip_outcome(task)
 
 
-def dip_outcome(task: SearchTask, less: Floats | float = 0.0) -> SearchOutcome | None:
-    """The likeliest dips, once other signals of `less` magnitudes at each point are taken out.
+def dip_outcome(task: SearchTask) -> SearchOutcome | None:
+    """The likeliest dips.
 
     None where the times leave no period to try, or nothing at all resembles a dip.
     """
     curve = task.curve
-    if np.any(less):
-        value = _magnitudes(curve) if task.flux else curve.value
-        value = as_fluxes(value - less, curve) if task.flux else value - less
-        curve = replace(curve, value=value)
     senses = (True,) if task.flux else _possible_senses(curve)
     signals = [_search_dips(curve, flux, task) for flux in senses]
     signals = [each for each in signals if each.found.candidates]
@@ -70,11 +67,6 @@ def dip_outcome(task: SearchTask, less: Floats | float = 0.0) -> SearchOutcome |
     )
 
 
-def _magnitudes(curve: LightCurve) -> Floats:
-    scaled = standardise(curve, True, np.zeros(curve.n_bands), np.ones(curve.n_bands))
-    return scaled.centre[curve.band] + scaled.scale[curve.band] * scaled.curve.value
-
-
 def _possible_senses(curve: LightCurve) -> tuple[bool, ...]:
     """Whether values that were not declared to be fluxes are: one answer, or both."""
     (brightest, faintest), usual = PRIORS.magnitude_range, float(np.median(curve.value))
@@ -86,7 +78,7 @@ def _possible_senses(curve: LightCurve) -> tuple[bool, ...]:
 def _search_dips(curve: LightCurve, flux: bool, task: SearchTask) -> "FoundDips":
     from misspec.periods.transits.dips import find_dips  # It loads SciPy's transforms.
 
-    value = _magnitudes(curve) if flux else curve.value
+    value = as_magnitudes(curve.value, curve) if flux else curve.value
     bands = np.split(value, curve.band_edges[1:-1])
     centre = np.array([np.median(each) for each in bands])
     if curve.sigma is not None:

@@ -18,14 +18,15 @@ class OtherSignals(NamedTuple):
 
     strongest: SignalFamily
     others: list[SignalFamily]
-    model: Multiperiodic
+    state: Prewhitened
     scale: Floats
     log_cost: float  # What their frequencies and coefficients take from the evidence.
 
     def magnitudes(self, time: Floats, band: Ints) -> Floats:
         """Their sum, at times counted like the scaled curve's."""
+        model = self.state.model
         terms = [k for family in self.others for k in family.terms]
-        return (self.scale * self.model.gains)[band] * self.model.part(time, [], terms)
+        return (self.scale * model.gains)[band] * model.part(time, [], terms)
 
 
 def prewhitener_for(fit: ShapeFit, threads: int) -> Prewhitener:
@@ -56,7 +57,7 @@ def find_other_signals(leader: ShapeFit, threads: int) -> OtherSignals | None:
     low, high = leader.limits
     cycles = math.log(max((high - low) * state.model.baseline, 1))
     cost = sum(_log_cost(state, family, cycles) for family in others)
-    return OtherSignals(strongest, others, state.model, leader.scaled.scale, cost)
+    return OtherSignals(strongest, others, state, leader.scaled.scale, cost)
 
 
 def _may_matter(state: Prewhitened) -> bool:

@@ -30,23 +30,24 @@ class SearchTask:
     threads: int
 
 
-class FittedSignal(Protocol):
-    """What was found, in the units and times that were given. Bands are numbered as the curve's.
-
-    Plots and features are not always wanted, so a result keeps only the means to compute them.
-    """
-
-    def spectrum(self) -> tuple[Floats, Floats]:
-        """The frequencies searched, and the share of the variance explained at each."""
-
-    def cycle(self, frequency: float) -> Floats:
-        """The fitted values over a cycle that starts at the first time: (bands, phases)."""
+class CurveModel(Protocol):
+    """A fit in the units and times that were given. Bands are numbered as the curve's."""
 
     def periodic(self, time: Floats, band: Ints) -> Floats:
         """The signal about each band's mean."""
 
     def predict(self, time: Floats, band: Ints) -> Floats:
         """The same with the background, and with any other signals."""
+
+
+class FittedSignal(CurveModel, Protocol):
+    """Plots and features are not always wanted, so a result keeps only the means to make them."""
+
+    def spectrum(self) -> tuple[Floats, Floats]:
+        """The frequencies searched, and the share of the variance explained at each."""
+
+    def cycle(self, frequency: float) -> Floats:
+        """The fitted values over a cycle that starts at the first time: (bands, phases)."""
 
     def describe(self) -> SignalFeatures: ...
 
@@ -72,11 +73,15 @@ class SearchMethod(Protocol):
         """A curve with too few points for so many has no period."""
 
     @property
-    def shortest_default(self) -> float | None:
-        """The shortest period searched by default, unless that is left to the sampling."""
+    def shortest_default(self) -> float:
+        """The default range starts no lower."""
+
+    @property
+    def finds_waves(self) -> bool:
+        """Whether sinusoids count as signals, and not as background."""
 
     def usable(self, curve: LightCurve) -> LightCurve:
         """The rows that count."""
 
     def search(self, task: SearchTask) -> SearchOutcome | None:
-        """None where a search for dips has nothing to try."""
+        """None where the method has nothing to propose."""

@@ -1,0 +1,143 @@
+"""Taking a curve apart: signals one by one, of any shape, and then all of them together."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from misspec.arrays import Floats, Ints
+from misspec.noise.likeliest import NoiseFitter
+from misspec.periods.curve import LightCurve
+from misspec.periods.evidence.background import FITTED_PROCESSES
+from misspec.periods.evidence.scaled_curve import as_fluxes, as_magnitudes, standardise
+from misspec.periods.modes.multiperiodic import CycleProfile, Mode, Multiperiodic
+from misspec.periods.modes.prewhitening import Prewhitened, Prewhitener
+from misspec.periods.modes.signal_families import SignalFamily, signal_families
+from misspec.periods.searches.best_shape import BestShape
+from misspec.periods.searches.by_transit import FoundDips
+from misspec.periods.searches.search import SearchOutcome, SearchTask
+from misspec.periods.settings import BUDGET, PRIORS
+from misspec.periods.signals.shape import PHASES
+
+_MOST_PHASES = 2**18
+_PHASES_A_GAP = 4  # A profile is sampled more finely than the data, so it keeps narrow dips.
+
+
+class Decomposition:
+    """The joint fit so far. `searched` holds, by mode, the outcomes that gave their profiles."""
+
+    def __init__(self, task: SearchTask) -> None:
+        self.task, bands = task, task.curve.n_bands
+        spread = np.full(bands, PRIORS.band_spread)
+        self.scaled = standardise(task.curve, task.flux, np.zeros(bands), spread)
+        points, (shortest, longest) = self.scaled.in_time_order, task.period_range
+        variance = points.variance + (BUDGET.mode_misfit * np.median(points.variance) or 1.0)
+        kept = np.where(self.scaled.with_dips.trusted, 1.0, PRIORS.stray_share)
+        limits = 1 / longest, 1 / shortest
+        fitter = NoiseFitter(points.time, FITTED_PROCESSES)
+        self.prewhitener = Prewhitener(
+            fitter, variance, kept[self.scaled.time_order], limits, task.threads
+        )
+        self.searched: dict[int, SearchOutcome] = {}
+        self._settle(self.prewhitener.start(Multiperiodic.flat(points, np.zeros(bands))))
+
+    @property
+    def model(self) -> Multiperiodic:
+        return self.state.model
+
+    @cached_property
+    def families(self) -> list[SignalFamily]:
+        return signal_families(self.model)
+
+    def add_profile(self, outcome: SearchOutcome) -> None:
+        """A signal that a search found, with its shape."""
+        curve, time = self.task.curve, self.model.points.time
+        frequency, band = float(outcome.frequency[0]), int(np.bincount(curve.band).argmax())
+        finest = _PHASES_A_GAP / (frequency * np.median(np.diff(np.unique(time))))
+        size = int(np.clip(finest, PHASES, _MOST_PHASES))
+        phases = curve.middle + np.arange(size) / size / frequency
+        cycle = self._as_magnitudes(outcome.signal.periodic(phases, np.full(size, band)))
+        profile = CycleProfile((cycle - np.median(cycle)) / self.scaled.scale[band])
+        self.searched[len(self.model.modes)] = outcome
+        signal, rarity = outcome.signal, self.state.log_rarity
+        model = self.model.with_mode(Mode(frequency, profile, isinstance(signal, FoundDips)))
+        if isinstance(signal, BestShape) and (law := signal.fit.wander):
+            self.prewhitener.allow_wander(law.process, law.time_scale)
+        if isinstance(signal, BestShape) and (beside := signal.others):
+            # The shape was fitted beside these, and without them would bend to fill their place.
+            for family in beside.others:
+                model = model.with_mode(Mode(family.frequency))
+                model = model.with_term(((len(model.modes) - 1, 1.0),))
+                rarity += (beside.state.log_rarity[min(family.terms)],)
+            model = model.refit(self.state.whitener, range(1, len(model.modes)), BUDGET.mode_steps)
+        # The noise so far has taken up part of this signal, and called its dips strays.
+        self._settle(self.prewhitener.start(model, rarity))
+        self.refit()
+
+    def add_terms(self, limit: int) -> bool:
+        """Sinusoids, until none is significant or there are `limit` signals. Whether any was."""
+        before = len(self.model.terms)
+        while self.count < limit and len(self.model.terms) < before + BUDGET.terms_a_signal * limit:
+            if not (extended := self.prewhitener.extend(self.state)):
+                break
+            self.adopt(extended)
+        return len(self.model.terms) > before
+
+    @property
+    def count(self) -> int:
+        return len(self.families)
+
+    def refit(self) -> None:
+        """All signals together, and then the noise and the strays."""
+        model = self.model.refit(
+            self.state.whitener, range(len(self.model.modes)), BUDGET.mode_steps
+        )
+        self._settle(replace(self.state, model=model))
+
+    def false_alarm(self, family: SignalFamily) -> float:
+        """Of a family of sinusoids: that of its first."""
+        expected = math.exp(min(-self.state.log_rarity[min(family.terms)], 1.0))
+        return -math.expm1(-expected)
+
+    def without(self, signals: Floats) -> LightCurve:
+        """The curve less some signals, which are given like `Multiperiodic.total`."""
+        curve = self.task.curve
+        removed = (self.scaled.scale * self.model.gains)[curve.band] * self.scaled.by_band(signals)
+        return replace(curve, value=self.as_given(self._as_magnitudes(curve.value) - removed))
+
+    def magnitudes(self, signals: Floats, band: Ints) -> Floats:
+        scaled, model = self.scaled, self.model
+        values = model.offsets[band] + model.gains[band] * signals
+        return scaled.centre[band] + scaled.scale[band] * values
+
+    def background(self, time: Floats, band: Ints) -> Floats:
+        """In magnitudes, at times counted from the middle."""
+        model, kept = self.model, self.prewhitener.kept
+        smooth = self.state.noise.smoothed(model.points.time, model.residual, kept, time)
+        return self.scaled.scale[band] * smooth
+
+    def periodic(self, time: Floats, band: Ints) -> Floats:
+        """All the signals, in the units and times that were given."""
+        return self.as_given(self.magnitudes(self._total(time), band))
+
+    def predict(self, time: Floats, band: Ints) -> Floats:
+        background = self.background(time - self.task.curve.middle, band)
+        return self.as_given(self.magnitudes(self._total(time), band) + background)
+
+    def as_given(self, magnitudes: Floats) -> Floats:
+        return as_fluxes(magnitudes, self.task.curve) if self.task.flux else magnitudes
+
+    def _as_magnitudes(self, values: Floats) -> Floats:
+        return as_magnitudes(values, self.task.curve) if self.task.flux else values
+
+    def _total(self, time: Floats) -> Floats:
+        model, time = self.model, time - self.task.curve.middle
+        return model.part(time, range(len(model.modes)), range(len(model.terms)))
+
+    def _settle(self, state: Prewhitened) -> None:
+        self.adopt(self.prewhitener.discount_strays(state))
+
+    def adopt(self, state: Prewhitened) -> None:
+        self.state = state
+        self.__dict__.pop("families", None)
