@@ -171,3 +171,8 @@ def test_it_raises_where_scipy_returns_the_start():
         curve_fit(decay, X, [np.nan, *Y[1:]], check_finite=False)
     with pytest.raises(RuntimeError, match="not finite"):
         curve_fit(lambda x, a: a * x * np.nan, X, Y)
+
+
+@pytest.mark.parametrize("options", [{"maxfev": 10**27}, {"max_nfev": 10**27, "method": "trf"}])
+def test_a_budget_past_what_minpack_can_count_is_no_limit(options):
+    assert_allclose(curve_fit(line, X, Y, **options)[0], optimize.curve_fit(line, X, Y)[0], 1e-6)

@@ -28,6 +28,7 @@ _LOSSES: dict[str, Callable[[Floats], Floats]] = {
     "cauchy": np.log1p,
     "arctan": np.arctan,
 }
+_BUDGETS, _MOST_CALLS = ("maxfev", "max_nfev"), 2**31 - 1  # MINPACK counts in 32 bits.
 
 
 def curve_fit(
@@ -55,7 +56,8 @@ def curve_fit(
     `OptimizeWarning` says why.
 
     `method`, `jac` and further keywords, such as `maxfev`, go to SciPy's solver, and misspec's
-    carries on from where that stops. `misspec.fit` also gives intervals, checks and plots.
+    carries on from where that stops. A `maxfev` past 2**31 - 1 counts as that. `misspec.fit` also
+    gives intervals, checks and plots.
     """
     start, limits = read_start(f, p0, bounds)
     check_dates(f, xdata, start)
@@ -63,6 +65,7 @@ def curve_fit(
     if y.size == 1:  # One y stands for all the rows that f returns.
         y = np.full(np.size(f(x, *start)), y[0])
         sigma = None if sigma is None else np.full(y.shape, sigma[0])
+    kwargs |= {name: _MOST_CALLS for name in _BUDGETS if (kwargs.get(name) or 0) > _MOST_CALLS}
     problem = _Problem(
         f, x, y, sigma, limits, absolute_sigma, {"method": method, "jac": jac} | kwargs
     )
