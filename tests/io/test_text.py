@@ -22,6 +22,7 @@ from misspec.io.tables.variables import match_names, read_variables
 
 CLEAN = "t,y\n0.5,1234.5\n1.25,-2\n3,0.125\n"
 EXPECTED = {"t": [0.5, 1.25, 3], "y": [1234.5, -2, 0.125]}
+LABELLED = "g,t,y\nA,0.5,1234.5\nB,1.25,-2\nC,3,0.125\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -95,6 +96,17 @@ SPELLINGS = {
     "row names from R": '"t" "y"\n"1" 0.5 1234.5\n"2" 1.25 -2\n"5" 3 0.125\n',
     "printed by pandas": "      t       y\n0  0.50  1234.5\n1  1.25      -2\n2  3.00   0.125\n",
     "commas in names only": " t, y\n#\n" + CLEAN[4:].replace(",", " ") + "# ---\n",
+    "units with no space": "t,y\n0.5s,1234.5°C\n1.25s,-2°C\n3s,0.125°C\n",
+    "currency": 't,y\n0.5,"$1,234.5"\n1.25,-$2\n3,$0.125\n',
+    "a dash for minus": CLEAN.replace("-", "\N{EN DASH}"),
+    "a mean labelled beside it": CLEAN.replace("\n", ",\n") + "1.58,410.9,<- mean\n",
+    "results beside and below": CLEAN.replace("\n", ",,\n") + ",,slope,2.5\n",
+    "a qualified mean": LABELLED + "Overall mean (n=3),1,4\nSlope,2,2\n",
+    "a mean, then emptied rows": LABELLED + "Mean,1,4\n" + ",,\n" * 200,
+    "a subtotal between rows": LABELLED.replace("\nC", "\nA Total,1.75,1232.5\nC"),
+    "statistics on top": LABELLED.replace("\nA", "\nMean,1,4\nSD,1,2\nA"),
+    "a titled table below": CLEAN + "\nPeaks\nn,at,height\n1,2,3\n4,5,6\n",
+    "aligned names with spaces": "Sample name  t  y\n" + LABELLED[6:].replace(",", " "),
     "notes": 't,y,note\n0.5,1234.5,"a, b; c"\n1.25,-2,"two\nlines"\n3,0.125,\n',
 }
 
@@ -135,6 +147,10 @@ def test_missing_marks_keep_their_row(mark, row):
         ("t,y\n24-01-13,1\n24-01-14,2\n", "--date-order dmy or ymd"),
         ("t,y\n31/01/2024,1\n30/01/2024,2\n01/29/2024,3\n", "'01/29/2024'.*not a date"),
         ("t,y\n" + "".join(f"{hour % 24}:30,1\n" for hour in range(18, 28)), "midnight"),
+        ("t,y\n23:00,1\n23:30,1\n00:00,1\n00:30,1\n", "midnight"),
+        ("t,y\n11:30,1\n12:30,1\n1:30,1\n", "noon"),
+        ("t,y\n12/31/48,1\n12/31/49,1\n12/31/50,1\n", "century"),
+        ("t,y\n1-Jan,1\n2-Jan,2\n", "'1-Jan'"),
         ("t;y\n1;1,5\n2;2,5\n3;3.5\n", "'3.5'"),
         ("t,y,y\n1,2,3\n4,5,6\n", "any of the columns"),
         ("t,y\n01/02/2024,1\n03/04/2024,2\n", "day or the month first"),
@@ -164,6 +180,16 @@ def test_the_fast_route_reads_as_the_careful_one(lines, end):
     np.testing.assert_equal(*found)
 
 
+def test_a_long_run_of_comments_may_come_first():
+    assert read("# gain = 2\n" * 700 + "@ s0 legend\n" + CLEAN) == EXPECTED
+
+
+@pytest.mark.parametrize("kinds", [["Low", "Average", "High"], [*"abcdefgh", *["Average"] * 2]])
+def test_average_may_be_a_kind_of_data(kinds):
+    rows = "".join(f"{kind},1,2\n" for kind in kinds * 3)
+    assert len(read(f"quality,t,y\n{rows}")["t"]) == 3 * len(kinds)
+
+
 def test_tables_under_one_header_are_joined_with_a_note():
     table = table_in((CLEAN * 2).encode())
     assert numbers_in(table, "t")["t"] == EXPECTED["t"] * 2 and "header" in table.omissions[0]
@@ -190,6 +216,11 @@ def test_the_user_settles_the_decimal_mark():
         ('"Jan 31, 2024"', '"February 2nd, 2024 12:00 PM"'),
         ('"Wed, 31 Jan 2024 00:00:00 GMT"', "Fri Feb  2 12:00:00 2024"),
         ("2024/1/31", "2024/2/2 12:00"),
+        ("12/31/68", "1/2/69 12:00"),
+        ("31-Dec-76", "2-Jan-77 12:00"),
+        ('"Wed 01/31/2024"', '"Fri 02/02/2024 12:00"'),
+        ("2024-03-30 01:00 GMT+1", "2024-04-01 14:00 GMT+2"),
+        ("20240131T000000", "2024-02-02_12:00:00"),
         ("0:00", "60:00"),
         ("00:00:00", '"2 days, 12:00:00"'),
         ("0h 0min", "2d 12h"),
@@ -287,7 +318,7 @@ def test_a_workbook_gives_its_first_table(tmp_path):
 
 @pytest.mark.parametrize(
     ("cells", "hours"),
-    [(["11:30 AM", "1:00 PM"], [11.5, 13]), (["0:36.0", "90:00.0"], [0.01, 1.5])],
+    [(["11:30 AM", "1:00 p.m."], [11.5, 13]), (["0:36.0", "90:00.0"], [0.01, 1.5])],
 )
 def test_clock_times_are_days(cells, hours):
     found = read("t,y\n{},1\n{},2\n".format(*cells))
@@ -352,8 +383,8 @@ def test_an_archive_is_a_folder(tmp_path):
     with open_table(find_file(path), Dialect()) as table:
         assert numbers_in(table, "ty") == EXPECTED
     with zipfile.ZipFile(path, "a") as archive:
-        archive.writestr("run/b.csv", CLEAN)
-    with pytest.raises(InputError, match=r"holds 2, a\.csv, b\.csv"):
+        archive.writestr("./run/b.csv", CLEAN)
+    with pytest.raises(InputError, match=r"holds 2, b\.csv, a\.csv"):
         find_file(path)
 
 

@@ -25,6 +25,9 @@ def read(source, **reading):
         ("jd,mag,uncert,fainterThan", "5,.1,0", "5,.1,1", "non-detection"),
         ("#,target,auid,jd,mag,fainterthan", "X,B,1,5,False", "X,B,1,5,True", "non-detection"),
         ("JD,Magnitude,Validation Flag", "5,Z", "5,T", "flagged"),
+        ("JD,Magnitude,Validation Flag", "5,G", "5,D", "flagged"),
+        ("JD,Magnitude", "5", "5.2:", "missing"),
+        ("time,flux,sap_flux,quality,sap_quality", "5,4,128,128", "5,4,2,2", "flagged"),
         ("expMidptMJD,psfDiffFlux,psfDiffFlux_flag,psfFlux_flag", "5,0,1", "5,1,0", "flagged"),
         (
             "expMidptMJD,psfFlux,psfDiffFlux_flag,pixelFlags_saturatedCenter",
@@ -49,7 +52,7 @@ def test_each_survey_gives_its_good_rows(tmp_path, header, kept, dropped, reason
 
 def test_an_alert_is_a_signed_flux():
     alerts = {"jd": [1, 2, 3], "magpsf": [18.9] * 3, "sigmapsf": [0.1] * 3}
-    for signs in ["t", "f", "1"], [1, -1, 1], [True, False, True]:
+    for signs in ["t", "f", "1"], [1, -1, 1], [True, False, True], ["1.0", "-1.0", "1.0"]:
         (source,) = read(alerts | {"isdiffpos": signs})
         assert_allclose([source.value, source.sigma], [[100, -100, 100], [9.21] * 3], rtol=1e-4)
         assert source.flux
@@ -98,6 +101,29 @@ def test_an_aavso_download_with_a_quote_and_a_short_row(tmp_path):
     (tmp_path / "a.txt").write_text("\n".join(["JD,Magnitude,Band,Comments,Star Name", *rows]))
     (source,) = read(tmp_path)
     assert (source.id, len(source.time), source.dropped) == ("RR LYR", 7, {"missing": 1})
+
+
+def test_a_julian_date_is_preferred_to_what_may_be_no_date():
+    dates, mags = {"JD": [2458000.5, 2458001.5]}, {"mag": [1, 2]}
+    aavso = {"HJD": [None, 2458001.503], "Observer Code": ["A", "B"]}
+    for other in {"time (s)": [60, 90]}, aavso:
+        assert read(other | dates | mags)[0].time.tolist() == dates["JD"]
+
+
+@pytest.mark.parametrize(("coarse", "fine"), [("date", "time"), ("month", "day"), ("year", "t")])
+def test_times_that_start_again_are_not_taken_for_whole_ones(coarse, fine):
+    table = {coarse: [1, 1, 2, 2, 3, 3], "y": range(6)}
+    with pytest.raises(InputError, match=f"'{fine}' starts again with each '{coarse}'"):
+        read(table | {fine: [1, 9, 2, 8, 1, 7]})
+    assert read(table | {fine: [1, 9, 2, 8, 1, 7]}, columns={"time": fine})[0].time[2] == 2
+    assert read(table | {fine: [1, 9, 12, 18, 21, 27]})[0].time[2] == 12
+
+
+@pytest.mark.parametrize(("other", "joined"), [(58000.5, False), (10100.5, True)])
+def test_reduced_dates_of_one_name_may_count_from_different_days(tmp_path, other, joined):
+    for name, time in ("a", 9900.5), ("b", other):
+        (tmp_path / f"{name}.csv").write_text(f"HJD,mag\n{time},15\n")
+    assert ("different dates" not in read(tmp_path, combine=True)[0].problem) == joined
 
 
 def test_kepler_and_tess_share_one_time_axis(tmp_path):

@@ -75,7 +75,7 @@ def test_http(served, tmp_path):
 
 
 def test_s3(served, monkeypatch):
-    pytest.importorskip("s3fs")
+    pytest.importorskip("s3fs", reason="needs s3fs, from the remote extra")
     address, expected = served
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setitem(
@@ -87,7 +87,7 @@ def test_s3(served, monkeypatch):
 
 @pytest.mark.parametrize("names", [("ra", "dec"), ("objra", "objdec")])
 def test_lsdb(simulate, tmp_path, names):
-    lsdb = pytest.importorskip("lsdb")
+    lsdb = pytest.importorskip("lsdb", reason="needs LSDB, from the test extra")
     frame = simulate(range(12))
     expected = misspec.find_periods(frame, **NARROW)
     stars = frame.groupby("id")[["time", "mag", "magerr"]].agg(list).reset_index()

@@ -5,6 +5,7 @@ Libraries are recognised by the modules of their types, so none is imported here
 
 import datetime
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -68,7 +69,12 @@ def named_columns(table: Any) -> dict[str, Any] | None:
 
 def is_from(value: object, library: str) -> bool:
     """Whether the value's type, or one that it extends, belongs to the library."""
-    return any(kind.__module__.partition(".")[0] == library for kind in type(value).__mro__)
+    return library in _libraries(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache
+def _libraries(kind: type) -> set[str]:
+    return {base.__module__.partition(".")[0] for base in kind.__mro__}
 
 
 def arrow_to_numpy(array: "pa.Array | pa.ChunkedArray", dtype: DTypeLike) -> np.ndarray:

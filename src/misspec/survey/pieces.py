@@ -65,6 +65,7 @@ class SortedInput:
 
     def finish(self) -> "SortedInput":
         if self._unsorted:
+            self.log.note_ids(set[str]().union(*(chunk.ids for chunk in self._unsorted)))
             path = self.stem and Path(f"{self.stem}-{len(self.runs)}.rows")
             self.runs.append(runs.make_run(self._unsorted, path))
             self._unsorted = []

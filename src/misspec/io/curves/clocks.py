@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.io.curves.column_roles import field_key
 from misspec.io.curves.conventions import MJD_ZERO, TIME_ZEROS, UNIX_ZERO
 from misspec.io.tables.columns import RawColumn
@@ -18,15 +19,41 @@ _SUBTRACTED = re.compile(r"(?i)jd[\W_a-z]*?(24\d{5}(?:\.\d+)?)")
 _JULIAN_DATES, _MODIFIED_DATES = (2_300_000, 2_600_000), (15_000, 100_000)
 
 
-def time_zero(
+class Clock(NamedTuple):
+    """Times join those of a known `zero`, or if theirs is unknown, those of the same `name`."""
+
+    name: str = ""
+    zero: float | None = None
+
+
+def find_clock(
     name: str, column: RawColumn, content: Content, stated: Mapping[str, str], times: Floats
+) -> Clock:
+    """`stated` has the file's constants, by simplified name."""
+    typical, key = float(np.median(times[np.isfinite(times)][:99])), field_key(name)
+    zero = _zero(name, column, content, stated, typical)
+    if zero is None and re.search(r"jd|^col\d", key) and typical > _MODIFIED_DATES[0]:
+        return Clock(f"{key} of five digits")  # Less 2400000, where others are less 2450000.
+    return Clock(key, zero)
+
+
+def starts_again(times: Floats, dates: Ints) -> bool:
+    """Whether most dates' times overlap those of another, as hours of the day do."""
+    starts, ends = np.full(dates.max() + 1, np.inf), np.full(dates.max() + 1, -np.inf)
+    np.fmin.at(starts, dates, times)
+    np.fmax.at(ends, dates, times)
+    order = np.argsort(starts)[: np.isfinite(starts).sum()]
+    return bool(2 * np.sum(starts[order[1:]] < ends[order[:-1]]) > max(len(order) - 1, 0))
+
+
+def _zero(
+    name: str, column: RawColumn, content: Content, stated: Mapping[str, str], typical: float
 ) -> float | None:
-    """None where the file does not say. `stated` has the file's constants, by simplified name."""
     if content is Content.DATE:
         return UNIX_ZERO
     if hasattr(column, "mjd") and hasattr(column, "jd1"):  # An astropy Time.
         return MJD_ZERO
-    typical, key = np.median(times[np.isfinite(times)][:99]), field_key(name)
+    key = field_key(name)
     if _JULIAN_DATES[0] < typical < _JULIAN_DATES[1]:
         return 0.0
     unit = stated.get(simplified(f"{name} unit"), getattr(column, "unit", ""))
@@ -49,4 +76,4 @@ def _stated_zero(stated: Mapping[str, str]) -> float | None:
 
 def is_at_the_sun(clock: str) -> bool | None:
     """Whether times of this name are corrected for light's travel; None if it does not say."""
-    return bool(re.match(r"b|h|mh", clock)) if "jd" in clock else None
+    return bool(re.match(r"b|h|mh|jdb", clock)) if "jd" in clock else None

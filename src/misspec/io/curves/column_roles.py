@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import chain
 
 from misspec.errors import InputError, unknown_choice
 from misspec.io.curves import conventions
@@ -10,6 +12,7 @@ from misspec.io.tables.notation import Dialect
 from misspec.io.tables.table import Needs, Table, needs_met, simplified, without_unit
 
 ROLES = ("id", "time", "mag", "flux", "error", "band", "instrument", "ra", "dec")
+_VALUES = [name for measure in conventions.MEASURES for name in measure.values.split()]
 
 
 class NoLightCurveError(InputError):
@@ -39,8 +42,7 @@ class Selection:
     @property
     def needs(self) -> Needs:
         """What tells the light curve from a file's other tables."""
-        measures = [name for measure in conventions.MEASURES for name in measure.values.split()]
-        return [conventions.TIMES, measures, *([name] for name in self.columns.values())]
+        return [conventions.TIMES, _VALUES, *([name] for name in self.columns.values())]
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class ColumnRoles:
     """Column names. `suspects` may be ids in disguise. See `Measure` for `sign` and `zero_point`.
 
     Ids whose `position` is within `split_radius` arcseconds are parts of one star. `date` is used
-    only if the times prove to be those of a clock.
+    only if the times prove to be those of a clock. Other times must advance with the `calendar`.
     `whole_band` is the band of all the rows, where other bands have columns of their own.
     """
 
@@ -67,6 +69,7 @@ class ColumnRoles:
     zero_point: str | None = None
     split_radius: float = 0
     date: str | None = None
+    calendar: str | None = None
 
     @property
     def numeric(self) -> list[str]:
@@ -75,7 +78,7 @@ class ColumnRoles:
     @property
     def labelled(self) -> list[str]:
         """Flags and positions are among these, since they may be words."""
-        labels = self.id, self.band, self.instrument, self.sign, self.date
+        labels = self.id, self.band, self.instrument, self.sign, self.date, self.calendar
         return list(filter(None, [*labels, *self.suspects, *self.quality, *self.position]))
 
     def __str__(self) -> str:
@@ -100,6 +103,7 @@ def find_roles(table: Table, selection: Selection) -> list[ColumnRoles]:
     return bands or [_find_roles(table, selection)]
 
 
+@lru_cache(maxsize=4096)
 def field_key(name: str) -> str:
     """The simplified name of a column, or of a nested one's field, less any date subtracted."""
     name = re.sub(r"(?i)(?<=jd)[\W_a-z]*24\d{5}.*", "", name)
@@ -117,9 +121,10 @@ def _find_roles(table: Table, selection: Selection) -> ColumnRoles:
         named = {role: name for role, name in usual if name not in named.values()} | named
     columns = _Finder(table, named)
     columns.enter_nest()
-    # The AAVSO's files have a column for HJD, which few observers fill.
-    times = sorted(conventions.TIMES, key=lambda name: columns.first([name]) in table.blank)
-    time = columns.find("time", times)
+    unfilled = set(map(field_key, table.blank))
+    unfilled |= {name for name, sign in conventions.SPARSE_TIMES.items() if sign in columns.by_key}
+    times = (name for name in conventions.TIMES if simplified(name) not in unfilled)
+    time = columns.find("time", chain(times, conventions.TIMES))
     if not time:
         raise NoLightCurveError(f"name the column of times with --time; {table.listing()}")
     value, error, measure = _measure(columns)
@@ -130,7 +135,9 @@ def _find_roles(table: Table, selection: Selection) -> ColumnRoles:
     settled = source or selection.combine or "id" in named
     position = tuple(filter(None, (columns.find(*axis) for axis in conventions.POSITIONS.items())))
     sign, zero_point = (columns.first([name]) for name in (measure.sign, measure.zero_point))
-    date = columns.first(conventions.DATES)
+    date = None if "jd" in field_key(time) else columns.first(conventions.DATES)
+    coarser = ["month", "year"] if field_key(time) == "day" else [*conventions.DATES, "year"]
+    guessed = "time" not in named and "jd" not in field_key(time)
     matched = source and "id" not in named
     return ColumnRoles(
         time=time,
@@ -141,7 +148,8 @@ def _find_roles(table: Table, selection: Selection) -> ColumnRoles:
         band=band,
         instrument=columns.find("instrument", conventions.INSTRUMENTS),
         sign=sign,
-        date=None if "jd" in field_key(time) or date == time else date,
+        date=None if date == time else date,
+        calendar=columns.first(n for n in coarser if guessed and columns.first([n]) != time),
         zero_point=zero_point,
         quality=_quality(columns, value, selection.keep_flagged),
         position=position if len(position) == 2 else (),
@@ -183,9 +191,12 @@ class _Finder:
                     inside = {key: name for key, name in inside.items() if key not in keys}
             self.by_key = beside | inside
 
-    def first(self, names: Iterable[str], free: bool = True) -> str | None:
-        found = (self.by_key.get(simplified(name)) for name in names if name)
-        return next((n for n in found if n and not (free and n in self.named.values())), None)
+    def first(self, names: Iterable[str]) -> str | None:
+        """Of the columns that the user has not given a role."""
+        for found in filter(None, map(self.by_key.get, map(simplified, filter(None, names)))):
+            if found not in self.named.values():
+                return found
+        return None
 
     def find(self, role: str, names: Iterable[str]) -> str | None:
         return (self.named[role] or None) if role in self.named else self.first(names)
@@ -220,8 +231,9 @@ def _quality(columns: _Finder, value: str, keep_flagged: bool) -> dict[str, conv
     return {
         name: rule
         for rule in conventions.QUALITY
-        if (name := columns.first([rule.column], free=False))
-        and (not rule.beside or columns.first([rule.beside], free=False))
+        if (name := columns.by_key.get(simplified(rule.column)))
+        and (not rule.beside or simplified(rule.beside) in columns.by_key)
+        and not (rule.unless and simplified(rule.unless) in columns.by_key)
         and field_key(value).startswith(rule.prefix)
         and (rule.limit or not keep_flagged)
     }

@@ -22,10 +22,12 @@ NOT_SOURCES = _names("""
 """)
 # Each may be followed by the date that was subtracted, as in HJD-2450000.
 TIMES = _names("""
-    bjd bjd_tdb btjd bkjd hjd hmjd mhjd time mjd jd midpointMjdTai expMidptMJD obsmjd mjd_obs
-    g_transit_time obsjd obs_time t julian_date times timestamp datetime date date_obs epoch
-    day days
+    bjd bjd_tdb btjd bkjd jdb hjd hmjd mhjd mjd jd rjd time midpointMjdTai expMidptMJD obsmjd
+    mjd_obs g_transit_time obsjd obs_time t julian_date times timestamp datetime date date_obs
+    epoch day days
 """)
+# Few of the AAVSO's observers give an HJD, so it comes last beside this column of its files.
+SPARSE_TIMES = {"hjd": "observercode"}
 # Where the times are those of a clock, one of these gives the day.
 DATES = _names("date date_obs obs_date ut_date day")
 MJD_ZERO, UNIX_ZERO, _GAIA_ZERO = 2_400_000.5, 2_440_587.5, 2_455_197.5
@@ -128,6 +130,7 @@ MEASURES = (
     Measure("uJy", "duJy", flux=True),
     Measure("g_transit_flux", "g_transit_flux_error", flux=True),
     Measure("SAP_FLUX", "SAP_FLUX_ERR", flux=True),
+    Measure("rel_flux_T1", "rel_flux_err_T1", flux=True),  # AstroImageJ
     Measure("corrected_flux fcor", "", flux=True),  # K2SFF
     Measure(
         "rv vrad mnvel vel velocity radial_velocity",
@@ -143,8 +146,8 @@ ERRORS = ["error", "err", "sigma", "uncertainty", "errors"]
 class Quality(NamedTuple):
     """A row is flagged where `column` has any of `bits`, matches `pattern`, or is out of range.
 
-    The rule holds in a table that has `beside`, for a brightness whose name starts with `prefix`.
-    A `limit` is no measurement at all, so it is left out even where flagged rows are kept.
+    The rule holds in a table that has `beside` and not `unless`, for a brightness whose name starts
+    with `prefix`. A `limit` is no measurement, so it is left out even where flagged rows are kept.
     """
 
     column: str
@@ -153,6 +156,7 @@ class Quality(NamedTuple):
     bits: int = 0
     pattern: str = ""
     beside: str = ""
+    unless: str = ""
     prefix: str = ""
     limit: bool = False
 
@@ -162,7 +166,7 @@ QUALITY = (
     # Many of these bits mark good data. The masks are Lightkurve's: for Kepler and K2 its default,
     # and for TESS its "hard" one, which takes in stray light.
     Quality("SAP_QUALITY", bits=1130799),
-    Quality("QUALITY", bits=24319, beside="SAP_FLUX"),
+    Quality("QUALITY", bits=24319, beside="SAP_FLUX", unless="SAP_QUALITY"),
     Quality("Quality", pattern="B$", beside="Limit"),  # ASAS-SN Sky Patrol
     Quality("rejected_by_photometry"),  # Gaia
     Quality("rejected_by_variability"),
@@ -183,9 +187,9 @@ QUALITY = (
     Quality("moon_masked", pattern="0?1"),
     Quality("cc_flags", pattern=".?[DPHO]"),
     Quality("psfQfPerfect", low=0.9, high=inf),  # Pan-STARRS
-    # The AAVSO, which marks a discrepant observation with T.
+    # The AAVSO, which marks a discrepant observation with T, and used to with D.
     Quality("fainterthan", pattern="(?i)1|t|y", limit=True),
-    Quality("Validation Flag", pattern="T$"),
+    Quality("Validation Flag", pattern="[TD]$"),
     Quality("val", pattern="T$", beside="fainterthan"),
     # ATLAS, from the cleaning recipe of its forced-photometry server.
     Quality("err", beside="duJy"),

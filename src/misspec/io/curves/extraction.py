@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
 from misspec.errors import InputError
 from misspec.io.curves import conventions
-from misspec.io.curves.clocks import time_zero
+from misspec.io.curves.clocks import Clock, find_clock, starts_again
 from misspec.io.curves.column_roles import ColumnRoles, Selection, field_key, find_roles
 from misspec.io.curves.measurements import (
     ABSENT,
@@ -65,7 +65,7 @@ class _CurveReader:
     stated: dict[str, str]
     source: str
     band: str
-    _zeros: list[float | None] = field(default_factory=list)  # Found once, from the first times.
+    _clock: Clock | None = None  # Found once, from the first times.
 
     def read(self, chunk: FlatChunk) -> Measurements:
         roles, rows = self.roles, np.empty(chunk.count, ROW)
@@ -75,10 +75,12 @@ class _CurveReader:
         chunk.drop(~(timed & np.isfinite(rows["value"])), MISSING)
         for name, rule in roles.quality.items():
             chunk.drop(_flagged(chunk, name, rule), NON_DETECTION if rule.limit else FLAGGED)
-        if not self._zeros and timed.any():
-            column = chunk.columns[roles.time]
-            self._zeros.append(time_zero(roles.time, column, content, self.stated, rows["time"]))
         codes, ids = self._ids(chunk, blank=~timed & np.isnan(rows["value"]))
+        if not self._clock and timed.any():
+            column = chunk.columns[roles.time]
+            self._clock = find_clock(roles.time, column, content, self.stated, rows["time"])
+            if self._clock.zero is None:
+                self._check_calendar(chunk, np.where(codes == codes[0], rows["time"], np.nan))
         rows["source"], rows["origin"] = codes, self._origins(chunk, codes, ids)
         chunk.fate[chunk.placeholders & (chunk.fate != UNREADABLE)] = ABSENT
         rows["fate"] = chunk.fate
@@ -88,6 +90,14 @@ class _CurveReader:
             self.log.omissions.append(f"left out {np.sum(~kept)} rows that have no {roles.id}")
         positions = self._positions(chunk, codes, ids)
         return Measurements(ids, rows if kept.all() else rows[kept], positions)
+
+    def _check_calendar(self, chunk: FlatChunk, times: Floats) -> None:
+        calendar = self.roles.calendar
+        if calendar and starts_again(times, chunk.labels(calendar)[0]):
+            raise InputError(
+                f"{self.roles.time!r} starts again with each {calendar!r}: join them in one "
+                "column, or name the column of times with --time"
+            )
 
     def _brightness(self, chunk: FlatChunk) -> tuple[Floats, Floats]:
         roles = self.roles
@@ -103,7 +113,7 @@ class _CurveReader:
                 return value * scale, error * scale
             if roles.sign:
                 codes, words = chunk.labels(roles.sign)
-                signs = [conventions.SIGNS.get(word.lower(), np.nan) for word in words]
+                signs = [conventions.SIGNS.get(_code(word), np.nan) for word in words]
                 size = _microjanskys(value)
                 return np.take(signs, codes) * size, 0.4 * np.log(10) * error * size
         return value, error
@@ -130,9 +140,8 @@ class _CurveReader:
             by, instruments = places[sources], firsts.tolist()
         if len(bands) * len(instruments) > 4 * MOST_BANDS or len(bands) > MOST_BANDS:
             raise InputError(f"there are over {MOST_BANDS:,} bands or instruments")
-        zero = self._zeros[0] if self._zeros else None
-        clock = "time" if roles.whole_band else field_key(roles.time)
-        origin = Origin(str(roles), clock, zero, roles.flux)
+        clock, zero = self._clock or Clock()
+        origin = Origin(str(roles), "time" if roles.whole_band else clock, zero, roles.flux)
         pairs = by * len(bands) + in_band
         codes = np.zeros(len(bands) * len(instruments), np.uint64)
         for pair in np.flatnonzero(np.bincount(pairs)).tolist():
@@ -145,10 +154,10 @@ class _CurveReader:
 
     def _usual_bands(self, chunk: FlatChunk, codes: Ints, spelled: list[str]) -> list[str]:
         usual = conventions.BAND_NAMES.get(field_key(self.roles.band or ""), {})
-        bands = [usual.get(label.lower(), label) for label in spelled]
+        bands = [usual.get(_code(label), label) for label in spelled]
         if wanted := self.selection.bands:
             self.log.bands.update(spelled, bands)
-            chosen = np.isin(bands, [usual.get(label.lower(), label) for label in wanted])
+            chosen = np.isin(bands, [usual.get(_code(label), label) for label in wanted])
             chunk.fate[~chosen[codes]] = OTHER_BAND
         return bands
 
@@ -167,7 +176,6 @@ class _CurveReader:
                     "each row holds a light curve: name the column of their ids with --id, "
                     "or treat all rows as one source with --combine"
                 )
-            self.log.note_ids([self.source])
             return np.zeros(chunk.count, np.int64), [self.source]
         codes, ids = chunk.labels(roles.id)
         if "+" in "".join(ids) and (rounded := next(filter(_ROUNDED.fullmatch, ids), None)):
@@ -179,7 +187,6 @@ class _CurveReader:
         elif blank.any():  # A row that was emptied for being broken counts with the one before it.
             lost = blank & np.array([not name for name in ids])[codes]
             codes = codes[np.maximum.accumulate(np.where(lost, 0, np.arange(chunk.count)))]
-        self.log.note_ids(ids)
         return codes, ids
 
     def _positions(self, chunk: FlatChunk, codes: Ints, ids: list[str]) -> Floats:
@@ -208,6 +215,11 @@ def _flagged(chunk: FlatChunk, name: str, rule: conventions.Quality) -> Bools:
     if rule.bits:
         return np.nan_to_num(flag).astype(np.int64) & rule.bits != 0
     return (flag < rule.low) | (flag > rule.high)
+
+
+def _code(label: str) -> str:
+    """pandas writes 1 as 1.0 in a column that has gaps."""
+    return label.lower().removesuffix(".0")
 
 
 def _microjanskys(magnitude: Floats) -> Floats:

@@ -109,6 +109,5 @@ def key_of(source: str) -> str:
 
 def unreadable(source: str, problem: str, log: ReadingLog) -> Measurements:
     """The row that stands for a file that could not be read."""
-    log.note_ids([source])
     row = 0, log.code(Origin(problem=problem)), ABSENT, np.nan, np.nan, np.nan
     return Measurements([source], np.array([row], ROW))

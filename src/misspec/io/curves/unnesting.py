@@ -113,7 +113,7 @@ class FlatChunk:
 
 
 def _fate_of_text(cell: str) -> int:
-    """Words mark a missing number. Anything else with digits is one that we cannot read."""
+    """Words mark a missing number, and a colon an unsure one. Other digits cannot be read."""
     if cell.startswith(("<", ">")):
         return NON_DETECTION
-    return UNREADABLE if re.search(r"\d", cell) else MISSING
+    return UNREADABLE if re.search(r"\d", cell) and not cell.endswith(":") else MISSING

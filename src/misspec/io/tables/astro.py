@@ -7,6 +7,7 @@ from functools import partial
 from typing import IO, Any
 
 from misspec.errors import InputError, import_extra
+from misspec.io.tables.delimited import decoded
 from misspec.io.tables.notation import Dialect
 from misspec.io.tables.table import Needs, Table, choose_table, table_of
 
@@ -24,7 +25,7 @@ def astropy_table(stream: IO[bytes], kind: str, dialect: Dialect, needs: Needs) 
                 return choose_table(_fits_tables(stream, dialect), dialect.sheet, needs)
             if kind == "votable":
                 return choose_table(_vo_tables(stream, dialect), dialect.sheet, needs)
-            lines = stream.read().decode(dialect.encoding or "utf-8-sig").splitlines()
+            lines = decoded(stream, dialect.encoding).read().splitlines()
             return table_of(tables.Table.read(lines, format=kind), dialect)
         except InputError:
             raise

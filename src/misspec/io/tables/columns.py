@@ -82,7 +82,9 @@ def as_labels(column: RawColumn, name: str) -> tuple[Ints, list[str]]:
     encoded = to_arrow(column).dictionary_encode(null_encoding="encode")
     distinct = encoded.dictionary
     if pa.types.is_integer(distinct.type) or distinct.type in (pa.string(), pa.large_string()):
-        labels = [text.strip() if text else "" for text in distinct.cast(pa.string()).to_pylist()]
+        labels = pc.utf8_trim_whitespace(distinct.cast(pa.string())).to_pylist()
+        if distinct.null_count:
+            labels[labels.index(None)] = ""
     else:
         exact_below = 2**24 if distinct.type == pa.float32() else 2**53
         labels = [label_of(value, name, exact_below) for value in distinct.to_pylist()]

@@ -18,14 +18,16 @@ _THREE_NUMBERS = r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)"
 DATE = re.compile(
     rf"(?i)^(?:[a-z]{{3,9}},? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_THREE_NUMBERS}"
     rf"|{_DAY}[ /-]?{_MONTH}[ ,/-]*(?:\d{{4}}|\d\d)|\d{{4}}[ /-]{_MONTH}[ /-]\d\d?"
-    rf"|{_MONTH}[ -]+(?:{_DAY}[ ,-]+(?:[\d:]+ )?)?\d{{4}})(?:,?[ T].*)?$"
-    r"|^\d{4}-(?:0\d|1[012])$|^(?:0\d|1[012])/\d{4}$"
+    rf"|{_MONTH}[ -]+(?:{_DAY}[ ,-]+(?:[\d:]+ )?)?\d{{4}})(?:,?[ T_].*)?$"
+    r"|^\d{8}[T_]\d{6}.*$|^\d{4}-(?:0\d|1[012])$|^(?:0\d|1[012])/\d{4}$"
 )
 PACKED_DATE = re.compile(r"^(?:19|20)\d\d(?:0[1-9]|1[012])[0-3]\d$")  # Or just a number.
 DURATION = re.compile(
-    r"(?i)^-?(?:\d+ days?,? \+?)?\d+:[0-5]?\d(?::[0-5]?\d)?(?:[.,]\d+)?(?: ?[ap]m)?$"
+    r"(?i)^-?(?:\d+ days?,? \+?)?\d+:[0-5]?\d(?::[0-5]?\d)?(?:[.,]\d+)?(?: ?[ap]\.?m\.?)?$"
     r"|^(?:[\d.]+ ?[dhms][a-z]* ?){2,}$"
 )
+# Years of two digits are 1950 to 2049, so a series that runs past either end seems to span most.
+_MOST_ABBREVIATED_YEARS = 80
 
 
 class _Fields(NamedTuple):
@@ -54,8 +56,10 @@ class DateOrder:
     def observe(self, cells: pa.Array) -> None:
         if self.settled:
             return
-        cells = cells.filter(pc.match_substring_regex(cells, rf"^{_THREE_NUMBERS}\b"))
-        days = pc.replace_substring_regex(cells, r"[ ,].*", "").unique().to_pylist()
+        cells = cells.filter(
+            pc.match_substring_regex(cells, rf"^(?:[A-Za-z]+,? )?{_THREE_NUMBERS}")
+        )
+        days = pc.replace_substring_regex(cells, r"^[A-Za-z]+,? |[ ,T_].*", "").unique().to_pylist()
         self._days.update(tuple(map(int, re.findall(r"\d+", day)[:3])) for day in days)
         self._example = self._example or next(iter(days), "")
         if self._days and len(orders := self._possible(whole=False)) == 1:
@@ -94,15 +98,22 @@ def read_dates(cells: pa.Array, order: str | None) -> Floats:
 
     day, month, year = (rf"\{place + 1}" for place in ORDERS[order or "dmy"])
     cells = _matching(cells, f"{DATE.pattern}|{PACKED_DATE.pattern}")
-    # pandas would choose an order for each cell, so all get that of ISO 8601.
-    for pattern, iso in (
+    # pandas would choose an order and a century for each cell, and takes GMT+2 for 2 hours west.
+    for pattern, plain in (
         (rf"^(?:[A-Za-z]+,? )?{_THREE_NUMBERS}", f"{year}-{month}-{day}"),
-        (r"^((?:[0-5]?\d|6[0-8])-\d\d?-)", r"20\1"),
-        (r"^(\d\d-\d\d?-)", r"19\1"),
+        (r"^(\d\d?-\d\d?-)", r"'\1"),
+        (rf"(?i)^((?:[a-z]+,? )?{_DAY}[ /-]?{_MONTH}[ ,/-]*)(\d\d(?:\D|$))", r"\1'\2"),
         (r"^\d{4}[-/.](?:1[3-9]|[2-9]\d).*", ""),
+        (r"(?:GMT|UTC)([-+])", r"\1"),
+        ("_", "T"),
     ):
-        cells = pc.replace_substring_regex(cells, pattern, iso)
+        cells = pc.replace_substring_regex(cells, pattern, plain)
+    abbreviated = pc.any(pc.match_substring(cells, "'")).as_py()
+    for pattern, plain in (r"'(\d-)", r"'0\1"), ("'([0-4])", r"20\1"), ("'", "19"):
+        cells = pc.replace_substring_regex(cells, pattern, plain)
     moments = pd.to_datetime(cells.to_pandas(), format="mixed", utc=True, errors="coerce")
+    if abbreviated and moments.max().year - moments.min().year > _MOST_ABBREVIATED_YEARS:
+        raise InputError("years of two digits leave the century in doubt here: write all four")
     return as_floats(moments.dt.tz_localize(None), "dates")
 
 
@@ -119,7 +130,7 @@ def read_durations(cells: pa.Array, name: str) -> Floats:
     ):
         cells = pc.replace_substring_regex(cells, pattern, full)
     texts = cells.to_pandas()
-    clocks = texts.where(texts.str.contains(r"(?i)\d:.*[ap]m$", na=False))
+    clocks = texts.where(texts.str.contains(r"(?i)\d:.*[ap]\.?m\.?$", na=False))
     moments = pd.to_datetime(clocks, format="mixed", errors="coerce")
     spans = pd.to_timedelta(texts.where(clocks.isna()), errors="coerce")
     return np.fmax(as_floats(spans, name), as_floats(moments - moments.dt.normalize(), name))
@@ -132,6 +143,10 @@ def _matching(cells: pa.Array, pattern: str) -> pa.Array:
 def check_midnight(days: Floats, name: str) -> None:
     """A timer that starts again goes back to its start. A clock runs on, to an earlier time."""
     steps = np.diff(days := days[~np.isnan(days)])
-    clock = len(steps) > 1 and days.max() < 1 and np.mean(steps < 0) < 0.2
-    if clock and ((steps < -0.5) & (days[1:] < days[0])).any():
-        raise InputError(f"the times in column {name!r} pass midnight: add the date to each")
+    if len(steps) < 2 or days.max() >= 1 or np.sum(steps < 0) > max(0.2 * len(steps), 1):
+        return
+    dial, mark = (0.5, "noon") if days.min() >= 1 / 24 and days.max() < 13 / 24 else (1, "midnight")
+    if ((steps < -dial / 2) & (days[1:] < days[0])).any():
+        raise InputError(
+            f"the times in column {name!r} pass {mark}: give each its date and its hour of 24"
+        )

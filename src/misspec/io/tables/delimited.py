@@ -44,7 +44,8 @@ def text_table(
         raise InputError("the file is empty")
     if "\0" in head[:4096]:
         raise InputError("this is neither text nor the format that its extension names")
-    header = find_header(head.split("\n", _HEAD_LINES)[:_HEAD_LINES], separators, needs)
+    n_lines = _HEAD_LINES + head.count("\n#")
+    header = find_header(head.split("\n", n_lines)[:n_lines], separators, needs)
     headings = header.names + [""] * (header.width - len(header.names))
     uses = Counter(headings)
     names = [
@@ -65,6 +66,7 @@ def text_table(
         for block, closing in chain([(head.split("\n", header.start)[-1], last)], blocks):
             block = with_whole_stamps(block) if header.stamped else block
             block = sorter.without_closing_lines(block) if closing else block
+            block = sorter.without_summaries(block)
             parsed = None
             if hurried and (mark := notation.plain_mark):
                 parsed = _parse_plain(block, header, texts | floats, mark)

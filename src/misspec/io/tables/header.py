@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import pairwise, product
+from itertools import islice, pairwise, product
 from operator import itemgetter
 
 from misspec.errors import InputError
@@ -24,6 +24,7 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 _STAMP = re.compile(r"(?i)(?<!\S)(\d+[-/.]\w+[-/.]\d+ \d\d?:[\d:.]+(?: [ap]m)?)(?!\S)")
+_DIGIT, _REMARK = re.compile(r"\d"), re.compile(r"\s*#(?:[# -]|$)")
 _SAMPLE_ROWS, _MOST_HEADER_ROWS = 20, 6
 # Settings and statistics have one number a line, so a row with two is far likelier the table's.
 _WEIGHT_OF_TWO_VALUES = 8
@@ -57,7 +58,7 @@ def find_header(lines: Sequence[str], separators: Sequence[str], needs: Needs) -
     text = "\n".join(lines)
     present = [mark for mark in separators if mark == SPACES or mark in text]
     ways = [(separator, False) for separator in present]
-    ways += [(SPACES, True)] * (SPACES in present and bool(_STAMP.search(text)))
+    ways += [(SPACES, True)] * (SPACES in present and ":" in text and bool(_STAMP.search(text)))
     found: list[tuple[tuple[int, ...], Header]] = []
     for number, (separator, stamped) in product((_PLAIN, _WITH_UNIT), ways):
         head = _Head(with_whole_stamps(text).split("\n") if stamped else lines, separator, number)
@@ -92,10 +93,12 @@ def split_cells(line: str, separator: str) -> Cells:
     if separator == SPACES:
         cells = re.findall(r'(?:"[^"]*")+|\S+(?: [(\[][^)\]]*[)\]])?', line)
         return [cell.strip('"').replace('""', '"') for cell in cells]
-    reader = csv.reader(
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(separator)]
+    quoted = csv.reader(
         [line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True
     )
-    return [cell.strip() for cell in next(reader, [])]
+    return [cell.strip() for cell in next(quoted)]
 
 
 def is_value(cell: str, number: re.Pattern[str] = _WITH_UNIT) -> bool:
@@ -108,22 +111,26 @@ class _Head:
     def __init__(self, lines: Sequence[str], separator: str, number: re.Pattern[str]) -> None:
         self.lines, self.separator = lines, separator
         self.is_value = cache(partial(is_value, number=number))
-        filled = [n for n, line in enumerate(lines) if line.strip(' \t"`' + separator)]
+        filler = ' \t"`' + separator
+        filled = [n for n, line in enumerate(lines) if line.strip(filler)]
         opening = next((k for k, n in enumerate(filled) if not _is_comment(lines[n])), len(filled))
         self.comments = filled[:opening]
-        self.rows = [n for n in filled[opening:] if not re.match(r"\s*#(?:[# -]|$)", lines[n])]
-        sample = [self._cells(n) for n in reversed(self.rows[-_SAMPLE_ROWS:])]
+        self.rows = [
+            n for n in filled[opening:] if "#" not in lines[n] or not _REMARK.match(lines[n])
+        ]
+        with_digits = (n for n in reversed(self.rows) if _DIGIT.search(lines[n]))
+        sample = [self._cells(n) for n in islice(with_digits, _SAMPLE_ROWS)]
         shapes = [tuple(map(self.is_value, row)) for row in sample]
-        votes: Counter[tuple[bool, ...]] = Counter()
-        for shape in filter(any, shapes):
-            votes[shape] += _WEIGHT_OF_TWO_VALUES if sum(shape) > 1 else 1
+        counts = Counter(filter(any, shapes)).items()
+        votes = {shape: n * (_WEIGHT_OF_TWO_VALUES if sum(shape) > 1 else 1) for shape, n in counts}
         usual = max(votes, key=votes.__getitem__, default=())
         self.width = len(usual)
         alike = zip(sample, shapes, strict=True)
         self.body = [row for row, shape in alike if any(shape) and len(row) == self.width]
         self.numeric = [k for k in range(self.width) if usual[k] or self._mostly_values(k)]
         valued = [k for k, holds_value in enumerate(usual) if holds_value]
-        self.n_clean = sum(self._is_clean(row, valued) for row in sample)
+        alike = zip(sample, shapes, strict=True)
+        self.n_clean = sum(shape == usual or self._is_clean(row, valued) for row, shape in alike)
 
     def header(self, needs: Needs) -> Header | None:
         """That of the first table; or, if it has nothing that is needed, of a later one."""
@@ -174,7 +181,9 @@ class _Head:
 
     def _mostly_values(self, column: int) -> bool:
         cells = [row[column] for row in self.body]
-        return sum(map(self.is_value, cells)) > sum(map(self._is_word, cells))
+        return (values := sum(map(self.is_value, cells))) > 0 and values > sum(
+            map(self._is_word, cells)
+        )
 
     def _numeric_cells(self, row: Cells) -> Cells:
         return [row[k] for k in self.numeric if k < len(row)]
@@ -192,9 +201,11 @@ class _Head:
 
     def _namings(self, lines: Sequence[int], lead: str = "") -> list[Cells]:
         """Those of the lines that could name the columns, the nearest to the data first."""
-        rows = (split_cells(self.lines[n].lstrip(lead), self.separator) for n in reversed(lines))
-        if self.separator == SPACES:
-            rows = ([name.rstrip(",") for name in row] for row in rows)
+        texts = [self.lines[n].lstrip(lead) for n in reversed(lines)]
+        rows = [split_cells(text, self.separator) for text in texts]
+        if self.separator == SPACES:  # Names that are aligned may hold single spaces.
+            rows = [[name.rstrip(",") for name in row] for row in rows]
+            rows += [re.split(r"\s\s+", text.strip()) for text in texts]
         return [row for row in rows if self._could_name(row) or self._has_row_names(row)]
 
     def _could_name(self, row: Cells) -> bool:
@@ -233,4 +244,4 @@ def _naming_merit(row: Cells, needs: Needs) -> tuple[bool, int, int]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "% ", "%%"))
+    return line.lstrip().startswith(("#", "% ", "%%", "@"))

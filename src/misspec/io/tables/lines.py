@@ -16,15 +16,19 @@ _SPACE = ord(" ")
 _MOST_CLOSING_LINES = 50
 # Past these, broken rows are no accident: the table has not been understood.
 _FEW_BROKEN_ROWS, _SHARE_OF_BROKEN_ROWS = 2, 0.1
+# Rows headed Average are a kind of data if they are commoner than this, or come together.
+_SHARE_OF_SUMMARIES, _CHARACTERS_THAT_SHOW_SUMMARIES = 1 / 4, 1 << 15
 _BROKEN = "left out {} of the rows for having too few or too many cells, such as {!r}"
 _REMARKS = "left out {} of the lines inside the table as remarks, such as {!r}"
-_SUMMARY = re.compile(
-    r"(?i)\W*((grand |sub)?total[es]?|sum|mean|average|avg|median|sd|sem|cv|variance"
-    r"|st(d|andard)?\.? ?(dev(iation)?|err(or)?)|std"
-    r"|summe|gesamt|mittelwert|somme|moyenne|suma|promedio|soma|somma|totaal|gemiddelde)\W*"
+_AVERAGES = (
+    r"(?:sub)?total[es]?|sum|mean|average|avg|median"
+    r"|summe|gesamt|mittelwert|somme|moyenne|suma|promedio|soma|somma|totaal|gemiddelde"
 )
+_SPREADS = r"sd|sem|cv|variance|st(?:d|andard)?\.? ?(?:dev(?:iation)?|err(?:or)?)|std"
 # These could as well label data, so they only continue a summary.
-_MORE_SUMMARY = re.compile(r"(?i)\W*(n|count|min(imum)?|max(imum)?|range|se)\W*")
+_OTHER_STATISTICS = r"n|count|min(?:imum)?|max(?:imum)?|range|se|slope|intercept|r2"
+_SUMMARY = re.compile(rf"(?i)\W*(?:\w+ )?(?:{_AVERAGES}|{_SPREADS})(?: of .*| ?\(.*)?\W*")
+_MORE_SUMMARY = re.compile(rf"(?i)\W*(?:{_OTHER_STATISTICS})\W*")
 
 
 class RowSorter:
@@ -38,26 +42,47 @@ class RowSorter:
 
     def without_closing_lines(self, block: str) -> str:
         """Notes, statistics and other tables under the table."""
-        body, *lines = block.rstrip().rsplit("\n", _MOST_CLOSING_LINES)
+        filler = f'\t "`{self.header.separator}'
+        end = block.find("\n", len(block.rstrip(filler + "\n")))
+        body, *lines = block[: end if end >= 0 else None].rsplit("\n", _MOST_CLOSING_LINES)
         end = min(self._start_of_remarks(body, lines), self._start_of_another_table(lines))
         for line in lines[end:]:
-            if line.strip(f'\t "`{self.header.separator}') and not line.startswith("#"):
+            if line.strip(filler) and not line.startswith("#"):
                 self._count("left out {} of the lines under the table, from {!r}", line)
         return "\n".join([body, *lines[:end], ""])
+
+    def without_summaries(self, block: str) -> str:
+        """A few rows headed Mean or Total, anywhere, unless such headings are wanted as labels."""
+        if 0 in (*self.header.numeric, *self.numeric, *self.labelled):
+            return block
+        rest, lines = rf'[ :."]*{re.escape(self.header.separator)}.*', f"\n{block}"
+        average = rf'(?i)\n"?((?:\w+ )?(?:{_AVERAGES})){rest}'
+        if not re.search(average, lines[:_CHARACTERS_THAT_SHOW_SUMMARIES]):
+            return block
+        summary = re.compile(rf'{average}(?:\n"?(?:{_SPREADS}|{_OTHER_STATISTICS}){rest})*')
+        found = [each[0] for each in summary.finditer(lines)]
+        common = len(found) > _SHARE_OF_SUMMARIES * block.count("\n")
+        if common or re.search(rf'{average}\n"?\1{rest}', lines):
+            return block
+        for line in "".join(found).split("\n")[1:]:
+            self._count("left out {} of the rows as summaries of others, such as {!r}", line)
+        return summary.sub("", lines)[1:]
 
     def _start_of_remarks(self, body: str, lines: list[str]) -> int:
         start = len(lines)
         for place, line in reversed(list(enumerate(lines))):
             cells = split_cells(line, self.header.separator)
-            label = next(filter(None, cells), "")
-            if not label or self._is_remark(cells):
+            if not any(cells) or self._is_remark(cells):
                 start = place
                 continue
-            summary, opening = _SUMMARY.fullmatch(label), line[: line.find(label) + len(label) + 1]
+            aside = (cell for k, cell in enumerate(cells) if self._is_aside(k))
+            label = next(filter(_SUMMARY.fullmatch, aside), next(filter(None, cells)))
+            summary = _SUMMARY.fullmatch(label)
             if not (summary or _MORE_SUMMARY.fullmatch(label)):
                 break
-            if f"\n{opening}" in "\n".join(["", body, *lines[:place]]):  # It labels data too.
-                break
+            above = "\n".join([body, *lines[:place], ""])
+            if re.search(rf'(?<![\w ]){re.escape(label)}[\n"{self.header.separator}]', above):
+                break  # It labels data too.
             start = place if summary else start
         return start
 
@@ -66,13 +91,21 @@ class RowSorter:
         separator = self.header.separator
         for place in range(1, len(lines)):
             if not lines[place - 1].strip(f"\t {separator}"):
+                if not self._is_remark(split_cells(lines[place], separator)):
+                    continue
                 rows = [split_cells(line, separator) for line in lines[place:]]
-                if self._is_remark(rows[0]) and self.header.names not in rows:
-                    words = [c for c in rows[0] if not (MISSING.fullmatch(c) or is_value(c))]
+                if self.header.names not in rows:
+                    heading = next((row for row in rows if sum(map(bool, row)) > 1), [])
+                    words = [c for c in heading if not (MISSING.fullmatch(c) or is_value(c))]
                     headed = separator != SPACES and len(words) > 1 and "#" not in words[0]
                     if headed or not any(map(self._is_whole, rows)):
                         return place
         return len(lines)
+
+    def _is_aside(self, column: int) -> bool:
+        """Others have headings, but it has none, and is not wanted as labels."""
+        names = self.header.names
+        return bool(names) and not any(names[column : column + 1]) and column not in self.labelled
 
     def _is_whole(self, cells: Cells) -> bool:
         return all(k < len(cells) and is_value(cells[k]) for k in self.numeric)
@@ -156,6 +189,7 @@ class RowSorter:
         if filled and filled[0] in self.numeric and not re.search(r"\d|^.?inf", cells[filled[0]]):
             return True
         alone = len(filled) == 1 or len(cells) != self.header.width
+        alone = alone or bool(filled and all(map(self._is_aside, filled)))
         return alone and not any(is_value(cells[k]) for k in filled if k in self.numeric)
 
     def _with_closed_quotes(self, lines: str) -> str:

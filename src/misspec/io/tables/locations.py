@@ -1,28 +1,29 @@
 """From the paths, folders, globs, archives and URLs that a user gives to files."""
 
+import bz2
 import glob
+import gzip
+import lzma
 import os
 import re
 import shutil
 import sys
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 from time import time_ns
-from typing import IO
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
-
-import fsspec
-from fsspec.compression import compr
-from fsspec.implementations.local import LocalFileSystem
-from fsspec.utils import infer_compression
 
 from misspec.errors import InputError, MissingExtraError, MisspecError
 from misspec.io.values import is_from
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 STANDARD_INPUT = "-"
 _FORMATS = {
@@ -37,6 +38,7 @@ _FORMATS = {
     "archive": ".zip",
 }
 _FORMAT_OF = {suffix: kind for kind, suffixes in _FORMATS.items() for suffix in suffixes.split()}
+_UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _HIDDEN = (".", "_", "~$")
 
 
@@ -45,7 +47,7 @@ class InputFile:
     """A file, or a `member` of a zip archive. `system` is None for a local one."""
 
     location: str
-    system: fsspec.AbstractFileSystem | None = None
+    system: "AbstractFileSystem | None" = None
     member: str = ""
     _occasion: int = field(default_factory=time_ns, compare=False)
 
@@ -67,20 +69,28 @@ class InputFile:
     def format(self) -> str | None:
         return _FORMAT_OF.get(self._uncompressed.suffix.lower())
 
-    @property
+    @cached_property
     def is_stream(self) -> bool:
         """Whether only this process can read it, and only once."""
         path = Path(self.location)
-        pipe = not self.system and (path.is_fifo() or path.is_char_device())
+        pipe = not (self.system or path.is_file()) and path.exists()
         return pipe or self.location == STANDARD_INPUT
 
     @cached_property
-    def _compression(self) -> str | None:
-        return None if self.name.lower().endswith(".zip") else infer_compression(self.name)
+    def _unpack(self) -> Callable[..., Any] | None:
+        return _UNPACKERS.get(self.path.suffix.lower())
+
+    @cached_property
+    def _uncompressed(self) -> PurePosixPath:
+        return self.path.with_suffix("") if self._unpack else self.path
 
     @property
-    def _uncompressed(self) -> PurePosixPath:
-        return self.path.with_suffix("") if self._compression else self.path
+    def is_folder(self) -> bool:
+        if self.on_web:
+            return self.location.endswith("/")
+        return bool(
+            self.system.isdir(self.location) if self.system else Path(self.location).is_dir()
+        )
 
     @property
     def on_web(self) -> bool:
@@ -88,7 +98,7 @@ class InputFile:
 
     @property
     def can_be_read_in_parts(self) -> bool:
-        return not (self.on_web or self.member or self._compression)
+        return not (self.on_web or self.member or self._unpack)
 
     @cached_property
     def size(self) -> int:
@@ -131,7 +141,7 @@ class InputFile:
                     stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
                 except RuntimeError as error:
                     raise InputError("its archive has a password or a rare compression") from error
-            yield compr[self._compression](stream, mode="rb") if self._compression else stream
+            yield self._unpack(stream) if self._unpack else stream
 
 
 @contextmanager
@@ -177,7 +187,9 @@ def _matches(pattern: str) -> list[InputFile]:
             raise InputError(f"there is no file or folder {pattern!r}")
         return [InputFile(Path(match).absolute().as_posix()) for match in sorted(paths)]
     try:
-        system, location = fsspec.core.url_to_fs(pattern)
+        from fsspec.core import url_to_fs
+
+        system, location = url_to_fs(pattern)
     except ImportError as error:
         raise MissingExtraError(
             "reading a URL needs the 'remote' extra: in misspec's folder, pip install \".[remote]\""
@@ -194,9 +206,8 @@ def _matches(pattern: str) -> list[InputFile]:
 
 def _tables_at(file: InputFile, named: bool = True) -> Iterator[InputFile]:
     """A file that was `named` may have any extension. JSON in a folder is seldom a table."""
-    system = file.system or LocalFileSystem()
-    if file.location.endswith("/") if file.on_web else system.isdir(file.location):
-        for child in _children(file, system):
+    if file.is_folder:
+        for child in _children(file):
             yield from _tables_at(child, named=False)
     elif file.format == "archive":
         yield from _members(file)
@@ -207,25 +218,32 @@ def _tables_at(file: InputFile, named: bool = True) -> Iterator[InputFile]:
 def _members(archive: InputFile) -> list[InputFile]:
     with suppress(zipfile.BadZipFile, OSError), archive.open() as stream:
         names = [name for name in sorted(zipfile.ZipFile(stream).namelist()) if name[-1] != "/"]
-        shown = [n for n in names if not any(part.startswith(_HIDDEN) for part in n.split("/"))]
-        members = [replace(archive, member=name) for name in shown]
+        members = [
+            replace(archive, member=name)
+            for name in names
+            if not any(part.startswith(_HIDDEN) for part in PurePosixPath(name).parts)
+        ]
         tables = [member for member in members if member.format not in (None, "json", "archive")]
         return tables or members[:1] * (len(members) == 1)
     return [archive]  # Reading it will say that it is broken.
 
 
-def _children(folder: InputFile, system: fsspec.AbstractFileSystem) -> list[InputFile]:
+def _children(folder: InputFile) -> list[InputFile]:
     """Not hidden ones, nor the margins and maps of a HATS catalogue."""
-    listed = (replace(folder, location=path) for path in system.ls(folder.location, detail=False))
-    inside = (
-        child for child in listed if child.path.parent.name == folder.name or not folder.system
-    )
+    if folder.system:
+        linked = (
+            replace(folder, location=url) for url in folder.system.ls(folder.location, detail=False)
+        )
+        inside = [child for child in linked if child.path.parent.name == folder.name]
+    else:
+        inside = [InputFile(path.as_posix()) for path in Path(folder.location).iterdir()]
     children = {child.name: child for child in inside if not child.name.startswith(_HIDDEN)}
     if collection := children.get("collection.properties"):
-        text = system.read_text(collection.location, "utf-8")
+        with collection.open() as stream:
+            text = stream.read().decode()
         primary = re.search(r"hats_primary_table_url\s*=\s*(.+)", text)
         if primary and (name := PurePosixPath(primary[1].strip()).name) in children:
             return [children[name]]
     if "dataset" in children and children.keys() & {"properties", "hats.properties"}:
-        return [c for c in _children(children["dataset"], system) if c.name.startswith("Norder=")]
+        return [c for c in _children(children["dataset"]) if c.name.startswith("Norder=")]
     return [children[name] for name in sorted(children)]

@@ -28,7 +28,10 @@ _SPELLING = {
     )
     for mark, other in OTHER_MARK.items()
 }
+_FORTRAN_EXPONENT = re.compile(r"d(?<=[\d.]d)(?=[-+]\d)")
+_AFFIXES = re.compile(r"^[<>$€£¥] ?|[^\d.,]\D*$")
 _VOTES_THAT_SETTLE = 8
+_LOOKALIKES = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 _TRUTH = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 
 
@@ -36,7 +39,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most of the cells prove to be the decimal one. 1,234 proves nothing."""
     votes: Counter[str] = Counter()
     for cell in cells:
-        number = re.sub(r"^[<>]|[ %]\D*$", "", _tidy(cell))
+        number = _AFFIXES.sub("", _tidy(cell))
         marks = [mark for mark, spelling in _SPELLING.items() if spelling.fullmatch(number)]
         if len(marks) == 1:
             votes[marks[0]] += 1
@@ -85,10 +88,10 @@ def _tidy(cell: str) -> str:
     """Plain digits, spaces and minus signs, and Fortran's exponent as everyone else's."""
     if not cell.isascii():  # Not NFKC, which would read ten cubed as 103.
         cell = "".join(map(_plain_character, cell))
-    return re.sub(r"(?<=[\d.])d(?=[-+]\d)", "e", cell.strip().lower())
+    return _FORTRAN_EXPONENT.sub("e", cell.strip().lower())
 
 
 def _plain_character(character: str) -> str:
     if unicodedata.decomposition(character).startswith(("<wide>", "<noBreak>", "<compat> 0020")):
         return unicodedata.normalize("NFKC", character)
-    return {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}.get(character, character)
+    return _LOOKALIKES.get(character, character)

@@ -147,7 +147,7 @@ def _as_text(column: RawColumn) -> pa.Array | None:
 
 def needs_met(names: Iterable[str], needs: Needs) -> int:
     present = set(map(simplified, names))
-    return sum(any(simplified(name) in present for name in need) for need in needs)
+    return sum(not present.isdisjoint(map(simplified, need)) for need in needs)
 
 
 def choose_table(

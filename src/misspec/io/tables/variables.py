@@ -17,7 +17,7 @@ from misspec.io.tables.notation import Content
 from misspec.io.tables.table import Numbers, Table
 
 _WITH_UNIT = re.compile(
-    r"[-+\N{MINUS SIGN}]?[\d.,]*\d(?:[eE][-+]\d+)?(?:\s*(?=%)|\s+)([^\d\s]{1,8})"
+    r"[-+\N{MINUS SIGN}]?([$€£¥]?)\s*[\d.,]*\d(?:[eE][-+]\d+)?\s*([^-+\d\s.,:][^\d\s]{0,7})?"
 )
 
 
@@ -122,14 +122,14 @@ def read_variables(
 
 
 def _shared_unit(read: Numbers) -> str:
-    """The % or nM that follows every number of a column."""
-    units = {found and found[1] for found in map(_WITH_UNIT.fullmatch, read.cells)}
+    """The $, % or nM that goes with every number of a column."""
+    units = {found and (found[1] or found[2]) for found in map(_WITH_UNIT.fullmatch, read.cells)}
     return (units.pop() or "") if len(units) == 1 and not np.nan_to_num(read.values).any() else ""
 
 
 def _without(unit: str, cells: RawColumn) -> RawColumn:
-    pattern = rf"(\d)[\s\pZ]*\Q{unit}\E\s*$"
-    return pc.replace_substring_regex(to_arrow(cells).cast("string"), pattern, r"\1")
+    pattern = rf"[\s\pZ]*\Q{unit}\E[\s\pZ]*"
+    return pc.replace_substring_regex(to_arrow(cells).cast("string"), pattern, "")
 
 
 def _lookalikes(name: str, labels: Iterable[str]) -> Iterator[str]:
