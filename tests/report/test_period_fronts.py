@@ -16,7 +16,7 @@ DRIFT = 1 + 0.004 * np.sin(TIME / 3 + TIME**2 / 90)
 
 @pytest.fixture(scope="module")
 def planet():
-    dips = 0.008 * (abs(TIME % 3.3 - 1) < 0.06)
+    dips = 0.008 * (abs(TIME % 3.31 - 1) < 0.06)
     noise = 0.0005 * np.random.default_rng(0).normal(size=len(TIME))
     return misspec.find_period(TIME, DRIFT - dips + noise, flux=True, period_range=(1, 8))
 

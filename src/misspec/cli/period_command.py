@@ -11,6 +11,12 @@ from misspec.cli import options as shared
 def period(
     context: Context,
     files: shared.Files,
+    signals: Annotated[
+        bool, Option("--signals", help="Find every significant signal, with a row for each.")
+    ] = False,
+    limit: Annotated[
+        int | None, Option(metavar="N", help="For --signals: the most to find in a source.")
+    ] = None,
     min_period: shared.MinPeriod = None,
     max_period: shared.MaxPeriod = None,
     prior: Annotated[
@@ -67,7 +73,7 @@ def period(
     """Find the period of each source in some light-curve files.
 
     Rows that share an id are one source, whatever file they are in. A file without ids is one
-    source. Periods are in the unit of the times, and the default range assumes days.
+    source. Periods are in the unit of the times. A sparse curve's default range assumes days.
     """
     from misspec.cli.period_run import Destination, open_pool, run_period
     from misspec.survey.partition import PeriodFinder
@@ -75,6 +81,8 @@ def period(
     style = shared.output_style(as_json, as_csv)
     destination = Destination(style, output, overwrite, plot, report, not quiet)
     finder = PeriodFinder(
+        signals=signals,
+        limit=limit,
         prior=prior,
         method=method,
         harmonics=harmonics,

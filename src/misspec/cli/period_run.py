@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 from misspec.cli.options import Style, note
 from misspec.cli.pictures import check_pictures, save_pictures
@@ -23,18 +22,25 @@ from misspec.survey.many_periods import Rows, run_to_file
 from misspec.survey.partition import PeriodFinder
 from misspec.survey.pool import Pool
 from misspec.survey.results_file import ResultsFile
-from misspec.survey.schema import NAMES, RunSummary, flat_row, result_row, with_typed_ids
+from misspec.survey.schema import NAMES, RunSummary, flat_row, result_rows, with_typed_ids
 from misspec.survey.sources import Source
 
 _SECONDS_TO_CONNECT = 15
 _ID_WIDTH = 20
-_TEXT_COLUMNS = {
+_PERIOD_COLUMNS = {
     "period": "13.9g",
     "period_err": "10.2g",
     "probability": "11.3f",
     "false_alarm": "11.2g",
     "n_points": "8d",
     "n_dropped": "9d",
+}
+_SIGNAL_COLUMNS = {
+    "signal": "6d",
+    "period": "13.9g",
+    "period_err": "10.2g",
+    "amplitude": "9.3g",
+    "false_alarm": "11.2g",
 }
 
 
@@ -96,22 +102,26 @@ def run_period(files: list[str], finder: PeriodFinder, pool: Pool, to: Destinati
             _notes(catalogue.notes)
             # On a terminal the rows show the progress, and a bar would break them up.
             progress = to.progress and not sys.stdout.isatty()
-            _print_rows(search_catalogue(catalogue, finder, pool, progress), to.style)
+            batches = search_catalogue(catalogue, finder, pool, progress)
+            if to.style == "text":
+                _print_table(batches, _SIGNAL_COLUMNS if finder.signals else _PERIOD_COLUMNS)
+            else:
+                _print_rows(batches, to.style)
 
 
 def _one_source(
     source: Source, catalogue: Catalogue, finder: PeriodFinder, pool: Pool, to: Destination
 ) -> None:
     found = finder.search(source, pool.workers)
-    (row,) = with_typed_ids([result_row(source, found)], catalogue.id_type)
+    rows = with_typed_ids(result_rows(source, found), catalogue.id_type)
     save_pictures(found, to.plot, to.report, source.id)
     _notes(catalogue.notes)
     if to.style != "text":
-        _print_rows([[row]], to.style)
+        _print_rows([rows], to.style)
         return
     print(f"Source {printable(source.id)}, read with {source.columns}")
-    if row["dropped"]:
-        print(f"Rows left out: {row['dropped']}")
+    if dropped := rows[0]["dropped"]:
+        print(f"Rows left out: {dropped}")
     print(f"\n{found.summary()}")
 
 
@@ -119,21 +129,20 @@ def _print_rows(batches: Iterable[Rows], style: Style) -> None:
     rows = chain.from_iterable(batches)
     if style == "json":
         write_json_list(sys.stdout, rows)
-    elif style == "csv":
-        write_csv(sys.stdout, NAMES, map(flat_row, rows))
     else:
-        _print_table(rows)
+        write_csv(sys.stdout, NAMES, map(flat_row, rows))
 
 
-def _print_table(rows: Iterator[dict[str, Any]]) -> None:
-    align = "<" + ">" * len(_TEXT_COLUMNS) + "<<"
-    widths = [_ID_WIDTH, *(len(format(0, spec)) for spec in _TEXT_COLUMNS.values()), 0, 0]
-    print(table_line(["id", *_TEXT_COLUMNS, "", "status"], align, widths, gap=" "))
+def _print_table(batches: Iterable[Rows], columns: dict[str, str]) -> None:
+    align = "<" + ">" * len(columns) + "<<"
+    widths = [_ID_WIDTH, *(len(format(0, spec)) for spec in columns.values()), 0, 0]
+    print(table_line(["id", *columns, "", "status"], align, widths, gap=" "))
     tally = RunSummary()
-    for row in tally.count(rows):
-        cells = (format(row[name], spec) for name, spec in _TEXT_COLUMNS.items())
-        remark = row["flags"] or (row["message"] if row["status"] != "too-few-points" else "")
-        remark = "may be noise" if may_be_noise(row["false_alarm"]) else remark
+    for row in tally.count(chain.from_iterable(batches)):
+        cells = (format(row[name], spec) for name, spec in columns.items())
+        message = row["message"] * (row["status"] != "too-few-points")
+        remarks = ["may be noise" * may_be_noise(row["false_alarm"]), row["relation"], row["flags"]]
+        remark = "; ".join(filter(None, remarks)) or message
         status = f"{row['status']} ({remark})" if remark else row["status"]
         print(table_line([str(row["id"]), *cells, "", status], align, widths, gap=" "))
     note(str(tally))

@@ -130,6 +130,10 @@ def _draw_layer(axes: Axes, layer: Layer) -> Artist | Container:
             if stems:
                 axes.vlines(x, 0, y, color=colour, linewidth=0.6, alpha=0.45, zorder=1)
             return axes.plot(x, y, marker, color=colour, markersize=size)[0]
+        case panels.Tags(x, y, texts):
+            style = {"textcoords": "offset points", "ha": "center", "fontsize": "small", **LITERAL}
+            tags = zip(texts, zip(x, y, strict=True), strict=False)
+            return Container([axes.annotate(*tag, xytext=(0, 4), **style) for tag in tags])
         case panels.Histogram(values, bins, ends):
             axes.hist(values, bins, range=ends, color=COLOURS[0], alpha=0.8)
             return axes.containers[-1]
@@ -164,6 +168,8 @@ def _set_ranges(axes: Axes, x: Axis, y: Axis) -> None:
     if x.scale == "plain-log":
         axes.margins(x=0.01)
         _number_decades_plainly(axes, axes.dataLim.x1 / axes.dataLim.x0)
+    if y.scale == "log":
+        axes.set_yscale("log")
     if y.limits:
         axes.set_ylim(y.limits)
     if y.centred:

@@ -40,7 +40,7 @@ _DOTS_PER_INCH, _CSS_PIXELS_PER_INCH = 200, 100
 
 
 def write_report(result: Illustrated, path: str | os.PathLike[str], data: str = "") -> None:
-    """Write one page with a fit's or a period's summary and plots, and a fit's diagnostics.
+    """Write one page with a result's summary and plots, and a fit's diagnostics.
 
     `data` is what to call the data, such as the name of their file.
     """

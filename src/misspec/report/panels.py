@@ -89,6 +89,16 @@ class Marks:
 
 
 @dataclass(frozen=True)
+class Tags:
+    """A short text above each of the first places."""
+
+    x: Sequence[float]
+    y: Sequence[float]
+    texts: Sequence[str]
+    label: str = ""
+
+
+@dataclass(frozen=True)
 class Histogram:
     values: Floats
     bins: int
@@ -104,7 +114,7 @@ class Level:
     label: str = ""
 
 
-Layer = Dots | Line | Shade | Outline | Marks | Histogram | Level
+Layer = Dots | Line | Shade | Outline | Marks | Tags | Histogram | Level
 
 
 @dataclass(frozen=True)

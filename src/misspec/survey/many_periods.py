@@ -54,7 +54,8 @@ def find_periods(
         client: A Dask `Client`, whose workers then read the files and do the search.
         progress: Whether to show a progress bar on standard error.
         options: `period_range`, `frequency`, `method`, `harmonics`, `weights` and `prior` are as
-            for `find_period`. The others say what to read:
+            for `find_period`. `signals=True` gives a row for each signal of `find_signals`, up to
+            `limit` for a source. The others say what to read:
 
             columns: The column for any of the roles "id", "time", "mag", "flux", "error", "band",
                 "instrument", "ra" and "dec", where the names that surveys use do not find it.

@@ -18,10 +18,12 @@ from misspec.io.values import as_times
 from misspec.periods.find import find_period
 from misspec.periods.priors.prior import SHIPPED, Prior, load_prior
 from misspec.periods.result import PeriodResult
+from misspec.periods.several import find_signals
+from misspec.periods.signal_list import Signals
 from misspec.survey.catalogue import gather_table
 from misspec.survey.hats import as_hats_partition
 from misspec.survey.runs import Partition
-from misspec.survey.schema import Row, failure_row, result_row, to_frame, with_typed_ids
+from misspec.survey.schema import Row, failure_row, result_rows, to_frame, with_typed_ids
 from misspec.survey.sources import Source, split_sources
 
 if TYPE_CHECKING:
@@ -51,6 +53,8 @@ class SurveyOptions(ReadingOptions, total=False):
     harmonics: int | None
     weights: str
     prior: Prior | str | PathLike[str] | None
+    signals: bool
+    limit: int | None
 
 
 class PeriodFinder:
@@ -62,6 +66,7 @@ class PeriodFinder:
 
     Args:
         period_range, frequency, method, harmonics, weights, prior: As for `find_period`.
+        signals, limit: Whether to give a row for each signal of `find_signals`, and its limit.
         reading: `columns`, `band` and the other options of `find_periods` that say what to read.
     """
 
@@ -74,6 +79,8 @@ class PeriodFinder:
         harmonics: int | None = None,
         weights: str = "auto",
         prior: Prior | str | PathLike[str] | None = None,
+        signals: bool = False,
+        limit: int | None = None,
         **reading: Unpack[ReadingOptions],
     ) -> None:
         self.selection = make_selection(**reading)
@@ -86,8 +93,11 @@ class PeriodFinder:
             "prior": None if prior is None else load_prior(prior),
         }
         self._prior_source = prior
+        if limit is not None and not signals:
+            raise InputError("limit counts signals: give signals=True, or --signals, with it")
+        self.signals, self.limit = bool(signals), limit
         # Bad options raise here, once, and not as a status for every source.
-        find_period([], [], [], **self.options)
+        self._find([], [])
 
     def __call__(self, frame: Sized) -> "pd.DataFrame":
         try:
@@ -101,17 +111,22 @@ class PeriodFinder:
             found = to_frame([rows], catalogue.id_type)
         return as_hats_partition(found, frame, self.selection.columns)
 
-    def search(self, source: Source, threads: int | None) -> PeriodResult:
+    def search(self, source: Source, threads: int | None) -> PeriodResult | Signals:
         if source.problem:
             raise InputError(source.problem)
         curve: dict[str, Any] = {"sigma": source.sigma, "band": source.band, "flux": source.flux}
-        return find_period(source.time, source.value, **curve, **self.options, threads=threads)
+        return self._find(source.time, source.value, **curve, threads=threads)
+
+    def _find(self, time: ArrayLike, value: ArrayLike, **rest: Any) -> PeriodResult | Signals:
+        if self.signals:
+            return find_signals(time, value, limit=self.limit, **self.options, **rest)
+        return find_period(time, value, **self.options, **rest)
 
     def rows(self, sources: Iterable[Source], threads: int | None) -> list[Row]:
-        rows = []
+        rows: list[Row] = []
         for source in sources:
             try:
-                rows.append(result_row(source, self.search(source, threads)))
+                rows += result_rows(source, self.search(source, threads))
             except InputError as error:
                 rows.append(
                     failure_row(source, "unreadable" if source.problem else "refused", str(error))
@@ -145,7 +160,7 @@ class PeriodFinder:
             options["period_range"] = [end if end is None else _plain(end) for end in ends]
         reading = vars(selection) | {"columns": dict(selection.columns)} | vars(selection.dialect)
         del reading["dialect"]
-        return options | reading
+        return options | {"signals": self.signals, "limit": self.limit} | reading
 
 
 def make_selection(

@@ -53,7 +53,7 @@ class ResultsFile:
         rows = tally.count(rows)
 
         def finished() -> str:
-            made_by = with_rows(record, tally.statuses.total())
+            made_by = with_rows(record, tally.rows)
             record.update({"summary": str(tally), "made_by": made_by})
             return json.dumps(record, indent=1) + "\n"
 

@@ -1,7 +1,8 @@
-"""The table of results: one row for each source."""
+"""The table of results: one row for each source, or for each of its signals."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from math import nan
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,9 @@ import pyarrow as pa
 
 from misspec.io.output import json_text
 from misspec.periods.presentation.period_rows import FEATURE_COLUMNS, SEARCH_COLUMNS, by_band
+from misspec.periods.presentation.signal_rows import SIGNAL_COLUMNS, signal_rows
 from misspec.periods.result import PeriodResult
+from misspec.periods.signal_list import Signals
 from misspec.survey.sources import Source
 
 if TYPE_CHECKING:
@@ -30,6 +33,7 @@ COLUMNS: dict[str, type] = {
     "message": str,
     **FEATURE_COLUMNS,
     "by_band": str,  # A row holds a mapping, which a table holds as JSON: bands differ by source.
+    **SIGNAL_COLUMNS,
 }
 NAMES = ["id", *COLUMNS]
 _BLANK: Row = {
@@ -40,8 +44,19 @@ _BLANK: Row = {
 _ARROW_TYPES = {float: pa.float64(), int: pa.int64(), str: pa.string()}
 
 
-def result_row(source: Source, found: PeriodResult) -> Row:
-    row = found.scalars() | {"by_band": by_band(found)}
+def result_rows(source: Source, found: PeriodResult | Signals) -> list[Row]:
+    """A row for the period, or for each signal. A source without any keeps one row."""
+    if isinstance(found, PeriodResult):
+        return [_period_row(source, found, found.scalars())]
+    if found:
+        return list(map(partial(_period_row, source), found, signal_rows(found)))
+    blank = PeriodResult(found.curve, found.method, found.period_range, found.flux, found.status)
+    none = {"status": "no-signal"} if found.status == "ok" else {}
+    return [_period_row(source, blank, blank.scalars() | none)]
+
+
+def _period_row(source: Source, found: PeriodResult, scalars: Row) -> Row:
+    row = scalars | {"by_band": by_band(found)}
     for rank, candidate in zip(_RUNNERS_UP, found.candidates[1:], strict=False):
         row |= {f"period_{rank}": candidate.period, f"probability_{rank}": candidate.probability}
     if found.status != "ok":
@@ -90,20 +105,24 @@ class RunSummary:
         self.statuses: Counter[str] = Counter()
         self.dropped: Counter[str] = Counter()
         self.columns: Counter[str] = Counter()
-        self.most_rows = 0
+        self.most_rows = self.rows = self.signals = 0
 
     def count(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
-            self.statuses[row["status"]] += 1
-            self.columns[row["columns"]] += 1
-            self.most_rows = max(self.most_rows, row["n_points"] + row["n_dropped"])
-            self.dropped.update(row["dropped_by_reason"])
+            self.rows += 1
+            self.signals += row["signal"] > 0
+            if row["signal"] <= 1:  # The first row of its source.
+                self.statuses[row["status"]] += 1
+                self.columns[row["columns"]] += 1
+                self.most_rows = max(self.most_rows, row["n_points"] + row["n_dropped"])
+                self.dropped.update(row["dropped_by_reason"])
             yield row
 
     def __str__(self) -> str:
         columns = " or ".join(columns for columns, _ in self.columns.most_common(3) if columns)
+        signals = f"signals: {self.signals}; " * bool(self.signals)
         return (
-            f"sources: {_counts(self.statuses)}; read with {columns}; "
+            f"sources: {_counts(self.statuses)}; {signals}read with {columns}; "
             f"rows left out: {_counts(self.dropped) or 'none'}"
         ) + (_ONE_ROW_EACH if self.most_rows == 1 else "")
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.periods.curve import LightCurve
+from misspec.periods.findings import FittedCurve
 from misspec.report.panels import COLOURS, INK, MARKERS, Axis, Dots, Layer, Line, Panel
 
 _GAP = 0.03  # No line is drawn across a gap of this share of the baseline.
@@ -34,6 +35,12 @@ def against_time(
             x, y = (np.insert(each, gaps, np.nan) for each in (time, background[rows]))
             layers.append(Line(x, y, model_colour(curve, colour), 0.7))
     return Panel(Axis("time"), brightness(flux), layers, title, legend="beside")
+
+
+def with_background(found: FittedCurve, title: str) -> Panel:
+    curve, background = found.curve, found.background()
+    means = np.bincount(curve.band, curve.value - background) / np.diff(curve.band_edges)
+    return against_time(curve, found.flux, background + means[curve.band], title)
 
 
 def brightness(flux: bool, limits: tuple[float, float] | None = None) -> Axis:

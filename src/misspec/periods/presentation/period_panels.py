@@ -9,7 +9,7 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.periods.curve import LightCurve
 from misspec.periods.findings import PeriodFindings
-from misspec.periods.presentation.curve_panels import against_time
+from misspec.periods.presentation.curve_panels import against_time, with_background
 from misspec.periods.presentation.folded_panels import dip, folded, has_narrow_dip
 from misspec.periods.presentation.period_wording import may_be_noise, period_alerts
 from misspec.report.panels import (
@@ -76,15 +76,14 @@ def observations_sheet(curve: LightCurve, flux: bool, trouble: str) -> Sheet:
 
 
 def background(found: PeriodFindings) -> Panel:
-    level = found.background() + found.features.mean[found.curve.band]
-    return against_time(found.curve, found.flux, level, "the background, with any other signals")
+    return with_background(found, "the background, with any other signals")
 
 
 def periodogram(found: PeriodFindings) -> Panel:
     """The share of the variance explained at each period, with the candidates marked by kind."""
-    periods, power = _by_period(*found.spectrum())
+    periods, power = by_period(*found.spectrum())
     top = power.max() or 1.0
-    layers: list[Layer] = [Line(*_outline(periods, power), FAINT, width=0.6, behind=True)]
+    layers: list[Layer] = [Line(*outline(periods, power), FAINT, width=0.6, behind=True)]
     # Each kind has its own height, as a yearly alias would otherwise hide behind the best peak.
     kinds = [kind for kind in _MARKS if any(_kind(c.relation) == kind for c in found.candidates)]
     for row, kind in enumerate(kinds):
@@ -110,7 +109,7 @@ def _kind(relation: str) -> str:
     return "multiple or fraction" if relation else "other candidate"
 
 
-def _by_period(frequency: Floats, power: Floats) -> tuple[Floats, Floats]:
+def by_period(frequency: Floats, power: Floats) -> tuple[Floats, Floats]:
     order = np.argsort(-frequency, kind="stable")
     return 1 / frequency[order], np.nan_to_num(power[order])
 
@@ -126,7 +125,7 @@ def _level(periods: Floats, power: Floats) -> tuple[Floats, Floats]:
     return np.array(middles), np.pad([np.median(power[step]) for step in steps], 1, mode="edge")
 
 
-def _outline(periods: Floats, power: Floats) -> tuple[Floats, Floats]:
+def outline(periods: Floats, power: Floats) -> tuple[Floats, Floats]:
     """Only the extremes, wherever many periods share a column."""
     if len(periods) <= 2 * _COLUMNS:
         return periods, power

@@ -1,5 +1,8 @@
 """A period as one flat row of plain values."""
 
+import numpy as np
+
+from misspec.periods.curve import LightCurve
 from misspec.periods.findings import PeriodFindings
 from misspec.periods.inference.features import FOURIER_NAMES
 
@@ -30,14 +33,17 @@ FEATURE_COLUMNS: dict[str, type] = {
 SCALARS = SEARCH_COLUMNS | FEATURE_COLUMNS
 
 
+def fullest_band(curve: LightCurve) -> int:
+    return int(np.diff(curve.band_edges).argmax())
+
+
 def scalars(found: PeriodFindings) -> dict[str, object]:
-    features, curve = found.features, found.curve
-    fullest = int((curve.band_edges[1:] - curve.band_edges[:-1]).argmax())
+    features, fullest = found.features, fullest_band(found.curve)
     derived = {
         "flags": ",".join(found.flags),
         "min_period": found.period_range[0],
         "max_period": found.period_range[1],
-        "band": (curve.band_names or ("",))[fullest],
+        "band": (found.curve.band_names or ("",))[fullest],
         **{name: getattr(features, name)[fullest] for name in _OF_EACH_BAND},
         **features.fourier,
         **{f"{name}_err": error for name, error in features.fourier_err.items()},
@@ -52,5 +58,5 @@ def by_band(found: PeriodFindings) -> dict[str, dict[str, float]]:
     """Each named band's amplitude and mean, with their errors."""
     return {
         band: {name: float(getattr(found.features, name)[number]) for name in _OF_EACH_BAND}
-        for number, band in enumerate(found.curve.band_names if found.status == "ok" else ())
+        for number, band in enumerate(found.curve.band_names if found.candidates else ())
     }
