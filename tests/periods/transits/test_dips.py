@@ -141,7 +141,6 @@ def test_planets_come_out_one_by_one_the_strong_first():
         (6, 0.5, 2),
         (50, 0.42, 2),
         (15, 0.7, 2),
-        (40, 0.335, 2),
     ],
 )
 def test_a_binary_has_two_eclipses_unless_they_are_the_same(period, depth, phase, eclipses):
@@ -153,6 +152,11 @@ def test_a_binary_has_two_eclipses_unless_they_are_the_same(period, depth, phase
     assert [each.depth for each in found.trains] == pytest.approx(
         [50, depth][:eclipses], abs=4 + 6 / period
     )
+
+
+def test_an_eccentric_binary_is_not_taken_for_a_third_of_its_period():
+    value = 50 * trapezoid(SECTOR, 2.6, 1, 0.1) + 40 * trapezoid(SECTOR, 2.6, 1.87, 0.1)
+    assert best(SECTOR, noise(SECTOR) + value).period == pytest.approx(2.6, rel=1e-3)
 
 
 def test_twenty_minute_transits_at_a_fast_cadence():

@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Bools, Floats, Ints
 from misspec.periods.transits.tuning import DIP_BUDGET
 
 _BINS_A_PERIOD = 20
 _STEADY, _EXACT = 0.25, 0.01  # Shares of a step by which most gaps may differ from it.
 _MOST = 0.7
 _LONGEST_GAP = 0.125  # Of the number of bins. Longer gaps are cut short on the even grid.
+_BREAK_STEPS = 12  # An instrument may come back from a longer gap at another level.
 _LEAST_FILLED = 0.5
 _LEAST_VARIANCE = 0.05  # Of the median: an error bar near zero is a mistake.
 _POINTS_A_DIP, _USUAL_DIP = 3, 0.125
@@ -33,6 +34,18 @@ class BinnedSeries:
     @cached_property
     def baseline(self) -> float:
         return float(self.time[-1] - self.time[0])
+
+    @cached_property
+    def restarts(self) -> Bools:
+        """Which bins of an even series follow a long gap."""
+        slot = np.zeros(len(self.time)) if self.slot is None else self.slot
+        return np.diff(slot, prepend=0) > _BREAK_STEPS
+
+    @cached_property
+    def edges(self) -> Bools:
+        """Which bins begin or end a stretch between such gaps."""
+        first = np.append(True, self.restarts[1:])
+        return first | np.roll(first, -1)
 
 
 def could_show_dips(time: Floats) -> bool:

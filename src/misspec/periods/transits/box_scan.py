@@ -127,7 +127,7 @@ def propose_boxes(
 def weigh_box(matches: Matches, space: TrialSpace, box: Box, lone: int) -> Weighed:
     first = (box.epoch + box.width) % box.period - box.width
     pull, information = sample_matches(matches, box.width, box.period, first)
-    return weigh_events(pull, information, lone, space.stretches(box.width))
+    return weigh_events(pull, information, lone, space.stretches(box.width), np.zeros(len(pull)))
 
 
 @kernel

@@ -20,7 +20,7 @@ from misspec.periods.transits.events import Box, Matches, match_boxes
 from misspec.periods.transits.joint_fit import (
     Eclipses,
     fit_with_background,
-    is_pulsation,
+    unequal_dips,
     weigh_fit,
 )
 from misspec.periods.transits.stellar_noise import StellarNoise, fit_noise
@@ -101,20 +101,18 @@ def _search(
     fits = []
     for box, depth in _leaders(proposals, bins.baseline):
         fit = fit_transits(space, noise, bins.value, train_from(box, depth), 0)
-        fits.append(weigh_fit(space, noise, matches, fit))
+        fits.append(weigh_fit(space, noise, matches, [fit], noise.lone_events))
     fits = sorted((each for each in fits if each.primary.snr > 0), key=lambda each: -each.log_odds)
 
     joint = []
-    if fits and fits[0].log_odds > DIP_CALIBRATION.refit_log_odds:
-        joint.append(fit_with_background(space, noise, fits[0].primary))
+    if fits and (
+        fits[0].log_odds > DIP_CALIBRATION.refit_log_odds or unequal_dips(space, fits[0].primary)
+    ):
+        joint.append(fit_with_background(space, noise, matches, fits[0].primary))
     if noise.is_comb:
         known = [each.primary.train for each, under in joint if not under.is_comb]
         joint += _absorbed_dips(space, noise, matches, known, threads)
-    joint = [
-        (each, under)
-        for each, under in joint
-        if each.primary.snr > 0 and not (under.lines and is_pulsation(bins, under, each))
-    ]
+    joint = [(each, under) for each, under in joint if each.primary.snr > 0]
     if joint:
         best, noise = max(joint, key=lambda pair: pair[0].log_odds)
         rivals = [each for each in fits if best.is_rival(each, bins)]
@@ -153,9 +151,12 @@ def _absorbed_dips(
     if is_known or best.log_odds < DIP_CALIBRATION.comb_log_odds:
         return []
     start = fit_transits(space, noise, bins.value, train_from(best.box, best.depth), 0)
-    start = start._replace(train=start.train._replace(depth=best.depth))
-    found, under = fit_with_background(space, noise, start, absorbed=True)
-    return [(found, under)] if found.primary.snr > DIP_CALIBRATION.comb_snr else []
+    found, under = fit_with_background(space, noise, matches, start, absorbed=True)
+    return (
+        [(found, under)]
+        if min(found.primary.snr, found.log_odds) > DIP_CALIBRATION.comb_least
+        else []
+    )
 
 
 def _as_observed(space: TrialSpace, fits: list[Eclipses]) -> list[Eclipses]:

@@ -10,19 +10,17 @@ from misspec.periods.transits.binning import BinnedSeries
 from misspec.periods.transits.box_scan import same_period, weigh_box
 from misspec.periods.transits.dip_odds import TrialSpace
 from misspec.periods.transits.events import (
-    Box,
     Matches,
+    best_box,
+    count_outliers,
     factors_at,
     match_boxes,
     polish_box,
-    sample_matches,
     weigh_events,
 )
 from misspec.periods.transits.stellar_noise import StellarNoise, fit_noise
 from misspec.periods.transits.transit_fit import (
-    DEPTH,
     EPOCH,
-    LOG_DURATION,
     ODD_EVEN,
     TransitFit,
     box_of,
@@ -30,13 +28,13 @@ from misspec.periods.transits.transit_fit import (
     train_from,
 )
 from misspec.periods.transits.transit_shape import DipTrain
-from misspec.periods.transits.tuning import DIP_BUDGET, DIP_CALIBRATION
+from misspec.periods.transits.tuning import DIP_BUDGET, DIP_CALIBRATION, DIP_PRIORS
 
 _MOST_ROUNDS = 6
 _SETTLED = 100.0  # Chi-square by which the dips may change without changing the background.
-_PHASES_A_WIDTH = 3
+_STRONG = 10.0  # A signal-to-noise ratio.
+_SECONDARY_WIDTHS = 1.5  # The factor by which its trial widths differ from the primary's.
 _SLIGHT = 0.03  # Dips that add no more than this share to the noise leave its fit as it is.
-_PHASES, _BEYOND_TWO = 4096, 0.1  # The least share of the match in all but two harmonics.
 _FEWEST_TO_DOUBLE = 3
 _MARGIN = 1.4  # In durations.
 _SHARED = 0.1  # The squared correlation above which two rows of dips describe the same events.
@@ -70,34 +68,55 @@ class Eclipses(NamedTuple):
 
 
 def weigh_fit(
-    space: TrialSpace,
-    noise: StellarNoise,
-    matches: Matches,
-    primary: TransitFit,
-    secondary: TransitFit | None = None,
+    space: TrialSpace, noise: StellarNoise, matches: Matches, fits: list[TransitFit], lone: float
 ) -> Eclipses:
-    box = box_of(primary.train)
+    """The odds of one or two rows of dips, in a curve with so many `lone` events.
+
+    They must be neither a few lone events nor a few lines, and count for the lesser of the two.
+    """
+    box = box_of(fits[0].train)
     stretches, trust = space.stretches(box.width), factors_at(matches, box.width)[0]
+    lone_line = (DIP_PRIORS.lone_events + noise.lines) * DIP_PRIORS.line_odds / len(space.bins.time)
 
     def log_ratio(fit: TransitFit) -> float:
-        pull, information = trust * fit.pull, trust * fit.information
-        return weigh_events(pull, information, noise.lone_events, stretches).log_ratio
+        suspect = DIP_PRIORS.lone_beside_gap * _beside_gaps(space.bins, fit)
+        by_events = weigh_events(
+            trust * fit.pull, trust * fit.information, lone, stretches, suspect
+        )
+        if fit.harmonics is None:
+            return by_events.log_ratio
+        each = trust * fit.snr**2 / 2 * fit.harmonics
+        log_line = math.log(lone_line) - 2 * np.log1p(each / DIP_PRIORS.line_size)
+        return min(by_events.log_ratio, -float(np.logaddexp(-each, log_line).sum()))
 
-    ratio = log_ratio(primary)
-    if secondary is not None:  # Only what it has beyond the least that would have been accepted.
-        ratio += max(log_ratio(secondary) - DIP_CALIBRATION.secondary_snr**2 / 2, 0.0)
+    # A secondary adds only what it has beyond the least that would have been accepted.
+    least = DIP_CALIBRATION.secondary_snr**2 / 2
+    ratio = log_ratio(fits[0]) + sum(max(log_ratio(fit) - least, 0.0) for fit in fits[1:])
     log_odds = space.log_odds(np.array(ratio), np.array(box.period), np.array(box.width))
-    return Eclipses(float(log_odds), primary, secondary)
+    return Eclipses(float(log_odds), *fits)
+
+
+def _beside_gaps(bins: BinnedSeries, fit: TransitFit) -> Bools:
+    middle = fit.train.epoch + fit.train.period * fit.cycle
+    edges, reach = bins.time[bins.edges], fit.train.duration
+    return edges.searchsorted(middle + reach) > edges.searchsorted(middle - reach)
 
 
 def fit_with_background(
-    space: TrialSpace, noise: StellarNoise, start: TransitFit, absorbed: bool = False
+    space: TrialSpace,
+    noise: StellarNoise,
+    matches: Matches,
+    start: TransitFit,
+    absorbed: bool = False,
 ) -> tuple[Eclipses, StellarNoise]:
     """Fit the background to what the dips leave, and the dips under it, until both settle.
 
     Dips are `absorbed` if `noise` took their harmonics for lines, and so knows nothing of them.
     """
-    bins, trains, paired = space.bins, [start.train], False
+    bins, trains = space.bins, [start.train]
+    paired = split = False  # Whether a second eclipse was tried, and whether as alternate dips.
+    if absorbed or start.snr > _STRONG:
+        trains = [_widest_match(space, matches, start.train)]
     spared = _spared(bins, trains, 0.0 if absorbed else noise.deep)
     stale = spared.any() or start.snr**2 > _SLIGHT * space.stretches(start.train.duration)
     for rounds_left in reversed(range(_MOST_ROUNDS)):
@@ -106,8 +125,7 @@ def fit_with_background(
             noise = fit_noise(bins, bins.value - before, spared)
         if spared.any() and not paired:
             matches = match_boxes(bins, noise, noise.pull(bins.value), space.widest)
-            box = polish_box(matches, box_of(trains[0]), space.shortest, space.longest)
-            trains = [train_from(box, trains[0].depth)]
+            trains = [_widest_match(space, matches, trains[0])]
         fits = _fit_each(space, noise, trains)
         if len(fits) == 2 and not _is_secondary(*fits):
             fits.pop()
@@ -116,33 +134,27 @@ def fit_with_background(
         matches = match_boxes(bins, noise, noise.pull(residual), space.widest)
         if not rounds_left:
             break
-        if len(fits) == 2 and _are_alike(space, *fits):
-            trains = [trains[0]._replace(period=trains[0].period / 2)]
+        if len(fits) == 2 and not split and _could_be_one(space, *fits):
+            trains, paired = [trains[0]._replace(period=trains[0].period / 2)], False
         elif not paired:
-            pair = _odd_and_even(space, fits[0]) or _two_in_three(space, fits[0])
+            pair = unequal_dips(space, fits[0])
             trains = pair or _with_secondary(space, noise, matches, residual, trains[0]) or trains
-            paired = len(trains) == 2
+            paired, split = len(trains) == 2, bool(pair)
         was_spared, spared = spared, _spared(bins, trains, noise.deep)
         change = (_dips_in(bins, trains) - before) * ~was_spared
         stale = was_spared.any() > spared.any() or noise.information(change[None])[0] > _SETTLED
         if not stale and trains == [fit.train for fit in fits]:
             break
-    return weigh_fit(space, noise, matches, *fits), noise
+    lone = max(noise.lone_events, count_outliers(matches, box_of(trains[0]).width))
+    return weigh_fit(space, noise, matches, fits, lone), noise
 
 
-def is_pulsation(bins: BinnedSeries, noise: StellarNoise, found: Eclipses) -> bool:
-    """Whether the dips match no more than a line or two of the spectrum.
-
-    Their other harmonics then become lines of the background, where nothing refutes them.
-    """
-    train, pull = found.primary.train, noise.pull(bins.value)
-    phases = np.arange(_PHASES) / _PHASES
-    shape = train.at(train.epoch + train.period * phases, bins.exposure)
-    amplitudes = 2 * np.fft.rfft(shape).real / _PHASES
-    phase = np.rint((bins.time - train.epoch) / train.period * _PHASES).astype(np.int64) % _PHASES
-    matches = amplitudes * np.fft.rfft(np.bincount(phase, pull, _PHASES)).real
-    rest = np.sort(matches[1:])[:-2].sum()
-    return bool(rest < _BEYOND_TWO * matches[1:].sum())
+def _widest_match(space: TrialSpace, matches: Matches, train: DipTrain) -> DipTrain:
+    """The scan may have matched only an edge of wide dips, whose echoes it took for more noise."""
+    matches, box = matches._replace(log_excess=0 * matches.log_excess), box_of(train)
+    box = best_box(matches, box.period, box.width, space.widest, box._replace(width=0.0))
+    box = polish_box(matches, box, space.shortest, space.longest)
+    return train_from(box, weigh_box(matches, space, box, 0).depth or train.depth)
 
 
 def _spared(bins: BinnedSeries, trains: list[DipTrain], least: float) -> Bools:
@@ -158,14 +170,13 @@ def _is_secondary(primary: TransitFit, other: TransitFit) -> bool:
     return clear and other.snr > DIP_CALIBRATION.secondary_snr
 
 
-def _are_alike(space: TrialSpace, one: TransitFit, other: TransitFit) -> bool:
-    """Whether two eclipses are the same dip, half a period apart."""
+def _could_be_one(space: TrialSpace, one: TransitFit, other: TransitFit) -> bool:
+    """Whether two eclipses are so alike, and half a period apart, that odd and even must decide."""
     first, second = one.train, other.train
     late = (second.epoch - first.epoch) % first.period - first.period / 2
-    differences = [first.depth - second.depth, late, math.log(first.duration / second.duration)]
-    errors = np.hypot(one.error, other.error)[[DEPTH, EPOCH, LOG_DURATION]]
-    alike = (np.abs(differences) < DIP_CALIBRATION.odd_even_sigmas * errors).all()
-    return bool(alike) and first.period / 2 >= space.shortest
+    reach = DIP_CALIBRATION.odd_even_sigmas * math.hypot(one.error[EPOCH], other.error[EPOCH])
+    centred = abs(late) < max(reach, _CENTRED * first.duration)
+    return centred and second.depth > first.depth / 2 and first.period / 2 >= space.shortest
 
 
 def _dips_in(bins: BinnedSeries, trains: list[DipTrain] | tuple[DipTrain, ...]) -> Floats:
@@ -183,6 +194,11 @@ def _fit_each(space: TrialSpace, noise: StellarNoise, trains: list[DipTrain]) ->
         fixed = space._replace(shortest=period, longest=period)
         fits.append(fit_transits(fixed, noise, value, train._replace(period=period), steps))
     return fits
+
+
+def unequal_dips(space: TrialSpace, fit: TransitFit) -> list[DipTrain]:
+    """The two eclipses that the dips really are, or none."""
+    return _odd_and_even(space, fit) or _two_in_three(space, fit)
 
 
 def _odd_and_even(space: TrialSpace, fit: TransitFit) -> list[DipTrain]:
@@ -203,7 +219,9 @@ def _two_in_three(space: TrialSpace, fit: TransitFit) -> list[DipTrain]:
     if 3 * train.period > space.longest or np.bincount(turn, minlength=3).min() < 2:
         return []
     depth = np.bincount(turn, fit.pull) / (information + 1e-300)
-    scatter = max(np.mean((fit.pull - depth[turn] * fit.information) ** 2 / fit.information), 1)
+    scatter = max(
+        np.mean((fit.pull - depth[turn] * fit.information) ** 2 / (fit.information + 1e-300)), 1
+    )
     missing, *others = np.argsort(depth).tolist()
     lack = (train.depth - depth[missing]) * math.sqrt(information[missing] / scatter)
     if lack < DIP_CALIBRATION.odd_even_sigmas or depth[missing] > train.depth / 2:
@@ -218,19 +236,12 @@ def _with_secondary(
     """The row and another at its period, if some other phase shows one."""
     if noise.lines:
         matches = match_boxes(space.bins, noise, noise.pull(residual, True), space.widest, matches)
-    period, epoch, width = box_of(train)
-    phases = int(_PHASES_A_WIDTH * period / width)
-    step, first = period / phases, epoch % period - period
-    pull, information = sample_matches(matches, width, step, first)
-    limit = DIP_BUDGET.loudest_event * np.sqrt(information)
-    phase = np.arange(len(pull)) % phases
-    summed = np.bincount(phase, pull.clip(-limit, limit), phases)
-    snr = summed / np.sqrt(np.bincount(phase, information, phases) + 1e-300)
-    apart = np.minimum(np.arange(phases), phases - np.arange(phases)) * step > 1.5 * train.duration
-    box = Box(period, first + step * int(np.argmax(snr * apart)), width)
-    box = polish_box(matches, box, period, period)
+    own = box_of(train)
+    narrowest = max(own.width / _SECONDARY_WIDTHS, space.bins.resolution)
+    box = best_box(matches, own.period, narrowest, own.width * _SECONDARY_WIDTHS, own)
+    box = polish_box(matches, box, own.period, own.period)
     ratio, depth, _ = weigh_box(matches, space, box, noise.lone_events)
-    if not apart.any() or 2 * ratio < DIP_CALIBRATION.secondary_snr**2:
+    if 2 * ratio < DIP_CALIBRATION.secondary_snr**2:
         return []
-    duration = train.duration * box.width / width
+    duration = train.duration * box.width / own.width
     return [train, train._replace(epoch=box.epoch, depth=depth, duration=duration)]

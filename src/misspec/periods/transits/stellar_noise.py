@@ -21,8 +21,7 @@ from misspec.periods.transits.outbursts import (
 from misspec.periods.transits.tuning import DIP_BUDGET
 
 _LEAST_WHITE = 1e-4  # Of the curve's scatter, so that a curve without noise has a covariance.
-_BREAK_STEPS = 12  # An instrument may come back from a longer gap at another level.
-_FORGETS = 1e4  # Baselines, after which even the slowest drift has.
+_FORGETS = 1e4  # Baselines, which a long gap is taken to last, so that no drift outlives it.
 _MOST_ASIDE = 0.6
 _COMB_LINES = 4
 # With its margins, a flare has at least this mean cube of its errors, and lasts fewer days.
@@ -124,7 +123,7 @@ def fit_noise(bins: BinnedSeries, residual: Floats, spared: Bools | None = None)
     """
     if spared is None or spared.mean() > _MOST_ASIDE:
         spared = np.zeros(len(residual), bool)
-    time = _restarting_time(bins)
+    time = bins.time + _FORGETS * bins.baseline * bins.restarts.cumsum()
     white = bins.variance * _white_scatter(bins, residual) ** 2
     aside = spared | deep_dips(residual, white, DIP_BUDGET.longest_suspect / bins.step)
     aside = aside if aside.mean() < _MOST_ASIDE else spared
@@ -159,14 +158,6 @@ def _with_outbursts(aside: Bools, pull: Floats, white: Floats) -> Bools:
     """The same array if there are no more, or so many that they must be the star's usual way."""
     marked = aside | outbursts(pull, ~aside / white)
     return aside if marked.mean() > _MOST_ASIDE or (marked == aside).all() else marked
-
-
-def _restarting_time(bins: BinnedSeries) -> Floats:
-    """Times in which every break of an even series is so long that nothing is remembered."""
-    if bins.slot is None:
-        return bins.time
-    breaks = np.diff(bins.slot, prepend=0) > _BREAK_STEPS
-    return bins.time + _FORGETS * bins.baseline * breaks.cumsum()
 
 
 def _fit_drift(

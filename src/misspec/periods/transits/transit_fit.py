@@ -19,6 +19,7 @@ _CONVERGED, _CONVERGED_SHARE = 0.5, 3e-5  # In chi-square, and of all that the d
 _SHAPE_ERROR = 0.015  # In the log duration, against exact limb-darkened transits.
 _DAMPINGS = (0.25, 5.0, 100.0)
 _EDGE_WANDER = 3.6  # In durations, times the squared signal-to-noise ratio.
+_FEW_HARMONICS, _PHASES = 0.02, 512  # The least duty for which the harmonics are told apart.
 _LARGEST_LOGIT = 4.5
 _WIDEST_DUTY = 0.45
 
@@ -32,6 +33,7 @@ class TransitFit(NamedTuple):
     cycle: Ints
     pull: Floats
     information: Floats
+    harmonics: Floats | None = None  # Each one's share of the match, where lines might mimic it.
 
 
 def train_from(box: Box, depth: float) -> DipTrain:
@@ -69,7 +71,18 @@ def fit_transits(
             break
         here = _linearise(bins, noise, pull, better, exact=True)
     dips = here.train.depth * here.columns[DEPTH]
-    return _with_errors(here, noise.pull(value - dips), noise.whitener.white)
+    fit = _with_errors(here, noise.pull(value - dips), noise.whitener.white)
+    few = fit.train.duration > _FEW_HARMONICS * fit.train.period
+    if noise.colour is None or not (few and 0 < fit.snr < DIP_PRIORS.strongest_unseen_lines):
+        return fit
+    return fit._replace(harmonics=_harmonic_shares(bins, fit.train, pull))
+
+
+def _harmonic_shares(bins: BinnedSeries, train: DipTrain, pull: Floats) -> Floats:
+    shape = train.at(train.epoch + train.period * np.arange(_PHASES) / _PHASES, bins.exposure)
+    phase = np.rint((bins.time - train.epoch) * (_PHASES / train.period)).astype(np.int64) % _PHASES
+    matches = np.fft.rfft([shape, np.bincount(phase, pull, _PHASES)]).real.prod(axis=0)[1:]
+    return matches.clip(0) / (abs(matches.sum()) or 1.0)
 
 
 def _linearise(
@@ -122,6 +135,7 @@ def _with_errors(fit: _Linearised, left: Floats, white: Floats) -> TransitFit:
     pull = scores[DEPTH] + train.depth * information
 
     # Dips that differ in depth or timing by more than the noise explains widen the errors.
+    scores -= np.outer(scores.sum(axis=1), weight / weight.sum())
     sandwich = ((covariance @ scores) ** 2).sum(axis=1)
     odd = cycle & 1
     excess = np.bincount(odd, scores[DEPTH]) / (np.bincount(odd, information) + 1e-300)

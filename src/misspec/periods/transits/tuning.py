@@ -22,6 +22,13 @@ class DipPriors(NamedTuple):
     # A curve is expected to hold this many lone events before any is seen, of this many errors.
     lone_events: float = 0.2
     lone_event_size: float = 10.0
+    # A harmonic may likewise be a line of the star's own: for each that is seen, this much
+    # likelihood a bin lies in those too weak to be.
+    line_odds: float = 0.3
+    line_size: float = 20.0  # The log likelihood beyond which such lines grow rare.
+    strongest_unseen_lines: float = 25.0  # The signal-to-noise ratio that they can add up to.
+    # Instruments come back from a gap with a ramp, so an event beside one is often no dip.
+    lone_beside_gap: float = 0.3
     # The usual shares of `DipTrain`'s shape, and the deviation of their logits.
     ingress: float = 0.15
     darkening: float = 0.65
@@ -84,9 +91,9 @@ class DipCalibration(NamedTuple):
     refit_log_odds: float = 2.0
     sure_log_odds: float = 5.0
     # Dips whose harmonics the background has taken for lines reach these odds in the scan for
-    # them, and this signal-to-noise ratio once it is fitted without them.
+    # them. Once it is fitted without them, both their odds and their signal-to-noise reach this.
     comb_log_odds: float = 10.0
-    comb_snr: float = 12.0
+    comb_least: float = 12.0
     odd_even_sigmas: float = 4.0
     secondary_snr: float = 5.5
 
