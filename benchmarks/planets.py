@@ -126,3 +126,21 @@ STARS = {
 def star(kind: str, time: Floats, mission: Mission, rng: np.random.Generator) -> Floats:
     """A flux about 1, with no planet."""
     return 1 + STARS[kind](time, rng, mission.noise) + rng.normal(0, mission.noise, len(time))
+
+
+def simulate(
+    mission: Mission, kind: str, snr: tuple[float, float] | None, seed: list[int]
+) -> tuple[Floats, Floats, Planet | None]:
+    """Times, fluxes and the planet, whose signal-to-noise ratio lies in the range `snr`."""
+    rng = np.random.default_rng(seed)
+    time = mission.times(rng)
+    flux = star(kind, time, mission, rng)
+    if snr is None:
+        return time, flux, None
+    injected = planet(time, mission, rng.uniform(*snr), rng)
+    return time, flux + injected.flux, injected
+
+
+def is_right(period: float, injected: Planet, mission: Mission) -> bool:
+    """Whether the transits stay within a duration or so of the true ones at both ends."""
+    return bool(abs(period / injected.period - 1) * mission.days < max(2 * injected.duration, 0.1))

@@ -6,7 +6,7 @@ import numpy as np
 
 from misspec.arrays import Floats
 
-WINDOW = 0.5  # Days.
+WINDOWS = (0.2, 0.3, 0.5)  # Days.
 DURATIONS = [0.03, 0.05, 0.08, 0.12, 0.2]
 FINEST = 10 / 1440  # GERBLS is given bins no finer than this.
 

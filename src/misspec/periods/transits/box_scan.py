@@ -6,16 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats, Ints
+from misspec.periods.transits.boxes import Box, polish_box, same_period
 from misspec.periods.transits.dip_odds import TrialSpace, solar_width
-from misspec.periods.transits.events import (
-    Box,
-    Matches,
-    Weighed,
-    polish_box,
-    sample_matches,
-    weigh_events,
-)
 from misspec.periods.transits.fast_folding import fold_periods
+from misspec.periods.transits.lone_events import Weighed, weigh_events
+from misspec.periods.transits.matches import (
+    Matches,
+    sample_matches,
+)
 from misspec.periods.transits.tuning import DIP_BUDGET, DIP_PRIORS, ScanEffort
 from misspec.runtime.kernels import kernel
 from misspec.runtime.threads import map_threads
@@ -143,9 +141,3 @@ def _distinct(period: Floats, width: Floats, baseline: float, most: int) -> Ints
             kept[count] = k
             count += 1
     return kept[:count]
-
-
-@kernel
-def same_period(one: Box, other: Box, baseline: float) -> bool:
-    """Whether two rows of dips drift apart by less than their width over the data."""
-    return abs(one.period / other.period - 1) * baseline < one.width + other.width

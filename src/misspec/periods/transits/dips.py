@@ -5,23 +5,23 @@ import math
 import numpy as np
 
 from misspec.arrays import Floats
+from misspec.periods.transits.binaries import unequal_dips
 from misspec.periods.transits.binning import bin_series
 from misspec.periods.transits.box_scan import (
     BoxPeaks,
     Proposal,
     plan_rungs,
     propose_boxes,
-    same_period,
     scan_boxes,
 )
+from misspec.periods.transits.boxes import Box, same_period
 from misspec.periods.transits.dip_candidates import DipCandidate, DipSearch
 from misspec.periods.transits.dip_odds import TrialSpace, dip_false_alarm
-from misspec.periods.transits.events import Box, Matches, match_boxes
-from misspec.periods.transits.joint_fit import (
-    Eclipses,
-    fit_with_background,
-    unequal_dips,
-    weigh_fit,
+from misspec.periods.transits.eclipses import Eclipses, weigh_fit
+from misspec.periods.transits.joint_fit import fit_with_background
+from misspec.periods.transits.matches import (
+    Matches,
+    match_boxes,
 )
 from misspec.periods.transits.stellar_noise import StellarNoise, fit_noise
 from misspec.periods.transits.transit_fit import (

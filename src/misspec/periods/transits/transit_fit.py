@@ -7,8 +7,8 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.periods.transits.binning import BinnedSeries
+from misspec.periods.transits.boxes import Box
 from misspec.periods.transits.dip_odds import BOX_SHARE, TrialSpace
-from misspec.periods.transits.events import Box
 from misspec.periods.transits.stellar_noise import StellarNoise
 from misspec.periods.transits.transit_shape import DipTrain, dip_columns
 from misspec.periods.transits.tuning import DIP_PRIORS
