@@ -139,7 +139,7 @@ def test_a_parameter_at_its_bound_is_named():
 def test_only_unidentifiable_parameters_lose_their_variance():
     with pytest.warns(OptimizeWarning, match=r"popt\[1\], popt\[2\]"):
         _, pcov = curve_fit(lambda x, a, b, c: a + (b + c) * x, X, Y)
-    assert_allclose(np.diag(pcov), [curve_fit(line, X, Y)[1][0, 0], np.inf, np.inf], rtol=0.2)
+    assert_allclose(np.diag(pcov), [curve_fit(line, X, Y)[1][0, 0], np.inf, np.inf], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

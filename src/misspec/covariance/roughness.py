@@ -9,7 +9,7 @@ from misspec.covariance.sequence import HANDICAP, LEAST_ROWS, RowSequence
 from misspec.solve.linearization import regression
 
 # Normal deviates at which correlation counts: any, what is rough, and what is so in long bins.
-_CORRELATED, _ROUGH, _ROUGH_IN_BINS = 1.65, 2.05, 2.6
+_CORRELATED, _ROUGH, _ROUGH_IN_BINS = 1.65, 2.4, 2.8
 _BINS, _LEAST_BIN = 200, 2  # Slow noise under white shows only once rows are averaged.
 _STRETCH, _CUBIC = 20, 4  # A cubic through 20 rows takes away the lowest fifth of frequencies.
 _MOST_EVIDENCE = 2.5  # Of one stretch, since steep misfit is confined to a few.

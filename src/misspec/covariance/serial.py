@@ -48,7 +48,7 @@ def serial_covariance(fitted: Fitted, sequence: RowSequence, recipe: Recipe) -> 
     bins = RowBins(sequence.count, max(_BINS, _BINS_PER_PARAMETER * len(q)))
     loadings = bins.totals(q * scale)
     series = bins.means(np.concatenate([q, residuals[None]]) / scale)
-    laws, meats = _weigh_laws(bins.sizes, _gaps(sequence, bins), series, loadings)
+    laws, meats = _weigh_laws(bins.sizes, _gaps(sequence, bins), series, loadings, local.rank)
     if (bins.sizes > 1).any():
         fine = bins.deviations(q * scale)
         meats += _meat_within_bins(fine, residuals / scale, sequence.count)[:, None]
@@ -78,7 +78,7 @@ def _local_scale(residuals: Floats, sequence: RowSequence) -> Floats:
 
 
 def _weigh_laws(
-    sizes: Ints, gaps: Floats, series: Floats, loadings: Floats
+    sizes: Ints, gaps: Floats, series: Floats, loadings: Floats, rank: Ints
 ) -> tuple[WeighedLaws, Floats]:
     """The laws' odds, and the meat (m, laws, p, p) under each."""
     size, white = len(loadings), sizes.max(-1, keepdims=True) / sizes
@@ -93,7 +93,7 @@ def _weigh_laws(
     decays = ornstein_uhlenbeck(gaps[..., None] / memories)[0]
     _whitened_products(decays, shares, white, series, grams, log_dets)
     laws = WeighedLaws.of(
-        np.moveaxis(grams, -1, 1), log_dets, np.count_nonzero(sizes, -1) - size, prior
+        np.moveaxis(grams, -1, 1), log_dets, np.count_nonzero(sizes, -1) - rank, prior
     )
 
     lagged = np.zeros((len(sizes), size, size, len(memories)))

@@ -36,8 +36,8 @@ Allowance = tuple[Ints, Covariance]
 
 REPLICATES = Recipe(
     "replicates",
-    "from the means of the replicates, which scatter more than their rows do: they may share an "
-    "error, such as that of a dilution, or the model misses",
+    "widened, since replicates seem to miss the curve together: they may share an error, such as "
+    "that of a dilution, or the model misses",
 )
 GROUPS = Recipe(
     "cluster", "from whole groups (cluster sandwich), since the rows of a group may share an error"
@@ -82,7 +82,7 @@ def shared_by_replicates(fitted: Fitted) -> Iterator[Allowance]:
         covariance = ChosenInputs().estimate(_collapsed(fitted.take(which), labels[which]))
         covariance.recipe[:] = REPLICATES
         yield which, covariance
-    if len(which := np.flatnonzero(~many & (np.isfinite(pvalue)))):
+    if len(which := np.flatnonzero(~many & np.isfinite(pvalue))):
         laws, meats = _weigh_sharing(fitted.take(which), labels[which])
         evidence = (1 / laws.odds[:, 0] - 1) * _UNSHARED_PRIOR
         least = _LEAST_DECLARED_EVIDENCE if declared else _LEAST_EVIDENCE
@@ -100,9 +100,7 @@ def _weigh_sharing(fitted: Fitted, labels: Ints) -> tuple[WeighedLaws, Floats]:
     columns = np.concatenate([means.q, means.residuals[None]])
     grams = np.stack([gram(columns, 1 / variance) for variance in variances], 1)
     grams[..., -1, -1] += np.maximum(local.rss - means.rss, 0)[:, None]
-    prior = np.r_[
-        _UNSHARED_PRIOR, np.outer(_SHAPE_PRIOR, np.ones(len(_SIZES)) / len(_SIZES)).ravel()
-    ]
+    prior = np.r_[_UNSHARED_PRIOR, _SHAPE_PRIOR.repeat(len(_SIZES)) / len(_SIZES)]
     laws = WeighedLaws.of(grams, np.log(variances).sum(-1).T, local.dof, prior)
     meats = np.stack([gram(means.q, variance) for variance in variances], 1)
     return laws, meats * laws.variance[..., None, None]

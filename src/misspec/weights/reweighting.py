@@ -33,6 +33,7 @@ _PILOT_TOLERANCE = 0.01
 # The level of the test for uneven noise, the rows that then give a row's scale, and how far that
 # may exceed the common one: a run of strays looks like loud noise too.
 _UNEVEN, _NOISE_WINDOW, _MOST_UNEVEN = 0.1, 15, 5.0
+_SCALE_LUCK = 1.5
 _ORDINARY_COUNTS = 2.0  # Deviations, plus the skewness, within which a loss spares a count.
 _ROUNDING = 1e-10  # Of the data's size: a residual or a step below this means nothing.
 _LEAST_NOISE_SHARE = 1e-8  # Of the residuals' variance, left to y where x's errors explain it all.
@@ -110,6 +111,8 @@ class _Objective:
             nearby = running_median(sizes, self.sample.problems, _NOISE_WINDOW)
             nearby = np.fmin(nearby / row_medians(sizes, present), _MOST_UNEVEN)
             scale = scale * np.where(uneven[:, None], np.fmax(nearby, 1.0), 1.0)
+        if self.absolute:  # A median of few rows is often low by chance, and sigma says otherwise.
+            scale = np.fmax(scale, np.minimum(_SCALE_LUCK * scale, 1.0))
         rounding = _ROUNDING * robust_scale(start.fitted * roots, present)
         # Where most counts are zero, their median says nothing of their spread.
         counted = self.law.linear > 0
