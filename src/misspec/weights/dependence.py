@@ -6,6 +6,9 @@ from misspec.arrays import Floats, Ints
 from misspec.models.inputs import standardized
 from misspec.solve.linearization import regression
 from misspec.solve.problems import Problems
+from misspec.weights.losses import row_medians
+
+_USUAL = 3.0  # Median sizes, which is two standard deviations.
 
 
 def ranks(values: Floats) -> Floats:
@@ -26,6 +29,11 @@ def trend_test(values: Floats, problems: Problems) -> tuple[Floats, Ints, Floats
     local = regression(columns, target, problems.roots, problems.count)
     statistic = (local.count - 1) * (np.vecdot(target, target) - local.rss) / local.count
     return statistic, local.rank, chdtrc(np.maximum(local.rank, 1), np.maximum(statistic, 0))
+
+
+def size_trend(sizes: Floats, problems: Problems) -> Floats:
+    """The p-value that the residuals' sizes follow the inputs, which a few strays cannot lower."""
+    return trend_test(np.fmin(sizes, _USUAL * row_medians(sizes, problems.present)), problems)[2]
 
 
 def sigma_trend(sigma: Floats, problems: Problems) -> tuple[Floats, Ints, Floats]:

@@ -12,7 +12,7 @@ from misspec.arrays import Floats, Objects, Subset
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.solver import descend, solve
 from misspec.solve.status import Status
-from misspec.weights.dependence import sigma_trend
+from misspec.weights.dependence import size_trend
 from misspec.weights.input_errors import input_feedback, input_slopes, nearest_points
 from misspec.weights.losses import SET_ASIDE, robust_scale, row_medians
 from misspec.weights.robust_start import robust_start, running_median
@@ -107,7 +107,7 @@ class _Objective:
         scale = robust_scale(start.residuals * roots, present, params.shape[1])
         # Where the noise is uneven, one scale would set aside the sound rows of its loud stretch.
         sizes = np.abs(start.residuals * roots)
-        if (uneven := sigma_trend(sizes, self.sample.problems)[2] < _UNEVEN).any():
+        if (uneven := size_trend(sizes, self.sample.problems) < _UNEVEN).any():
             nearby = running_median(sizes, self.sample.problems, _NOISE_WINDOW)
             nearby = np.fmin(nearby / row_medians(sizes, present), _MOST_UNEVEN)
             scale = scale * np.where(uneven[:, None], np.fmax(nearby, 1.0), 1.0)

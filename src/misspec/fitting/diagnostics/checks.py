@@ -12,13 +12,14 @@ from misspec.covariance.sequence import LEAST_ROWS, likely_sequence
 from misspec.covariance.shared_errors import group_pvalue, replicate_labels, replicate_pvalue
 from misspec.fitting.block import Block
 from misspec.solve.linearization import Linearization, from_weighted, gram
-from misspec.weights.dependence import ranks, sigma_trend, trend_test
+from misspec.weights.dependence import ranks, sigma_trend, size_trend, trend_test
 from misspec.weights.robust_start import running_median
 from misspec.weights.sharing import split_by_shifts
 
 _MOST_PRODUCTS = 10
 _MEMORIES_TRIED = 1.2  # In effect: the correlation test takes the best of a few that overlap.
 _STRAY_LEVEL = 0.002  # That a sound fit is said to have a stray row.
+_MOST_STRAYS, _UNEVEN_LEVEL = 10_000, 0.05
 _STRAY_WINDOW = 31  # Rows over which uneven noise is taken to be steady.
 
 
@@ -151,14 +152,17 @@ def stray_rows(block: Block) -> Ints:
 
     local, problems = block.local, block.sample.problems
     sizes, most_dof = np.abs(local.residuals) / np.sqrt(local.slack), np.inf
-    if sigma_trend(sizes, problems)[2][0] < 0.05:  # Uneven noise.
+    if size_trend(sizes, problems)[0] < _UNEVEN_LEVEL:
         sizes, most_dof = sizes / running_median(sizes, problems, _STRAY_WINDOW), _STRAY_WINDOW / 2
-    order = np.argsort(-np.nan_to_num(sizes[0]))
-    squares, suspects = sizes[0, order] ** 2, np.arange(max(local.dof[0] // 4, 1))
-    dof = local.dof[0] - 1 - suspects
-    rest = np.append(np.nancumsum(squares[::-1])[::-1], 0)[suspects + 1]
+    squares = np.nan_to_num(sizes[0] ** 2)
+    suspects = np.arange(min(max(local.dof[0] // 4, 1), _MOST_STRAYS))
+    order = np.argpartition(-squares, suspects[-1])
+    order, others = order[: len(suspects)], squares[order[len(suspects) :]].sum()
+    order = order[np.argsort(-squares[order])]
+    squares, dof = squares[order], local.dof[0] - 1 - suspects
+    rest = others + np.append(squares[:0:-1].cumsum()[::-1], 0)
     # The squares are corrected for leverage, so each row counts in full.
-    deviations = np.sqrt(squares[suspects] / rest * (local.count[0] - 1 - suspects))
+    deviations = np.sqrt(squares / rest * (local.count[0] - 1 - suspects))
     chance = 2 * local.count[0] * stdtr(np.minimum(dof, most_dof), -deviations)
     exact = local.rss[0] < 1e-24 * np.nansum((problems.y * local.roots) ** 2)
     found = np.flatnonzero((chance < _STRAY_LEVEL) & ~exact)
