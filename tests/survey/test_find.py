@@ -179,6 +179,8 @@ def test_an_interrupted_run_keeps_its_work_and_its_settings(
     write_periods(path, tmp_path / "out.json", **NARROW)
     assert [row["id"] for row in json.loads((tmp_path / "out.json").read_text())] == [*range(100)]
     assert len(searched) < 150
+    searched.clear()
+    assert write_periods(path, tmp_path / "out.json", **NARROW)["summary"] and not any(searched)
 
 
 def test_a_prior_is_learned_from_the_listed_stars(simulate, tmp_path):

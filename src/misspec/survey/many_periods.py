@@ -21,6 +21,7 @@ from misspec.survey.provenance import (
     changes_since,
     different_run,
     make_record,
+    upgraded_record,
     with_rows,
 )
 from misspec.survey.results_file import ResultsFile
@@ -158,7 +159,7 @@ def run_to_file(
 def _begin(saved: Checkpoint, record: RunRecord, overwrite: bool) -> RunRecord:
     """Keep the saved work if it is this very job's. Returns the record to carry on with."""
     records = list(saved.results("record"))
-    earlier: RunRecord = {"made_by": []} | records[-1] if records else record
+    earlier = upgraded_record(records[-1]) if records else record
     changes = changes_since(earlier, record, PeriodFinder().settings())
     upgraded = earlier["misspec"] != record["misspec"]
     if changes and not overwrite:

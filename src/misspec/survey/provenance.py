@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from typing import NotRequired, TypedDict, cast
+from typing import Any, NotRequired, TypedDict, cast
 
 from misspec import __version__
 from misspec.errors import InputError
@@ -59,7 +59,12 @@ def parse_record(text: bytes) -> RunRecord | None:
     except ValueError:
         return None
     ours = isinstance(record, dict) and {"misspec", "settings", "inputs"} <= record.keys()
-    return cast(RunRecord, {"made_by": []} | record) if ours else None
+    return upgraded_record(record) if ours else None
+
+
+def upgraded_record(stored: dict[str, Any]) -> RunRecord:
+    """With what version 1 lacked, in its own order: a file of settings is known by its opening."""
+    return cast(RunRecord, stored | {"made_by": stored.get("made_by", [])})
 
 
 def with_rows(record: RunRecord, total: int) -> list[Release]:
