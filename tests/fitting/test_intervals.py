@@ -66,6 +66,8 @@ def test_a_linear_problem_keeps_its_symmetric_intervals():
     assert_allclose(fit.region(), fit.region(method="wald"))
     with pytest.raises(InputError, match="method"):
         fit.conf_int(method="bca")
+    with pytest.raises(InputError, match="points must be"):
+        fit.region(points=10**9)
 
 
 def test_many_rows_of_a_wrong_model_bring_the_profile_to_the_robust_error():

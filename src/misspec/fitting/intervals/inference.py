@@ -25,7 +25,7 @@ from misspec.models.inputs import Inputs
 from misspec.solve.problems import blocks
 
 Method = Literal["profile", "wald"]
-_MOST_REPLICATES = 1_000_000_000
+_MOST_REPLICATES, _MOST_POINTS = 1_000_000_000, 100_000
 _POINTS_A_READING = 16  # Sizes the pieces in which readings are compared with the whole curve.
 
 
@@ -80,6 +80,7 @@ class FitInference(FittedModel):
         By "wald" it is an ellipse; "profile" bends that to follow the parameters' own intervals.
         """
         _check(level, method)
+        points = checked_count(points, "points", _MOST_POINTS)
         names = self.model.names[:2] if names is None else names
         if len(set(names)) != 2 or len(names) != 2 or not set(names) <= set(self.model.names):
             raise InputError(f"a region needs two of the free parameters {self.model.names}")
