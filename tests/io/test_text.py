@@ -140,6 +140,7 @@ def test_missing_marks_keep_their_row(mark, row):
         (CLEAN + "4\n5\n6\n7,8\n", "3 rows, such as '4'"),
         ("t,y\n0,5,1,5\n1,5,2,5\n", "does not name the 4 columns"),
         ("t;y\n1;1,234\n2;5,678\n", "--decimal"),
+        ("t;y\n1;1,234nM\n2;5,678nM\n", "--decimal"),
         ("t\ty\n1\t1.234\n2\t987\n", "--decimal"),
         ("t;y\n1;1.234\n2;987\n", "--decimal"),
         ("t,y\n1 nM,1\n2 uM,2\n", "'1 nM'"),

@@ -43,6 +43,11 @@ class Server(SimpleHTTPRequestHandler):
         self.end_headers()
         return BytesIO(body)
 
+    def end_headers(self):
+        if self.path.endswith(".gz") and not self.path.startswith("/bucket"):
+            self.send_header("Content-Encoding", "gzip")
+        super().end_headers()
+
     def log_message(self, *_):
         pass
 
@@ -65,7 +70,7 @@ def served(simulate, tmp_path, monkeypatch):
 def test_http(served, tmp_path):
     address, expected = served
     assert_frame_equal(misspec.find_periods(f"{address}/stars/", **NARROW), expected)
-    signed = f"{address}/stars/a.csv.gz?signature=secret"
+    signed = f"{address}/stars/a.csv.gz?signature=secret::1"
     record = misspec.write_periods(signed, tmp_path / "out.csv", **NARROW)
     assert misspec.load_periods(tmp_path / "out.csv").period[0] == expected.period[0]
     assert misspec.write_periods(signed, tmp_path / "out.csv", **NARROW) == record

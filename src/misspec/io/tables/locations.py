@@ -131,7 +131,10 @@ class InputFile:
                 stream = stack.enter_context(Path(self.location).open("rb"))
             elif self.on_web:  # Many servers cannot send part of a file.
                 stream = stack.enter_context(TemporaryFile())
-                with self.system.open(self.location, block_size=0) as download:
+                # Servers often call a .gz an encoding, and it would then be unpacked twice.
+                as_stored = {"auto_decompress": False, "headers": {"Accept-Encoding": "identity"}}
+                options = as_stored if self._unpack else {}
+                with self.system.open(self.location, block_size=0, **options) as download:
                     shutil.copyfileobj(download, stream)
                 stream.seek(0)
             else:
@@ -187,9 +190,11 @@ def _matches(pattern: str) -> list[InputFile]:
             raise InputError(f"there is no file or folder {pattern!r}")
         return [InputFile(Path(match).absolute().as_posix()) for match in sorted(paths)]
     try:
-        from fsspec.core import url_to_fs
+        from fsspec.core import filesystem, url_to_fs
 
-        system, location = url_to_fs(pattern)
+        # To fsspec, a :: would chain two URLs.
+        on_web = InputFile(pattern).on_web
+        system, location = (filesystem("https"), pattern) if on_web else url_to_fs(pattern)
     except ImportError as error:
         raise MissingExtraError(
             "reading a URL needs the 'remote' extra: in misspec's folder, pip install \".[remote]\""

@@ -21,7 +21,7 @@ from misspec.io.tables.dates import (
 from misspec.io.tables.numbers import MISSING, OTHER_MARK, decimal_mark, read_numbers
 
 _CELLS_SAMPLED = 60
-_DOUBTFUL = r"^[^\d.,]{0,2}[1-9]\d{0,2}[.,]\d{3}(?:[ %]\D*)?$"
+_DOUBTFUL, _BARE = r"^[^\d.,]{0,3}[1-9]\d{0,2}[.,]\d{3}\D*$", r"^[^\d.,]{0,3}\d{3}\D*$"
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ class Notation:
             doubt, unsure = self._doubts.setdefault(name, _Doubt()), marked.filter(doubtful)
             example = _with(unsure, "," if self.separator == "," else "", 1)
             doubt.example = doubt.example or next(iter(example), "")
-            doubt.bare |= bool(_with(cells, r"^[^\d.,]{0,2}\d{3}(?:[ %]\D*)?$", 1))
+            doubt.bare |= bool(_with(cells, _BARE, 1))
             doubt.padded |= bool(_with(unsure, r"0\D*$", 1))
 
     def _doubtful_columns(self) -> dict[str, _Doubt]:

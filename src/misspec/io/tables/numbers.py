@@ -29,7 +29,7 @@ _SPELLING = {
     for mark, other in OTHER_MARK.items()
 }
 _FORTRAN_EXPONENT = re.compile(r"d(?<=[\d.]d)(?=[-+]\d)")
-_AFFIXES = re.compile(r"^[<>$€£¥] ?|[^\d.,]\D*$")
+_AFFIXES = re.compile(r"^[<>$€£¥] ?|[^\d.,]\D{0,9}$")
 _VOTES_THAT_SETTLE = 8
 _LOOKALIKES = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 _TRUTH = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
