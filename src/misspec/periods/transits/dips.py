@@ -31,7 +31,7 @@ from misspec.periods.transits.transit_fit import (
     ODD_EVEN,
     PERIOD,
     box_of,
-    fit_transits,
+    sketch_transits,
     train_from,
 )
 from misspec.periods.transits.transit_shape import DipTrain
@@ -94,13 +94,13 @@ def _search(
     space: TrialSpace, noise: StellarNoise, threads: int
 ) -> tuple[list[Eclipses], StellarNoise, BoxPeaks]:
     """The candidates, likeliest first, and the background that goes with the first."""
-    bins = space.bins
-    matches = match_boxes(bins, noise, noise.pull(bins.value), space.widest)
+    bins, pull = space.bins, noise.pull(space.bins.value)
+    matches = match_boxes(bins, noise, pull, space.widest)
     peaks = scan_boxes(matches, space, plan_rungs(space, DIP_BUDGET.efforts), threads)
     proposals = propose_boxes(matches, space, peaks, noise.lone_events, DIP_BUDGET.most_polished)
     fits = []
     for box, depth in _leaders(proposals, bins.baseline):
-        fit = fit_transits(space, noise, bins.value, train_from(box, depth), 0)
+        fit = sketch_transits(bins, noise, pull, train_from(box, depth))
         fits.append(weigh_fit(space, noise, matches, [fit], noise.lone_events))
     fits = sorted((each for each in fits if each.primary.snr > 0), key=lambda each: -each.log_odds)
 
@@ -127,10 +127,14 @@ def _leaders(proposals: list[Proposal], baseline: float) -> list[tuple[Box, floa
     """Of several planets the strong one comes first, although one with more dips may be surer."""
     sure = [each.snr for each in proposals if each.log_odds > DIP_CALIBRATION.sure_log_odds]
     leaders: list[tuple[Box, float]] = []
+    least = -math.inf
     for each in proposals:
+        if each.log_odds < least:
+            break
         strong = each.snr >= max(sure, default=0.0) / 2
         if strong and not any(same_period(each.box, box, baseline) for box, _ in leaders):
             leaders.append((each.box, each.depth))
+            least = max(least, each.log_odds - DIP_BUDGET.listed_within)
         if len(leaders) == DIP_BUDGET.candidates:
             break
     return leaders
@@ -150,7 +154,7 @@ def _absorbed_dips(
     is_known = any(same_period(best.box, box_of(each), bins.baseline) for each in known)
     if is_known or best.log_odds < DIP_CALIBRATION.comb_log_odds:
         return []
-    start = fit_transits(space, noise, bins.value, train_from(best.box, best.depth), 0)
+    start = sketch_transits(bins, noise, noise.pull(bins.value), train_from(best.box, best.depth))
     found, under = fit_with_background(space, noise, matches, start, absorbed=True)
     return (
         [(found, under)]

@@ -25,7 +25,6 @@ from misspec.periods.transits.transit_fit import (
     train_from,
 )
 from misspec.periods.transits.transit_shape import DipTrain
-from misspec.periods.transits.tuning import DIP_BUDGET
 
 _MOST_ROUNDS = 7
 _SETTLED = 100.0  # Chi-square by which the dips may change without changing the background.
@@ -51,19 +50,20 @@ def fit_with_background(
         trains = [_widest_match(space, matches, start.train)]
     spared = _spared(bins, trains, 0.0 if absorbed else noise.deep)
     stale = spared.any() or start.snr**2 > _SLIGHT * space.stretches(start.train.duration)
+    like: Matches | None = matches
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         before = dips_in(bins, trains)
         if stale:
-            noise = fit_noise(bins, bins.value - before, spared)
+            noise, like = fit_noise(bins, bins.value - before, spared), None
         if spared.any() and not paired:
-            matches = match_boxes(bins, noise, noise.pull(bins.value), space.widest)
-            trains = [_widest_match(space, matches, trains[0])]
+            like = match_boxes(bins, noise, noise.pull(bins.value), space.widest, like)
+            trains = [_widest_match(space, like, trains[0])]
         fits = _fit_each(space, noise, trains)
         if len(fits) == 2 and not is_secondary(*fits):
             fits.pop()
         trains = [fit.train for fit in fits]
         residual = bins.value - dips_in(bins, trains)
-        matches = match_boxes(bins, noise, noise.pull(residual), space.widest)
+        like = matches = match_boxes(bins, noise, noise.pull(residual), space.widest, like)
         if not rounds_left:
             break
         if len(fits) == 2 and not split and could_be_one(space, *fits):
@@ -97,12 +97,12 @@ def _spared(bins: BinnedSeries, trains: list[DipTrain], least: float) -> Bools:
 
 def _fit_each(space: TrialSpace, noise: StellarNoise, trains: list[DipTrain]) -> list[TransitFit]:
     """The deeper eclipse first. It sets the period, which the other keeps."""
-    bins, steps = space.bins, DIP_BUDGET.fit_steps
+    bins = space.bins
     first, *rest = sorted(trains, key=lambda train: -train.depth)
-    fits = [fit_transits(space, noise, bins.value - dips_in(bins, rest), first, steps)]
+    fits = [fit_transits(space, noise, bins.value - dips_in(bins, rest), first)]
     for train in rest:
         period = fits[0].train.period
         value = bins.value - dips_in(bins, [fits[0].train])
         fixed = space._replace(shortest=period, longest=period)
-        fits.append(fit_transits(fixed, noise, value, train._replace(period=period), steps))
+        fits.append(fit_transits(fixed, noise, value, train._replace(period=period)))
     return fits

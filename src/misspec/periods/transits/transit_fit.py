@@ -11,7 +11,7 @@ from misspec.periods.transits.boxes import Box
 from misspec.periods.transits.dip_odds import BOX_SHARE, TrialSpace
 from misspec.periods.transits.stellar_noise import StellarNoise
 from misspec.periods.transits.transit_shape import DipTrain, dip_columns
-from misspec.periods.transits.tuning import DIP_PRIORS
+from misspec.periods.transits.tuning import DIP_BUDGET, DIP_PRIORS
 
 # The rows of `dip_columns`, and one more: half the depth of odd dips less that of even ones.
 DEPTH, EPOCH, PERIOD, LOG_DURATION, INGRESS, DARKENING, ODD_EVEN = range(7)
@@ -57,32 +57,45 @@ class _Linearised(NamedTuple):
     gain: float  # In chi-square, less what the prior charges.
 
 
-def fit_transits(
-    space: TrialSpace, noise: StellarNoise, value: Floats, train: DipTrain, steps: int
+def sketch_transits(
+    bins: BinnedSeries, noise: StellarNoise, pull: Floats, train: DipTrain
 ) -> TransitFit:
-    """Up to `steps` of Gauss and Newton. With none, only the depth and its worth are exact."""
+    """The dips where they stand, given the values' `pull`. Only depth and odds are exact."""
+    here = _linearise(bins, noise, pull, _centred(bins, train), exact=False)
+    return _with_harmonics(bins, noise, pull, _with_errors(here, pull, 0.0, noise.whitener.white))
+
+
+def fit_transits(
+    space: TrialSpace, noise: StellarNoise, value: Floats, train: DipTrain
+) -> TransitFit:
     bins, pull = space.bins, noise.pull(value)
-    cycles = round(((bins.time[0] + bins.time[-1]) / 2 - train.epoch) / train.period)
-    train = train._replace(epoch=train.epoch + cycles * train.period)
-    here = _linearise(bins, noise, pull, train, exact=steps > 0)
-    for _ in range(steps):
+    here = _linearise(bins, noise, pull, _centred(bins, train), exact=True)
+    for _ in range(DIP_BUDGET.fit_steps):
         better = _descend(space, noise, pull, here)
         if better is None:
             break
         here = _linearise(bins, noise, pull, better, exact=True)
-    dips = here.train.depth * here.columns[DEPTH]
-    fit = _with_errors(here, noise.pull(value - dips), noise.whitener.white)
-    few = fit.train.duration > _FEW_HARMONICS * fit.train.period
+    left = noise.pull(value - here.train.depth * here.columns[DEPTH])
+    fit = _with_errors(here, left, here.train.depth, noise.whitener.white)
+    return _with_harmonics(bins, noise, pull, fit)
+
+
+def _centred(bins: BinnedSeries, train: DipTrain) -> DipTrain:
+    cycles = round(((bins.time[0] + bins.time[-1]) / 2 - train.epoch) / train.period)
+    return train._replace(epoch=train.epoch + cycles * train.period)
+
+
+def _with_harmonics(
+    bins: BinnedSeries, noise: StellarNoise, pull: Floats, fit: TransitFit
+) -> TransitFit:
+    train = fit.train
+    few = train.duration > _FEW_HARMONICS * train.period
     if noise.colour is None or not (few and 0 < fit.snr < DIP_PRIORS.strongest_unseen_lines):
         return fit
-    return fit._replace(harmonics=_harmonic_shares(bins, fit.train, pull))
-
-
-def _harmonic_shares(bins: BinnedSeries, train: DipTrain, pull: Floats) -> Floats:
     shape = train.at(train.epoch + train.period * np.arange(_PHASES) / _PHASES, bins.exposure)
     phase = np.rint((bins.time - train.epoch) * (_PHASES / train.period)).astype(np.int64) % _PHASES
     matches = np.fft.rfft([shape, np.bincount(phase, pull, _PHASES)]).real.prod(axis=0)[1:]
-    return matches.clip(0) / (abs(matches.sum()) or 1.0)
+    return fit._replace(harmonics=matches.clip(0) / (abs(matches.sum()) or 1.0))
 
 
 def _linearise(
@@ -116,8 +129,8 @@ def _linearise(
     )
 
 
-def _with_errors(fit: _Linearised, left: Floats, white: Floats) -> TransitFit:
-    """`left` is the pull of what the dips leave."""
+def _with_errors(fit: _Linearised, left: Floats, removed: float, white: Floats) -> TransitFit:
+    """`left` is the pull of the values less dips of the depth `removed`."""
     train, rows = fit.train, np.flatnonzero(fit.columns[DEPTH])
     if not fit.information:
         return TransitFit(
@@ -132,7 +145,7 @@ def _with_errors(fit: _Linearised, left: Floats, white: Floats) -> TransitFit:
     scores = np.add.reduceat(fit.columns[:, rows] * left[rows], firsts, axis=1)
     weight = np.add.reduceat(fit.columns[DEPTH, rows] ** 2 / white[rows], firsts)
     information = weight * (fit.information / weight.sum())
-    pull = scores[DEPTH] + train.depth * information
+    pull = scores[DEPTH] + removed * information
 
     # Dips that differ in depth or timing by more than the noise explains widen the errors.
     scores -= np.outer(scores.sum(axis=1), weight / weight.sum())

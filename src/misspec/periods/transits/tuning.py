@@ -65,6 +65,7 @@ class DipBudget(NamedTuple):
     fewest_polished: int = 8
     most_polished: int = 40
     candidates: int = 3
+    listed_within: float = 20.0  # Log odds of the best candidate's.
     fit_steps: int = 12
 
     law_points: int = 6000  # Enough to choose the background's law.
@@ -92,7 +93,7 @@ class DipCalibration(NamedTuple):
     sure_log_odds: float = 5.0
     # Dips whose harmonics the background has taken for lines reach these odds in the scan for
     # them. Once it is fitted without them, both their odds and their signal-to-noise reach this.
-    comb_log_odds: float = 10.0
+    comb_log_odds: float = 25.0
     comb_least: float = 12.0
     odd_even_sigmas: float = 4.0
     secondary_snr: float = 5.5
