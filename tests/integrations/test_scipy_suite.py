@@ -21,7 +21,6 @@ CLASSICAL = {
 }
 DIFFERENT = {
     "test_gh4555b": "it pins the classical covariance, to more digits than SciPy converges",
-    "test_gh13670": "misspec's solver starts by calling f at the point where SciPy's stopped",
 }
 pytestmark = pytest.mark.filterwarnings(
     "ignore::scipy.optimize.OptimizeWarning", "ignore:invalid value"

@@ -53,6 +53,18 @@ CASES = {
         {"a": 2, "u": 5.1, "p": 1, "b": 1, "v": 0.83, "q": -2},
         0.5,
     ),
+    "product of waves": (
+        "a*sin(u*x + p)*sin(v*x + q)",
+        np.linspace(0, 10, 300),
+        {"a": 2, "u": 21, "p": 1, "v": 3.1, "q": 0.5},
+        0.2,
+    ),
+    "a wave faster than its sparse rows": (
+        "a*sin(2*pi*x/period + p)",
+        np.random.default_rng(0).uniform(0, 1000, 50),
+        {"a": 1, "period": 3.71, "p": 1},
+        0.2,
+    ),
 }  # fmt: skip
 
 
@@ -95,6 +107,28 @@ def test_a_start_in_a_side_minimum_is_left(function):
     assert_allclose(misspec.fit_many(function, x, y, start=[5, 0.3, 0]).params[:, 1], 0.45, 0.03)
     assert_allclose(misspec.curve_fit(function, x, y[0], [5, 0.3, 0])[0][:2], [5, 0.45], 0.1)
     assert misspec.fit_many(function, x, y, start=[5, 0.3, 0], restarts=0).rss.max() > 1000
+
+
+@pytest.mark.parametrize("jitter", [0, 0.01])
+def test_an_alias_that_fits_better_by_luck_is_not_preferred(jitter):
+    rng = np.random.default_rng(0)
+    x = np.repeat(np.sort(rng.choice(60, 20, replace=False)), 3) + jitter * rng.normal(size=60)
+    y = wave(x, 1, 0.13, rng.uniform(0, 6.3, (8, 1))) + 0.4 * rng.normal(size=(8, 60))
+    assert_allclose(misspec.fit_many(wave, x, y)["frequency"], 0.13, 0.05)
+
+
+def test_a_firm_fit_of_a_wrong_model_is_not_searched(monkeypatch):
+    monkeypatch.delattr("misspec.solve.doubt.explore")
+    x = np.linspace(0, 4, 100)
+    y = 1 / (1 + ((x - 2) / 0.2) ** 2) + 0.003 * np.random.default_rng(0).normal(size=100)
+    fit = misspec.fit("a*exp(-((x - m)/s)^2) + c", x, y, start=[1, 2, 0.3, 0])
+    assert fit.rss > 10 * 100 * 0.003**2
+
+
+def test_a_start_in_the_mirror_image_of_a_shape_is_left():
+    text, x = "c + a*exp(-exp(k*(m - x)))", np.linspace(0, 40, 60)
+    y, least = simulated(text, x, {"c": 0, "a": 1, "k": 0.3, "m": 15}, 0.01)
+    assert misspec.fit(text, x, y, start=[1, -1, -0.3, 20]).rss <= least * (1 + 1e-6)
 
 
 def test_curve_fit_finds_a_narrow_line_from_its_start_of_ones():

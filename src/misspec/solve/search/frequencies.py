@@ -1,6 +1,7 @@
 """Values for a parameter that sets the pace of a wave, from a periodogram of the residuals."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,9 +10,17 @@ from misspec.solve.neighbourhood import rows_by_share
 from misspec.solve.problems import Problems, blocks
 from misspec.solve.roles import ParameterRoles
 
-# Rows are moved to the nearest of this many cells a row, so that an FFT serves uneven inputs too.
-_CELLS_A_ROW, _MOST_CELLS = 8, 1 << 18
+# Rows are moved to the nearest of this many cells a cycle, so that an FFT serves uneven inputs too.
+_CELLS_A_CYCLE, _MOST_CYCLES = 4, 1 << 16
+# Even rows show a wave only up to two rows a cycle. They are even if the lower quartile of their
+# gaps is above this share of the mean. Others can show as many cycles as their number squared,
+# up to a limit: ten years of a half-day orbit.
+_EVEN, _FARTHEST = 0.8, 1 << 13
+_IN_PHASE = 0.7  # Of full power. Moving rows to their cells alone can leave as little as 0.8.
 _OVERSAMPLING = 4
+# The shares of draws in which two peaks are two waves, a product of two (either way round), and a
+# carrier with its sideband.
+_WAYS_OF_MIXING = (0.3, 0.25, 0.25, 0.1, 0.1)
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,10 @@ class Pace:
     power: float
     clock: Floats
     factors: tuple[float, ...] = (1.0, 1.0, 1.0, 2.0)  # A squared wave is twice as fast.
+
+    def cycles(self, values: Floats) -> Floats:
+        """Over the span of the clock, for these values (m, k) of the parameter."""
+        return np.abs(values) ** self.power * _span(self.clock) / (2 * np.pi)
 
 
 def find_paces(problems: Problems, roles: ParameterRoles, chosen: list[int]) -> list[Pace]:
@@ -46,33 +59,83 @@ def find_paces(problems: Problems, roles: ParameterRoles, chosen: list[int]) -> 
     return paces
 
 
-def draw_pace(pace: Pace, residuals: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Values (m, count) at the peaks of the periodogram of the residuals (m, n)."""
+def draw_paces(
+    paces: list[Pace],
+    roles: ParameterRoles,
+    residuals: Floats,
+    count: int,
+    rng: np.random.Generator,
+) -> list[Floats]:
+    """Values (m, count) of each that put waves at the peaks of the residuals' periodogram."""
+    cycles = {pace.parameter: _peaks(pace, residuals, count, rng) for pace in paces}
+    for shape in [term.shape for term in roles.summands] or [tuple(roles.nonlinear)]:
+        # Waves in one term may be multiplied, and then show at their sum and their difference.
+        for first, second in pairwise(j for j in cycles if j in shape):
+            one, other = cycles[first], cycles[second]
+            middle, gap = (one + other) / 2, np.abs(one - other)
+            ways = [(one, other), (middle, gap / 2), (gap / 2, middle), (one, gap), (gap, other)]
+            way = rng.choice(len(ways), count, p=_WAYS_OF_MIXING)
+            cycles[first], cycles[second] = np.choose(way, np.array(ways))
+    return [
+        (2 * np.pi * cycles[pace.parameter] / _span(pace.clock) / rng.choice(pace.factors, count))
+        ** (1 / pace.power)
+        for pace in paces
+    ]
+
+
+def _peaks(pace: Pace, residuals: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Numbers of cycles (m, count) over the span of the pace's clock."""
     quantiles, jitter = rng.uniform(size=count), rng.uniform(-0.5, 0.5, count)
-    clock = np.broadcast_to(pace.clock, residuals.shape)
-    cells = min(_CELLS_A_ROW * residuals.shape[1], _MOST_CELLS)
-    cycles = np.empty((len(residuals), count))
-    for part in blocks(len(residuals), cells):
-        # The square favours the highest peaks, and still lets others be tried.
-        peaks = rows_by_share(_periodogram(clock[part], residuals[part], cells) ** 2, quantiles)
-        cycles[part] = np.abs(peaks + jitter) / _OVERSAMPLING
-    rates = 2 * np.pi * cycles / _span(clock) / rng.choice(pace.factors, count)
-    return rates ** (1 / pace.power)
-
-
-def _periodogram(clock: Floats, residuals: Floats, cells: int) -> Floats:
-    """Power by cycles over the whole span, up to two rows a cycle: beyond that lie aliases."""
+    (size, rows), clock = residuals.shape, pace.clock
     place = (clock - np.fmin.reduce(clock, -1, keepdims=True)) / _span(clock)
     gaps = np.diff(np.sort(place), axis=-1)
     gaps = np.sort(np.where(gaps > 0, gaps, np.inf))
-    usual = np.take_along_axis(gaps, np.isfinite(gaps).sum(-1, keepdims=True) // 4, -1)
-    length, size = cells * _OVERSAMPLING, len(residuals)
+    distinct = np.isfinite(gaps).sum(-1, keepdims=True)
+    usual = np.take_along_axis(gaps, distinct // 4, -1)
+    even = np.broadcast_to((usual * distinct > _EVEN)[:, 0], size)
+    cycles = np.empty((size, count))
+    for wide in np.unique(~even).tolist():
+        reach = min(max(2 * rows, min(rows**2, _FARTHEST) * wide), _MOST_CYCLES)
+        alike = np.flatnonzero(even != wide)
+        for part in blocks(len(alike), _CELLS_A_CYCLE * reach):
+            own = alike[part] if len(place) > 1 else slice(None)
+            limit = _OVERSAMPLING / (2 * usual[own])
+            if wide:
+                limit = np.maximum(limit, _first_alias(place[own], reach) / 2)
+            power = _periodogram(place[own], residuals[alike[part]], reach)
+            power *= np.arange(power.shape[1]) <= limit
+            peaks = rows_by_share(_favoured(power), quantiles)
+            cycles[alike[part]] = np.abs(peaks + jitter) / _OVERSAMPLING
+    return cycles
+
+
+def _favoured(power: Floats) -> Floats:
+    """Shares of the draws: half so that many peaks are tried, and half for the highest few.
+
+    Those count every octave alike, so that the slowest of many near aliases is well among them.
+    """
+    many = (power / power.max(-1, keepdims=True)) ** 2
+    few = (many**2) ** 2 / (np.arange(power.shape[1]) + _OVERSAMPLING)
+    return many / many.sum(-1, keepdims=True) + few / few.sum(-1, keepdims=True)
+
+
+def _first_alias(place: Floats, reach: int) -> Floats:
+    """The first step (m, 1) of the periodogram at which the rows are all in phase again, if any."""
+    window = _periodogram(place, np.isfinite(place) * 1.0, reach)
+    high = window > _IN_PHASE * window[:, :1]
+    high &= np.logical_or.accumulate(~high, -1)
+    return np.where(high.any(-1), high.argmax(-1), np.inf)[:, None]
+
+
+def _periodogram(place: Floats, values: Floats, reach: int) -> Floats:
+    """Power in steps of 1/_OVERSAMPLING cycles over places from 0 to 1, up to `reach` cycles."""
+    cells = 1 << (_CELLS_A_CYCLE * reach - 1).bit_length()
+    length, size = cells * _OVERSAMPLING, len(values)
     nearest = np.rint(np.nan_to_num(place) * cells).astype(np.int64)
-    nearest += length * np.arange(size)[:, None]
-    scaled = np.nan_to_num(residuals / np.abs(residuals).max(-1, keepdims=True))
+    nearest = nearest + length * np.arange(size)[:, None]
+    scaled = np.nan_to_num(values / np.abs(values).max(-1, keepdims=True))
     grid = np.bincount(nearest.ravel(), scaled.ravel(), size * length).reshape(size, length)
-    power = np.abs(np.fft.rfft(grid)[:, : length // 4]) ** 2
-    return np.where(np.arange(power.shape[1]) <= _OVERSAMPLING / (2 * usual), power, 0.0)
+    return np.abs(np.fft.rfft(grid)[:, : reach * _OVERSAMPLING]) ** 2
 
 
 def _span(values: Floats) -> Floats:

@@ -8,7 +8,7 @@ from misspec.arrays import Floats, Ints
 from misspec.solve.neighbourhood import rows_by_share
 from misspec.solve.problems import Problems
 from misspec.solve.roles import ParameterRoles
-from misspec.solve.search.frequencies import draw_pace, find_paces
+from misspec.solve.search.frequencies import draw_paces, find_paces
 
 _TRUST = 0.9  # The share of draws that follow a parameter's role, where one was found.
 _NEGATIVE = 0.25  # The share of sizes that are drawn below zero.
@@ -43,11 +43,11 @@ def draw(terrain: Terrain, chosen: list[int], residuals: Floats, count: int) -> 
     problems, rng = terrain.problems, terrain.rng
     values = _by_scale(terrain, chosen, residuals, count)
     share = _FROM_PERIODOGRAM if problems.model.oscillates else _PERHAPS_FROM_PERIODOGRAM
-    for pace in find_paces(problems, terrain.roles, chosen):
+    paces = find_paces(problems, terrain.roles, chosen)
+    drawn = draw_paces(paces, terrain.roles, residuals, count, rng)
+    for pace, at_peaks in zip(paces, drawn, strict=True):
         own = values[..., chosen.index(pace.parameter)]
-        own[...] = np.where(
-            rng.uniform(size=count) < share, draw_pace(pace, residuals, count, rng), own
-        )
+        own[...] = np.where(rng.uniform(size=count) < share, at_peaks, own)
     values = within_bounds(values, problems.lower[chosen], problems.upper[chosen], rng)
     return np.where(np.isin(chosen, terrain.kept), terrain.guess[:, None, chosen], values)
 

@@ -135,10 +135,18 @@ def _only_noise(problems: Problems, best: Rivals) -> Bools:
 
 
 def _plainest(terrain: Terrain, rivals: Rivals) -> Rivals:
-    """The deepest minimum. Of equal ones: the slowest of a wave's aliases, or the most positive."""
+    """The deepest minimum. Of equal ones: the slowest of a wave's aliases, or the most positive.
+
+    A wave ten times as fast had ten times the chances to fit by luck, and must make up for that.
+    """
     problems, roles = terrain.problems, terrain.roles
-    level = rivals.rss <= (rivals.rss.min(-1) + rivals.tolerance(problems))[:, None]
-    oddness = (rivals.params < 0).sum(-1) * 1e-3
+    chances = np.zeros(rivals.rss.shape)  # Their logarithm.
     for pace in find_paces(problems, roles, roles.nonlinear):
-        oddness += np.nan_to_num(pace.power * np.log(np.abs(rivals.params[..., pace.parameter])))
+        chances += np.nan_to_num(np.log1p(pace.cycles(rivals.params[..., pace.parameter])))
+    rss = rivals.rss
+    if problems.model.oscillates:
+        dof = np.maximum(problems.count - len(problems.model.names), 1)[:, None]
+        rss = rss * np.exp(np.minimum(2 * (chances - chances.min(-1, keepdims=True)) / dof, 50))
+    level = rss <= (rss.min(-1) + rivals.tolerance(problems))[:, None]
+    oddness = chances + (rivals.params < 0).sum(-1) * 1e-3
     return rivals.pick(np.where(level, oddness, np.inf).argmin(-1)[:, None])
