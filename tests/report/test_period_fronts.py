@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import misspec
 from misspec.report.digits import with_error
-from misspec.report.period_plots import plot_dip, plot_periodogram
+from misspec.report.period_plots import plot_background, plot_dip, plot_periodogram
 
 TIME = np.arange(0, 20, 1 / 48)
 DRIFT = 1 + 0.004 * np.sin(TIME / 3 + TIME**2 / 90)
@@ -45,6 +45,12 @@ def test_a_narrow_dip_is_enlarged_and_its_background_drawn(planet, star):
     assert_allclose(in_time.lines[1].get_ydata(), DRIFT, atol=0.001)
     with pytest.raises(misspec.FitError, match="no dip"):
         plot_dip(star)
+
+
+def test_a_background_is_drawn_through_sparse_points_but_not_across_a_season():
+    time = np.append(np.arange(12.0), np.arange(30.0, 42))
+    found = misspec.find_period(time, time / 10 + np.sin(time))
+    assert np.isnan(plot_background(found).lines[1].get_xdata()).sum() == 1
 
 
 def test_the_level_of_a_periodogram_halves_it(star):

@@ -9,7 +9,8 @@ from misspec.periods.curve import LightCurve
 from misspec.periods.findings import FittedCurve
 from misspec.report.panels import COLOURS, INK, MARKERS, Axis, Dots, Layer, Line, Panel
 
-_GAP = 0.03  # No line is drawn across a gap of this share of the baseline.
+# No line crosses a gap that is both this share of the baseline and so many mean steps.
+_GAP_SHARE, _GAP_STEPS = 0.03, 8
 # The usual filters from blue to red, in the colours that astronomers expect.
 _FILTERS = {
     **dict.fromkeys(("u", "U", "B", "BP", "c"), COLOURS[0]),
@@ -31,7 +32,8 @@ def against_time(
         time, sigma = curve.time[rows], None if curve.sigma is None else curve.sigma[rows]
         layers.append(Dots(time, curve.value[rows], sigma, colour, marker, name))
         if background is not None:
-            gaps = np.flatnonzero(np.diff(time) > _GAP * curve.baseline) + 1
+            longest = curve.baseline * max(_GAP_SHARE, _GAP_STEPS / len(time))
+            gaps = np.flatnonzero(np.diff(time) > longest) + 1
             x, y = (np.insert(each, gaps, np.nan) for each in (time, background[rows]))
             layers.append(Line(x, y, model_colour(curve, colour), 0.7))
     return Panel(Axis("time"), brightness(flux), layers, title, legend="beside")

@@ -93,7 +93,7 @@ def _features(found: PeriodFindings) -> list[str]:
 
     moment = "mid-dip" if has_dips else "maximum light"
     lines = [
-        f"Shape: {found.shape}",
+        f"Shape: {found.shape}" + f" ({found.relation})" * bool(found.relation),
         f"Epoch of {moment}: {with_error(found.epoch, found.epoch_err)}",
         f"Mean: {of_bands(features.mean, features.mean_err)}",
     ]
