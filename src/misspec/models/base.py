@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats, Ints
 from misspec.models.inputs import Inputs
+from misspec.models.interpreter import NO_PROGRAM, Program
 
 # A user's model, f(x, *params).
 Function = Callable[..., ArrayLike]
@@ -93,6 +94,10 @@ class Model(ABC):
         out = np.empty((len(by) + 1, len(params), inputs.columns.shape[-1]))
         self.linearize(params, inputs, by, out)
         return out
+
+    def program(self, by: tuple[int, ...]) -> Program:
+        """Steps by which a kernel can do `linearize` itself, if there are any."""
+        return NO_PROGRAM
 
     def within(self, lower: Floats, upper: Floats) -> "Model":
         """The model, sure not to be evaluated beyond these bounds."""

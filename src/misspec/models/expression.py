@@ -47,7 +47,7 @@ def evaluate_text(text: str, columns: Mapping[str, object]) -> Floats:
     term = by_parts(parse(text, graph, lambda name: graph.input(used.index(name))), used)
     out = np.empty((1, *values.shape[1:]))
     with np.errstate(all="ignore"):
-        Tape(graph, [term]).run(np.empty((1, 0)), values, out)
+        Tape(graph, [term]).run_in_numpy(np.empty((1, 0)), values, out)
     # Dropping such rows as missing would bias the fit unnoticed.
     if (undefined := np.isfinite(values).all(0) & ~np.isfinite(out[0])).any():
         raise InputError(f"{text} is not finite in row {np.argwhere(undefined)[0, -1]}")

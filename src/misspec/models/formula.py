@@ -11,6 +11,7 @@ from misspec.arrays import Floats, Ints
 from misspec.models.base import Domain, Model
 from misspec.models.graph import ON_INPUTS, Graph, Node, Term, parameter_bit
 from misspec.models.inputs import Inputs
+from misspec.models.interpreter import Program
 from misspec.models.tape import Tape
 
 _CHUNK = 16_384  # Points at a time: a few such arrays fit the second-level cache.
@@ -50,12 +51,17 @@ class Formula(Model):
         return type(self), (self.nodes, self.names, self.text, self.limits)
 
     def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
+        self._tape(by).run(params, inputs.columns, out)
+
+    def program(self, by: tuple[int, ...]) -> Program:
+        return self._tape(by).program
+
+    def _tape(self, by: tuple[int, ...]) -> Tape:
         if by not in self._tapes:
             with _GROWING_A_GRAPH:
                 outputs = [*(self._gradient[j] for j in by), self._value]
                 self._tapes[by] = Tape(self._graph, outputs)
-        for points in _chunks(out.shape[-1]):
-            self._tapes[by].run(params, inputs.columns[..., points], out[..., points])
+        return self._tapes[by]
 
     def curvature(
         self, params: Floats, inputs: Inputs, multipliers: Floats, basis: Floats, noise: Floats

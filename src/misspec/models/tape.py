@@ -1,13 +1,17 @@
 """Evaluating chosen terms of a graph over a block of problems."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from misspec.arrays import Floats
 from misspec.models.graph import ON_INPUTS, Graph, Term
+from misspec.models.interpreter import NO_PROGRAM, OPCODES, OUTPUT, Program, Step
 from misspec.models.operations import OPERATIONS
+
+_CHUNK = 16_384  # Points at a time for NumPy: a few such arrays fit the second-level cache.
 
 
 class Instruction(NamedTuple):
@@ -20,12 +24,16 @@ class Instruction(NamedTuple):
 
 
 class Tape:
-    """The operations that some terms need, with buffers reused so that they stay in cache."""
+    """The operations that some terms need, with buffers reused so that they stay in cache.
+
+    The interpreter runs its `program`. NumPy runs a tape with an operation that this lacks.
+    """
 
     def __init__(self, graph: Graph, outputs: Sequence[Term]) -> None:
         wanted = [term.index for term in outputs]
         last_use = _last_uses(graph, wanted)
         order = sorted(last_use)
+        self.program = _program(graph, wanted, last_use)
         place = {index: position for position, index in enumerate(order)}
         self._initial = [graph.nodes[index].value for index in order]
         self._parameters, self._inputs = (
@@ -56,6 +64,14 @@ class Tape:
 
     def run(self, params: Floats, columns: Floats, out: Floats) -> None:
         """Fill `out` (outputs, m, n) from `params` (m, p) and `columns` (inputs, m or 1, n)."""
+        if self.program and out.flags.carray:
+            self.program.run(params, columns, out)
+            return
+        for start in range(0, out.shape[-1], _CHUNK):
+            some = slice(start, start + _CHUNK)
+            self.run_in_numpy(params, columns[..., some], out[..., some])
+
+    def run_in_numpy(self, params: Floats, columns: Floats, out: Floats) -> None:
         values: list[Floats | float] = [*self._initial]
         single = len(params) == 1  # NumPy starts up faster on scalars than on broadcast arrays.
         for position, index in self._parameters:
@@ -70,6 +86,29 @@ class Tape:
             )
         for row, position in self._copies:
             buffers[row][...] = values[position]
+
+
+def _program(graph: Graph, wanted: list[int], last_use: dict[int, int]) -> Program:
+    if any(graph.nodes[index].kind not in OPCODES for index in last_use):
+        return NO_PROGRAM
+    rows: dict[int, list[int]] = {}
+    for row, index in enumerate(wanted):
+        rows.setdefault(index, []).append(row)
+    steps: list[Step] = []
+    registers: dict[int, int] = {}
+    idle: list[int] = []
+    fresh = count()
+    for index in sorted(last_use):
+        node, varies = graph.nodes[index], bool(graph.depends[index] & ON_INPUTS)
+        operands = [registers[i] for i in node.operands] or [0]
+        ended = {i for i in node.operands if last_use[i] == index}
+        idle += [registers[i] for i in ended if graph.depends[i] & ON_INPUTS]
+        registers[index] = result = idle.pop() if varies and idle else next(fresh)
+        opcode, value = OPCODES[node.kind]
+        value += node.value
+        steps.append(Step(opcode, result, operands[0], operands[-1], node.position, value, varies))
+        steps += [Step(OUTPUT, 0, result, 0, row, 0.0, True) for row in rows.get(index, ())]
+    return Program(steps)
 
 
 def _last_uses(graph: Graph, wanted: list[int]) -> dict[int, int]:

@@ -11,6 +11,7 @@ from misspec.models.blackbox import BlackBox
 from misspec.models.formula import Formula, cached_formula
 from misspec.models.graph import Graph
 from misspec.models.inputs import Inputs
+from misspec.models.interpreter import Program
 from misspec.models.stand_ins import Columns, InputMatrix, StandIn, for_inputs, for_parameters
 
 _MAX_NODES = 2_000  # A longer record is an unrolled loop, and faster to call than to differentiate.
@@ -111,6 +112,9 @@ class Traced(Model):
 
     def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
         self._model.linearize(params, inputs, by, out)
+
+    def program(self, by: tuple[int, ...]) -> Program:
+        return self._model.program(by)
 
     def curvature(
         self, params: Floats, inputs: Inputs, multipliers: Floats, basis: Floats, noise: Floats

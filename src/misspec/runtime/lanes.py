@@ -215,12 +215,8 @@ def if_less(
 
 @intrinsic
 def nearest_whole(typing: TypingContext, value: Type) -> Implementation:
-    def build(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
-        kind = ir.FunctionType(_DOUBLES, [_DOUBLES])
-        rint = cgutils.get_or_insert_function(builder.module, kind, f"llvm.rint.v{LANES}f64")
-        return builder.call(rint, [x])
-
-    return _lanes(value), _lanewise(build)
+    name = f"llvm.rint.v{LANES}f64"
+    return _lanes(value), _lanewise(lambda builder, x: _call(builder, name, _DOUBLES, x))
 
 
 @intrinsic
@@ -255,3 +251,76 @@ def sum_lanes(typing: TypingContext, value: Type) -> Implementation:
         return builder.call(add, [double(0.0), x], fastmath=["reassoc"])
 
     return types.float64(value), _lanewise(build)
+
+
+def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+@intrinsic
+def square_root(typing: TypingContext, value: Type) -> Implementation:
+    name = f"llvm.sqrt.v{LANES}f64"
+    return _lanes(value), _lanewise(lambda builder, x: _call(builder, name, _DOUBLES, x))
+
+
+@intrinsic
+def multiply_add(typing: TypingContext, a: Type, b: Type, c: Type) -> Implementation:
+    """a b + c as one step, which the compiler does not reorder."""
+    name = f"llvm.fmuladd.v{LANES}f64"
+    return _lanes(a, b, c), _lanewise(lambda builder, *abc: _call(builder, name, _DOUBLES, *abc))
+
+
+@intrinsic
+def power_of_two(typing: TypingContext, exponent: Type) -> Implementation:
+    """For a whole exponent from -1023, which gives 0, to 1024, which gives infinity."""
+
+    def build(builder: ir.IRBuilder, k: ir.Value) -> ir.Value:
+        biased = builder.bitcast(builder.fadd(k, _DOUBLES([2.0**52 + 1023] * LANES)), _INTEGERS)
+        return builder.bitcast(builder.shl(biased, _INTEGERS([52] * LANES)), _DOUBLES)
+
+    return _lanes(exponent), _lanewise(build)
+
+
+def _up_to_end(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+) -> list[ir.Value]:
+    """The address, its alignment, and the lanes that lie within the array's last axis."""
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    size, first = (cgutils.unpack_tuple(builder, each)[-1] for each in (array.shape, values[1]))
+    left = builder.insert_element(_INTEGERS(None), builder.sub(size, first), ir.IntType(32)(0))
+    left = builder.shuffle_vector(left, left, _INDICES(None))
+    address = builder.bitcast(_address(context, builder, signature, values), _DOUBLES.as_pointer())
+    inside = builder.icmp_signed("<", _INTEGERS(list(range(LANES))), left)
+    return [address, ir.IntType(32)(8), inside]
+
+
+@intrinsic
+def load_within(
+    typing: TypingContext, array: types.Array, index: Type, padding: Type
+) -> Implementation:
+    """As `load` for float64 and a whole index, with `padding` past the end of the last axis."""
+
+    def build(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
+        place = _up_to_end(context, builder, signature, values)
+        rest = _convert(context, builder, values[2], padding, _lanes)
+        return _call(builder, f"llvm.masked.load.v{LANES}f64.p0", _DOUBLES, *place, rest)
+
+    return _lanes_in(array)(array, index, padding), build
+
+
+@intrinsic
+def store_within(
+    typing: TypingContext, array: types.Array, index: Type, value: Type
+) -> Implementation:
+    """The counterpart of `load_within`."""
+
+    def build(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> None:
+        place = _up_to_end(context, builder, signature, values)
+        _call(builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), values[2], *place)
+
+    return types.void(array, index, _lanes_in(array)), build

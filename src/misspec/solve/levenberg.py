@@ -1,7 +1,8 @@
 """Levenberg-Marquardt for a block of problems, as a trust region in scaled parameters.
 
-NumPy evaluates the model for all running problems at once; one kernel then judges each trial and
-proposes the next. Every test compares like with like, so nothing depends on units.
+One kernel evaluates the model's program, judges the trial and proposes the next. A model without a
+program is evaluated from Python for all running problems at once, and that kernel takes one step.
+Every test compares like with like, so nothing depends on units.
 """
 
 import math
@@ -11,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
+from misspec.models.interpreter import Code, for_kernel, interpret
 from misspec.runtime.kernels import routine
-from misspec.solve.linear import solve_linear
+from misspec.solve.linear import hold, solve_linear
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.status import Status
 from misspec.solve.steps import damp, extrapolate, hold_at_bounds, scaled_length
@@ -28,6 +30,7 @@ _NEAR_GAIN = 0.2  # With less than this share of rss left to gain, convergence i
 _BEST_RATE = 0.03  # No faster convergence is counted on.
 _LONGEST_EXTRAPOLATION = 10.0  # In Gauss-Newton steps.
 _MOST_STALLS = 4
+_STINT = 1 << 24  # Points times steps in one call of the kernel, which Ctrl-C cannot interrupt.
 _EPSILON = float(np.finfo(np.float64).eps)
 _OK, _NOT_CONVERGED = int(Status.OK), int(Status.NOT_CONVERGED)
 _NOT_FINITE, _UNIDENTIFIABLE = int(Status.NOT_FINITE), int(Status.UNIDENTIFIABLE)
@@ -45,7 +48,6 @@ _STATE = np.dtype(
         ("stalls", np.int64),
         ("extrapolated", np.int64),
         ("missing", np.int64),  # The number of parameters that the data do not determine.
-        ("held", np.int64),
         ("status", np.int64),
     ]
 )
@@ -76,42 +78,48 @@ def minimize(
     model, (size, count) = problems.model, start.shape
     trials = np.minimum(np.maximum(start, problems.lower), problems.upper, order="C")
     state = np.zeros(size, _STATE)
-    state["rss"], state["points"], state["status"] = np.inf, problems.count, _NOT_CONVERGED
-    if held is not None:
-        state["held"] = held.sum(-1)
+    state["rss"], state["points"] = np.inf, problems.count
     vectors, factors = np.zeros((size, 5, count)), np.empty((size + 1, count + 1, count + 1))
     scratch = np.empty((count + 3, CHUNK))  # The kernel overwrites this and the last factor.
     running, every, trusted = np.arange(size), model.every, np.ones(count)
     if descent.eliminated:
         trusted[list(descent.eliminated)] = 0.0
-    space = np.empty((count + 1) * problems.y.size)
-    work = space.reshape(count + 1, size, -1)
+    program, points = model.program(every), problems.y.shape[1]
+    alone = bool(program) and not descent.eliminated
+    stint = max(_STINT // max(problems.y.size, 1), 1) if alone else 1
+    work = space = np.empty((count + 1, 1 if program else size, points))
+    held = np.zeros((size, count), bool) if held is None else np.array(held, order="C")
+    columns = for_kernel(problems.inputs.columns) if program else space
+    fixed = (
+        *(state, vectors, factors, scratch, program.code, columns, program.registers()),
+        *(problems.y, problems.root_weights, problems.lower, problems.upper, held, trusted),
+        *(model.precision, descent.tolerance, descent.untried_gain),
+    )
     active, inputs, still = problems, problems.inputs, held  # Of the running problems.
-    data = (problems.y, problems.root_weights, problems.lower, problems.upper)
-    settings = (trusted, model.precision, descent.tolerance, descent.untried_gain)
-    for step in range(descent.max_steps):
+    for step in range(0, descent.max_steps, stint):
         if descent.eliminated:
             trials = solve_linear(active, trials, descent.eliminated, still)[0]
-        if step == 0 and size > 1 and inputs.shared and (trials == trials[0]).all():
-            work[...] = model.evaluate(trials[:1], inputs, every)
-        else:
-            model.linearize(trials, inputs, every, work)
-        if still is not None:
-            work[:-1][still.T] = 0.0
-        left = _advance(work, running, trials, state, vectors, factors, scratch, *data, *settings)
+        if not program:
+            work = space.reshape(-1, points)[: (count + 1) * len(running)]
+            work = work.reshape(count + 1, -1, points)
+            if step == 0 and size > 1 and inputs.shared and (trials == trials[0]).all():
+                work[...] = model.evaluate(trials[:1], inputs, every)
+            else:
+                model.linearize(trials, inputs, every, work)
+        left = _advance(min(stint, descent.max_steps - step), work, running, trials, *fixed)
         if left == 0:
             break
         if left < len(running):
             running, trials = running[:left], trials[:left]
-            inputs = problems.inputs.take(running)
-            active = problems.take(running) if descent.eliminated else active
-            still = None if held is None else held[running]
-            work = space[: len(space) // size * left].reshape(count + 1, left, -1)
+            inputs = inputs if program else problems.inputs.take(running)
+            if descent.eliminated:
+                active, still = problems.take(running), held[running]
     return Solution(vectors[:, _PARAMS].copy(), state["rss"].copy(), state["status"].copy())
 
 
 @routine
 def _advance(
+    steps: int,
     work: Floats,
     running: Ints,
     trials: Floats,
@@ -119,68 +127,98 @@ def _advance(
     vectors: Floats,
     factors: Floats,
     scratch: Floats,
+    code: Code,
+    columns: Floats,
+    registers: Floats,
     y: Floats,
     root_weights: Floats,
     lower: Floats,
     upper: Floats,
+    held: Bools,
     trusted: Floats,
     precision: float,
     tolerance: float,
     untried_gain: float,
 ) -> int:
-    """One step for each running problem. Those that go on move to the front; returns how many."""
+    """Some steps for each running problem. Those that go on move to the front; returns how many.
+
+    Without `code`, `work` holds each one's linearization at its trial.
+    """
     count = trials.shape[1]
     norms, step, damped, rows = scratch[0, :count], scratch[1, :count], factors[-1], scratch[2:]
     left = 0
-    for slot in range(len(running)):
-        problem = running[slot]
+    for place in range(len(running)):
+        problem, trial, slot = running[place], trials[place], 0 if len(code) else place
         state, factor, own = states[problem], factors[problem], vectors[problem]
         params, units, scales = own[_PARAMS], own[_UNITS], own[_SCALES]
-        first = state.rss == math.inf
-        rss = weigh(work, slot, y, root_weights, problem)
-        if first and not math.isfinite(rss):
-            state.status = _NOT_FINITE
-            params[:] = math.nan
-            continue
-        accepted = first or _judge(state, rss)
-        if accepted:
-            triangulate(work, slot, precision, factor, norms, rows)
-            state.rss, state.rounding, bounded, state.missing = rss, math.sqrt(rss), False, 0
+        state.status = _NOT_CONVERGED
+        for _ in range(steps):
+            if len(code):
+                interpret(code, trial, columns, problem, work, slot, registers)
+            kept = hold(work, slot, held[problem])
+            first = state.rss == math.inf
+            rss = weigh(work, slot, y, root_weights, problem)
+            if first and not math.isfinite(rss):
+                state.status = _NOT_FINITE
+                params[:] = math.nan
+                break
+            accepted = first or _judge(state, rss)
+            if accepted:
+                triangulate(work, slot, precision, factor, norms, rows)
+                if _move(state, own, trial, rss, factor, norms, trusted, lower, upper):
+                    hold_at_bounds(factor, params, lower, upper, step, rows)
+            gain = back_substitute(factor, step)
+            length = scaled_length(step, scales)
+            if first:
+                state.radius = _FIRST_RADIUS * max(scaled_length(params, scales), math.sqrt(rss))
+            status = _verdict(state, accepted, gain, length, tolerance, count)
+            if status != _RUNNING:
+                if status == _OK and gain <= untried_gain * state.rss / state.points:
+                    for j in range(count):
+                        params[j] = min(max(params[j] + step[j], lower[j]), upper[j])
+                state.status = _UNIDENTIFIABLE if status == _OK and state.missing > kept else status
+                break
+            near = accepted and not first and gain < _NEAR_GAIN * rss and length < 2 * state.radius
+            _propose(state, factor, own, step, accepted, near)
+            if scaled_length(step, scales) > state.radius:
+                state.extrapolated = 0
+                damp(factor, units, trusted, state.radius, step, damped, rows)
             for j in range(count):
-                own[_LAST_MOVE, j] = trials[slot, j] - params[j]
-                params[j], units[j] = trials[slot, j], max(units[j], norms[j])
-                scales[j] = units[j] * trusted[j]
-                state.rounding += abs(params[j]) * norms[j]
-                bounded |= params[j] <= lower[j] or params[j] >= upper[j]
-                state.missing += not factor[j, j] > 0
-            state.rounding *= _EPSILON
-            if bounded:
-                hold_at_bounds(factor, params, lower, upper, step, rows)
-        gain = back_substitute(factor, step)
-        length = scaled_length(step, scales)
-        if first:
-            state.radius = _FIRST_RADIUS * max(scaled_length(params, scales), math.sqrt(rss))
-        status = _verdict(state, accepted, gain, length, tolerance, count)
-        if status != _RUNNING:
-            if status == _OK and gain <= untried_gain * state.rss / state.points:
-                for j in range(count):
-                    params[j] = min(max(params[j] + step[j], lower[j]), upper[j])
-            deficient = status == _OK and state.missing > state.held
-            state.status = _UNIDENTIFIABLE if deficient else status
-            continue
-        near = accepted and not first and gain < _NEAR_GAIN * rss and length < 2 * state.radius
-        _propose(state, factor, own, step, accepted, near)
-        if scaled_length(step, scales) > state.radius:
-            state.extrapolated = 0
-            damp(factor, units, trusted, state.radius, step, damped, rows)
-        for j in range(count):
-            trials[left, j] = min(max(params[j] + step[j], lower[j]), upper[j])
-            step[j] = trials[left, j] - params[j]
-        state.length, state.gain = scaled_length(step, scales), gain
-        state.promised = gain if state.extrapolated else promised_gain(factor, step)
-        running[left] = problem
-        left += 1
+                trial[j] = min(max(params[j] + step[j], lower[j]), upper[j])
+                step[j] = trial[j] - params[j]
+            state.length, state.gain = scaled_length(step, scales), gain
+            state.promised = gain if state.extrapolated else promised_gain(factor, step)
+        else:
+            for j in range(count):
+                trials[left, j] = trial[j]
+            running[left] = problem
+            left += 1
     return left
+
+
+@routine
+def _move(
+    state: _Progress,
+    own: Floats,
+    trial: Floats,
+    rss: float,
+    factor: Floats,
+    norms: Floats,
+    trusted: Floats,
+    lower: Floats,
+    upper: Floats,
+) -> bool:
+    """Make the trial the current point. Returns whether it touches a bound."""
+    state.rss, state.rounding, bounded, state.missing = rss, math.sqrt(rss), False, 0
+    for j in range(len(trial)):
+        own[_LAST_MOVE, j] = trial[j] - own[_PARAMS, j]
+        own[_PARAMS, j], own[_UNITS, j] = trial[j], max(own[_UNITS, j], norms[j])
+        own[_SCALES, j] = own[_UNITS, j] * trusted[j]
+        state.rounding += abs(trial[j]) * norms[j]
+        bounded |= trial[j] <= lower[j] or trial[j] >= upper[j]
+        state.missing += not factor[j, j] > 0
+    state.rounding *= _EPSILON
+    return bounded
 
 
 @routine

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from misspec.arrays import Bools, Floats
-from misspec.runtime.kernels import kernel, strict_kernel
+from misspec.arrays import Bools, Floats, Ints
+from misspec.models.interpreter import Code, for_kernel, interpret
+from misspec.runtime.kernels import kernel, routine, strict_kernel
 from misspec.solve.problems import Problems
 from misspec.solve.triangular import (
     CHUNK,
@@ -29,39 +30,61 @@ def solve_linear(
     refine: bool = False,
 ) -> tuple[Floats, Floats]:
     """`params` with those in `by` at their best, clipped to the bounds, and the sums of squares."""
-    params, chosen = params.copy(), list(by)
-    kept: Bools | bool = False if held is None else held[:, chosen]
-    params[:, chosen] = np.where(kept, params[:, chosen], 0.0)
-    work = problems.model.evaluate(params, problems.inputs, by)
-    if held is not None:
-        work[:-1][held[:, chosen].T] = 0.0
-    solved, rss = np.empty((len(params), len(by))), np.empty(len(params))
-    bounds = problems.lower[chosen], problems.upper[chosen]
-    precision = problems.model.precision
-    _solve_each(work, problems.y, problems.root_weights, *bounds, precision, refine, solved, rss)
-    params[:, chosen] = np.where(kept, params[:, chosen], solved)
+    model, chosen = problems.model, np.array(by, np.int64)
+    params, program = params.copy(), model.program(by)
+    kept = np.zeros((len(params), len(by)), bool) if held is None else held.take(chosen, 1)
+    params[:, chosen] = 0.0 if held is None else np.where(kept, params[:, chosen], 0.0)
+    if program:
+        work = np.empty((len(by) + 1, 1, problems.y.shape[1]))
+        columns = for_kernel(problems.inputs.columns)
+    else:
+        work = columns = model.evaluate(params, problems.inputs, by)
+    rss = np.empty(len(params))
+    data = (problems.y, problems.root_weights, problems.lower, problems.upper)
+    running = (program.code, columns, program.registers())
+    _solve_each(work, *running, *data, chosen, kept, model.precision, refine, params, rss)
     return params, rss
+
+
+@routine
+def hold(work: Floats, slot: int, held: Bools) -> int:
+    """Clear the columns of the held parameters, and count them."""
+    count = 0
+    for j in range(len(held)):
+        if held[j]:
+            work[j, slot, :] = 0.0
+            count += 1
+    return count
 
 
 @kernel
 def _solve_each(
     work: Floats,
+    code: Code,
+    columns: Floats,
+    registers: Floats,
     y: Floats,
     root_weights: Floats,
     lower: Floats,
     upper: Floats,
+    chosen: Ints,
+    held: Bools,
     precision: float,
     refine: bool,
     solved: Floats,
     rss: Floats,
 ) -> None:
+    """Without `code`, `work` holds each problem's linearization."""
     count = len(work) - 1
     factor, norms, step = np.empty((count + 1, count + 1)), np.empty(count), np.empty(count)
-    rows = np.empty((count + 1, CHUNK))
+    rows, params = np.empty((count + 1, CHUNK)), np.empty(count)
     for problem in range(len(y)):
-        params = solved[problem]
-        total = weigh(work, problem, y, root_weights, problem)
-        triangulate(work, problem, precision, factor, norms, rows)
+        slot = 0 if len(code) else problem
+        if len(code):
+            interpret(code, solved[problem], columns, problem, work, slot, registers)
+        hold(work, slot, held[problem])
+        total = weigh(work, slot, y, root_weights, problem)
+        triangulate(work, slot, precision, factor, norms, rows)
         back_substitute(factor, params)
         pivot = 1.0
         for j in range(count):
@@ -69,15 +92,17 @@ def _solve_each(
         if refine and pivot < _REFINE_BELOW:
             refinement = factor.copy()
             for _ in range(1 if pivot > _REFINE_TWICE_BELOW else 2):
-                _exact_gradient(work, problem, params, step)
+                _exact_gradient(work, slot, params, step)
                 forward_substitute(factor, step)
                 for j in range(count):
                     refinement[j, count] = step[j]
                 back_substitute(refinement, step)
                 for j in range(count):
                     params[j] += step[j]
-        for j in range(count):
-            params[j] = min(max(params[j], lower[j]), upper[j])
+        for j, own in enumerate(chosen):
+            params[j] = min(max(params[j], lower[own]), upper[own])
+            if not held[problem, j]:
+                solved[problem, own] = params[j]
         rss[problem] = abs(total - promised_gain(factor, params))
 
 
