@@ -8,6 +8,7 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.models.elementary import absolute, exp, log, power, sign, sine, tanh
 from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel
 from misspec.runtime.lanes import LANES, load, load_within, repeat, square_root, store, store_within
 
 CONSTANT, PARAMETER, INPUT, OUTPUT, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _SCALE = range(9)
@@ -83,15 +84,6 @@ class Program:
 NO_PROGRAM = Program([])
 
 
-def for_kernel(values: Floats) -> Floats:
-    """Writable and in C order: any other kind of array would compile a kernel again."""
-    return (
-        values
-        if values.flags.carray and values.dtype == float
-        else np.array(values, float, order="C")
-    )
-
-
 @routine
 def _run(code: Code, params: Floats, columns: Floats, out: Floats, registers: Floats) -> None:
     for problem in range(out.shape[1]):
@@ -126,7 +118,7 @@ def interpret(
                 store_within(out, (step.position, slot, row), left)
                 continue
             elif opcode == INPUT:
-                value = load_within(columns, (step.position, source, row), 1.0)
+                value = load_within(columns, (step.position, source, row))
             elif opcode == PARAMETER:
                 value = repeat(params[step.position])
             elif opcode == CONSTANT:

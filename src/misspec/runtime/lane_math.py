@@ -30,6 +30,12 @@ def lane_array(*shape: int, dtype: type = np.float64) -> Floats:
     return memory[first : first + size].reshape(*shape, LANES)
 
 
+def for_kernel(values: Floats) -> Floats:
+    """Writable float64 in C order, as lanes need. Any other kind would compile a kernel again."""
+    usable = values.flags.carray and values.dtype == np.float64
+    return values if usable else np.array(values, np.float64, order="C")
+
+
 @kernel
 def phasor(turns: Lanes) -> tuple[Lanes, Lanes]:
     """The cosine and sine of 2 pi turns."""

@@ -284,31 +284,39 @@ def power_of_two(typing: TypingContext, exponent: Type) -> Implementation:
 
 def _up_to_end(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
-) -> list[ir.Value]:
-    """The address, its alignment, and the lanes that lie within the array's last axis."""
+) -> tuple[ir.Value, ir.Value, list[ir.Value]]:
+    """An address, whether all lanes lie within the last axis, and arguments for masking the rest.
+
+    Masks are slow on some processors, so they serve only at the end.
+    """
     array = context.make_array(signature.args[0])(context, builder, values[0])
     size, first = (cgutils.unpack_tuple(builder, each)[-1] for each in (array.shape, values[1]))
-    left = builder.insert_element(_INTEGERS(None), builder.sub(size, first), ir.IntType(32)(0))
-    left = builder.shuffle_vector(left, left, _INDICES(None))
+    left = builder.sub(size, first)
+    spread = builder.insert_element(_INTEGERS(None), left, ir.IntType(32)(0))
+    spread = builder.shuffle_vector(spread, spread, _INDICES(None))
     address = builder.bitcast(_address(context, builder, signature, values), _DOUBLES.as_pointer())
-    inside = builder.icmp_signed("<", _INTEGERS(list(range(LANES))), left)
-    return [address, ir.IntType(32)(8), inside]
+    inside = builder.icmp_signed("<", _INTEGERS(list(range(LANES))), spread)
+    whole = builder.icmp_signed(">=", left, left.type(LANES))
+    return address, whole, [address, ir.IntType(32)(8), inside]
 
 
 @intrinsic
-def load_within(
-    typing: TypingContext, array: types.Array, index: Type, padding: Type
-) -> Implementation:
-    """As `load` for float64 and a whole index, with `padding` past the end of the last axis."""
+def load_within(typing: TypingContext, array: types.Array, index: Type) -> Implementation:
+    """As `load` for float64 and a whole index, with zeros past the end of the last axis."""
 
     def build(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> ir.Value:
-        place = _up_to_end(context, builder, signature, values)
-        rest = _convert(context, builder, values[2], padding, _lanes)
-        return _call(builder, f"llvm.masked.load.v{LANES}f64.p0", _DOUBLES, *place, rest)
+        address, whole, masked = _up_to_end(context, builder, signature, values)
+        name, result = f"llvm.masked.load.v{LANES}f64.p0", cgutils.alloca_once(builder, _DOUBLES)
+        with builder.if_else(whole) as (inside, at_end):
+            with inside:
+                builder.store(builder.load(address, align=8), result)
+            with at_end:
+                builder.store(_call(builder, name, _DOUBLES, *masked, _DOUBLES(None)), result)
+        return builder.load(result)
 
-    return _lanes_in(array)(array, index, padding), build
+    return _lanes_in(array)(array, index), build
 
 
 @intrinsic
@@ -320,7 +328,12 @@ def store_within(
     def build(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> None:
-        place = _up_to_end(context, builder, signature, values)
-        _call(builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), values[2], *place)
+        address, whole, masked = _up_to_end(context, builder, signature, values)
+        name = f"llvm.masked.store.v{LANES}f64.p0"
+        with builder.if_else(whole) as (inside, at_end):
+            with inside:
+                builder.store(values[2], address, align=8)
+            with at_end:
+                _call(builder, name, ir.VoidType(), values[2], *masked)
 
     return types.void(array, index, _lanes_in(array)), build

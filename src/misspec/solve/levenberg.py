@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.models.interpreter import Code, for_kernel, interpret
+from misspec.models.interpreter import Code, interpret
 from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel
 from misspec.solve.linear import hold, solve_linear
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.status import Status
@@ -92,8 +93,8 @@ def minimize(
     columns = for_kernel(problems.inputs.columns) if program else space
     fixed = (
         *(state, vectors, factors, scratch, program.code, columns, program.registers()),
-        *(problems.y, problems.root_weights, problems.lower, problems.upper, held, trusted),
-        *(model.precision, descent.tolerance, descent.untried_gain),
+        *map(for_kernel, (problems.y, problems.root_weights, problems.lower, problems.upper)),
+        *(held, trusted, model.precision, descent.tolerance, descent.untried_gain),
     )
     active, inputs, still = problems, problems.inputs, held  # Of the running problems.
     for step in range(0, descent.max_steps, stint):

@@ -3,8 +3,9 @@
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.models.interpreter import Code, for_kernel, interpret
+from misspec.models.interpreter import Code, interpret
 from misspec.runtime.kernels import kernel, routine, strict_kernel
+from misspec.runtime.lane_math import for_kernel
 from misspec.solve.problems import Problems
 from misspec.solve.triangular import (
     CHUNK,
@@ -40,7 +41,7 @@ def solve_linear(
     else:
         work = columns = model.evaluate(params, problems.inputs, by)
     rss = np.empty(len(params))
-    data = (problems.y, problems.root_weights, problems.lower, problems.upper)
+    data = map(for_kernel, (problems.y, problems.root_weights, problems.lower, problems.upper))
     running = (program.code, columns, program.registers())
     _solve_each(work, *running, *data, chosen, kept, model.precision, refine, params, rss)
     return params, rss

@@ -10,8 +10,10 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
 from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel
+from misspec.runtime.lanes import LANES, load_within, repeat, store_within, sum_lanes
 from misspec.solve.problems import UNWEIGHTED, Problems
-from misspec.solve.triangular import CHUNK, add_multiple, dot, triangulate, weigh
+from misspec.solve.triangular import CHUNK, triangulate, weigh
 
 FULL_LEVERAGE = 1e-9  # A row with 1 - leverage below this has a parameter to itself.
 # A parameter that must grow this many times to move the fit is on a plateau, and counts as held.
@@ -87,7 +89,7 @@ def from_weighted(
 ) -> Linearization:
     """From a Jacobian (p, m, n) and residuals that, times any `scale`, carry the root weights."""
     work = np.concatenate([columns, np.zeros((1, *residuals.shape))])
-    return _whitened(work, np.ascontiguousarray(residuals), scale, _DERIVED_PRECISION, roots, count)
+    return _whitened(work, residuals, scale, _DERIVED_PRECISION, roots, count)
 
 
 def regression(
@@ -107,7 +109,7 @@ def _whitened(
     size, problems = len(work) - 1, len(y)
     basis, factor = np.zeros((problems, size, size)), np.empty((problems, size + 1, size + 1))
     leverage, rss = np.empty(y.shape), np.empty(problems)
-    work = np.ascontiguousarray(work)
+    work, y, root_weights = for_kernel(work), for_kernel(y), for_kernel(root_weights)
     scratch = np.empty((size + 2, CHUNK))
     _whiten(work, y, root_weights, precision, factor, basis, leverage, rss, scratch)
     return Linearization(work[:-1], work[-1], leverage, basis, factor, rss, roots, count)
@@ -137,37 +139,36 @@ def _whiten(
             for i in range(j):
                 for k in range(i, j):
                     basis[problem, i, j] -= basis[problem, i, k] * factor[k, j] * norms[j]
-        for start in range(0, points, CHUNK):
-            stop = min(start + CHUNK, points)
-            squares = leverage[problem, start:stop]
-            squares[:] = 0.0
+        for i in range(0, points, LANES):
+            squares = repeat(0.0)
             for j in range(size):
-                column, scale = work[j, problem, start:stop], norms[j]
+                column = load_within(work, (j, problem, i))
                 for k in range(j):
-                    add_multiple(column, -factor[k, j], work[k, problem, start:stop])
-                for i in range(len(column)):
-                    column[i] *= scale
-                    squares[i] += column[i] * column[i]
+                    column -= factor[k, j] * load_within(work, (k, problem, i))
+                column *= norms[j]
+                store_within(work, (j, problem, i), column)
+                squares += column * column
+            store_within(leverage, (problem, i), squares)
 
 
 def gram(vectors: Floats, scales: Floats) -> Floats:
     """The sum over rows of scale v v', for `vectors` (p, m, n) and `scales` (m, n)."""
     out = np.zeros((len(scales), len(vectors), len(vectors)))
-    _gram(np.ascontiguousarray(vectors), np.ascontiguousarray(scales), out, np.empty(CHUNK))
+    _gram(for_kernel(vectors), for_kernel(scales), out)
     return out
 
 
 @routine
-def _gram(vectors: Floats, scales: Floats, out: Floats, space: Floats) -> None:
+def _gram(vectors: Floats, scales: Floats, out: Floats) -> None:
     size, problems, points = vectors.shape
     for problem in range(problems):
         for start in range(0, points, CHUNK):
-            stop = min(start + CHUNK, points)
-            scale, scaled = scales[problem, start:stop], space[: stop - start]
             for j in range(size):
-                column = vectors[j, problem, start:stop]
-                for i in range(len(column)):
-                    scaled[i] = column[i] * scale[i]
                 for k in range(j + 1):
-                    out[problem, j, k] += dot(scaled, vectors[k, problem, start:stop])
+                    total = repeat(0.0)
+                    for i in range(start, min(start + CHUNK, points), LANES):
+                        own = load_within(vectors, (j, problem, i))
+                        scaled = own * load_within(scales, (problem, i))
+                        total += scaled * load_within(vectors, (k, problem, i))
+                    out[problem, j, k] += sum_lanes(total)
                     out[problem, k, j] = out[problem, j, k]

@@ -9,6 +9,7 @@ import math
 
 from misspec.arrays import Floats
 from misspec.runtime.kernels import routine
+from misspec.runtime.lanes import LANES, if_less, load_within, repeat, store_within, sum_lanes
 
 CHUNK = 512  # Rows at a time, to keep every column's share in the first-level cache.
 # Below this share of a column's square left by the earlier ones, Cholesky loses too many digits.
@@ -35,24 +36,18 @@ def add_multiple(target: Floats, factor: float, source: Floats) -> None:
 @routine
 def weigh(work: Floats, slot: int, y: Floats, root_weights: Floats, problem: int) -> float:
     """Turn values into residuals, weight every column, and return the sum of squares."""
-    last, points = work.shape[0] - 1, work.shape[2]
-    total = 0.0
-    if root_weights.size == 0:
-        for i in range(points):
-            residual = y[problem, i] - work[last, slot, i]
-            work[last, slot, i] = residual
-            total += residual * residual
-        return total
-    for i in range(points):
-        root = root_weights[problem, i]
-        residual = (y[problem, i] - work[last, slot, i]) * root if root > 0 else 0.0
-        work[last, slot, i] = residual
+    last, total = work.shape[0] - 1, repeat(0.0)
+    for i in range(0, work.shape[2], LANES):
+        residual = load_within(y, (problem, i)) - load_within(work, (last, slot, i))
+        if root_weights.size:
+            root = load_within(root_weights, (problem, i))
+            residual = if_less(0.0, root, residual * root, 0.0)
+            for j in range(last):
+                slope = load_within(work, (j, slot, i))
+                store_within(work, (j, slot, i), if_less(0.0, root, slope * root, 0.0))
+        store_within(work, (last, slot, i), residual)
         total += residual * residual
-    for j in range(last):
-        for i in range(points):
-            root = root_weights[problem, i]
-            work[j, slot, i] = work[j, slot, i] * root if root > 0 else 0.0
-    return total
+    return sum_lanes(total)
 
 
 @routine
@@ -72,7 +67,10 @@ def triangulate(
             stop = min(start + CHUNK, points)
             for j in range(count):
                 for k in range(j, count + 1):
-                    factor[j, k] += dot(work[j, slot, start:stop], work[k, slot, start:stop])
+                    total = repeat(0.0)
+                    for i in range(start, stop, LANES):
+                        total += load_within(work, (j, slot, i)) * load_within(work, (k, slot, i))
+                    factor[j, k] += sum_lanes(total)
         changed = False
         for j in range(count):
             norms[j] = math.sqrt(factor[j, j])
