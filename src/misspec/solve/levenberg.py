@@ -93,7 +93,7 @@ def minimize(
     columns = for_kernel(problems.inputs.columns) if program else space
     fixed = (
         *(state, vectors, factors, scratch, program.code, columns, program.registers()),
-        *map(for_kernel, (problems.y, problems.root_weights, problems.lower, problems.upper)),
+        *problems.for_kernels,
         *(held, trusted, model.precision, descent.tolerance, descent.untried_gain),
     )
     active, inputs, still = problems, problems.inputs, held  # Of the running problems.

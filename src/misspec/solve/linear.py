@@ -41,7 +41,7 @@ def solve_linear(
     else:
         work = columns = model.evaluate(params, problems.inputs, by)
     rss = np.empty(len(params))
-    data = map(for_kernel, (problems.y, problems.root_weights, problems.lower, problems.upper))
+    data = problems.for_kernels
     running = (program.code, columns, program.registers())
     _solve_each(work, *running, *data, chosen, kept, model.precision, refine, params, rss)
     return params, rss

@@ -1,13 +1,14 @@
 """A block of weighted least-squares problems, and their solutions."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints, Subset
 from misspec.models.base import Model
 from misspec.models.inputs import Inputs
+from misspec.runtime.lane_math import for_kernel
 
 # Problems are taken in blocks of about this many points: few enough to stay in cache, and enough
 # that threads seldom wait for the GIL.
@@ -32,9 +33,14 @@ class Problems:
         return len(self.y)
 
     @property
+    def for_kernels(self) -> tuple[Floats, Floats, Floats, Floats]:
+        y, roots = for_kernel(self.y), for_kernel(self.root_weights)
+        return y, roots, for_kernel(self.lower), for_kernel(self.upper)
+
+    @property
     def roots(self) -> Floats:
         """The square roots of the weights, also where the kernels are told UNWEIGHTED."""
-        return self.root_weights if self.root_weights.size else np.broadcast_to(1.0, self.y.shape)
+        return self.root_weights if self.root_weights.size else _ones(self.y.shape)
 
     @property
     def present(self) -> Bools:
@@ -90,6 +96,12 @@ class Solution:
     def put(self, problems: Subset, other: "Solution") -> None:
         self.params[problems], self.rss[problems] = other.params, other.rss
         self.status[problems] = other.status
+
+
+@lru_cache(maxsize=64)
+def _ones(shape: tuple[int, ...]) -> Floats:
+    """Read-only, and the size of one number."""
+    return np.broadcast_to(1.0, shape)
 
 
 def blocks(problems: int, points: int) -> list[slice]:
