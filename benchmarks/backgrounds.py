@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import misspec
-from benchmarks.light_curves import CLASSES, Star
+from benchmarks.light_curves import CLASSES, Star, simulate
 
 LEVELS = (0.05, 0.01)
 TESS = np.delete(np.arange(0, 27.4, 1 / 48), np.s_[630:690])  # A sector, with its downlink gap.
@@ -74,12 +74,18 @@ def evolving_spots(time, period, rng):
     return rng.uniform(0.3, 1, count) @ (facing * np.exp(-(((time - born) / life) ** 2)))
 
 
+def spotted_star(rng):
+    period = np.exp(rng.uniform(*np.log([0.5, 6])))
+    mag = 12 + 0.01 * evolving_spots(TESS, period, rng) + rng.normal(0, 5e-4, len(TESS))
+    return Star(period, TESS, mag, 5e-4)
+
+
 def doubling(draw, count=200):
     yield "Stars", "Curves", "Right", "Doubled", "Under 0.01", "Mean `probability`"
     rng = draw.rng
 
-    def row(stars, **options):
-        found = [misspec.find_period(*star.columns[:3], **options) for star in stars]
+    def row(stars):
+        found = [misspec.find_period(*star.columns[:3]) for star in stars]
         ratio = np.array(
             [each.period / star.period for each, star in zip(found, stars, strict=True)]
         )
@@ -88,18 +94,26 @@ def doubling(draw, count=200):
         claimed = np.mean([each.probability for each in found])
         return len(stars), np.mean(right), np.mean(abs(ratio - 2) < 0.1), alarm, claimed
 
-    def observed(period, time, mag, error):
-        return Star(period, time, 12 + mag + rng.normal(0, error, len(time)), error)
-
-    def mira(time):
-        period = rng.uniform(100, 450)
-        return observed(period, time, CLASSES["Mira"][0](time / period + rng.random(), rng), 0.04)
-
-    def spotted():
-        period = np.exp(rng.uniform(*np.log([0.5, 6])))
-        return observed(period, TESS, 0.01 * evolving_spots(TESS, period, rng), 5e-4)
-
     yield "ASAS Miras, 60 points", *row(draw("asas3", 60, "V", shortest=80))
-    well_sampled = [np.sort(star.time) for star in draw("asas3", 300, "V")[:count]]
-    yield "Simulated Miras, 300 points", *row([*map(mira, well_sampled)], period_range=(1, None))
-    yield "Evolving spots, TESS", *row([spotted() for _ in range(count)])
+    miras = [simulate("Mira", cadence, rng) for cadence in draw("asas3", 300, "V")[:count]]
+    yield "Simulated Miras, 300 points", *row(miras)
+    yield "Evolving spots, TESS", *row([spotted_star(rng) for _ in range(count)])
+
+
+def second_signals(draw, count=100):
+    """Stars with one signal, and how often `find_signals` reports none, or more than one."""
+    yield "Stars", "Times", "Curves", "None", "Two or more"
+    rng = draw.rng
+
+    def row(stars):
+        counts = np.array([len(misspec.find_signals(*star.columns[:3])) for star in stars])
+        return len(stars), np.mean(counts == 0), np.mean(counts > 1)
+
+    space = Star(np.nan, TESS, TESS, np.ones(len(TESS)))
+    for kind in CLASSES:
+        ground = draw("asas3", 150, "V")[:count]
+        yield kind, "asas3, 150", *row([simulate(kind, cadence, rng) for cadence in ground])
+        if CLASSES[kind][1][0] < 1:
+            stars = (simulate(kind, space, rng, noise=0.03) for _ in range(10 * count))
+            yield kind, "TESS", *row([star for star in stars if star.period < 8][:count])
+    yield "evolving spots", "TESS", *row([spotted_star(rng) for _ in range(count)])

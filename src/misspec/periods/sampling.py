@@ -35,6 +35,15 @@ def shortest_period(time: Floats) -> float:
     return min(physical, max(cadence, finest))
 
 
+def clockwork_cadence(time: Floats) -> float | None:
+    """The gap that most of some sorted times keep to, as an instrument's clock does."""
+    gaps = np.diff(time)
+    gaps = np.sort(gaps[gaps > 0])
+    low, high = gaps[len(gaps) // 4], gaps[3 * len(gaps) // 4]
+    is_clockwork = len(gaps) >= PRIORS.steady_from and high - low < PRIORS.clockwork * high
+    return float(gaps[len(gaps) // 2]) if is_clockwork else None
+
+
 def grid_rate(time: Floats, highest: float, exact_to: float | None = None) -> float | None:
     """One over the step that sorted times keep to, if it gives aliases below `highest`.
 

@@ -27,6 +27,8 @@ class ModelPriors(NamedTuple):
     # so many of the shortest physical period, over a century, they are not in days.
     even_gaps: float = 2.0
     most_physical_cycles: float = 1e6
+    clockwork: float = 0.002  # Half of an instrument's gaps agree to this share.
+    in_pace: float = 0.04  # Humps keep pace with it to within this share of one a step.
     grid_jitter: float = 0.04  # Times on a grid stray from it by under this share of a cycle.
     # Stars outside their shape's usual periods spread over four decades.
     log_period_span: float = math.log(1e4)
@@ -66,6 +68,7 @@ class ModelPriors(NamedTuple):
     # A fit's range is seldom over twice that of the points.
     log_deepest: float = math.log(2)
     log_deepest_sd: float = 0.3
+    deepest_sigmas: float = 5.0  # Beyond that it never is, however many points favour it.
     # The deviation of the log of a star's roughness, over that which its shape expects.
     log_roughness_sd: float = 1.0
     # Medians in this range look like magnitudes, which seldom grow with brightness.
@@ -118,6 +121,7 @@ class SearchBudget(NamedTuple):
     # take the times as days, could have missed it. That is repeated while the log evidence gains.
     adapt_white_from: int = 100
     adaptations: int = 3
+    doubtful_strays: float = 0.05
     adaptation_gain: float = 5.0
     # The error bars start with this share of the white variance, if they need grow no more.
     white_in_bars: float = 0.8
@@ -127,6 +131,7 @@ class SearchBudget(NamedTuple):
     # how many of them get a view of their own, with so many close fits.
     regressed_peaks: int = 8
     regressed_variances: tuple[float, ...] = (1e-10, 1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1)
+    overtone_peaks: int = 2  # A weak signal may pass for an overtone, so theirs are regressed too.
     own_views: int = 2
     fits_a_peak: int = 3
     # Events that happen once are sought from and to these cycles over the baseline, in steps.
@@ -267,6 +272,13 @@ class Calibration(NamedTuple):
     excess_from: float = 0.55
     excess_span: float = 3.0
     excess_samples: int = 32
+    # On so many points it is also sampled close by, within these cycles.
+    close_excess_from: int = 100
+    close_excess_cycles: float = 30.0
+    smooth_points: float = 12.0  # A curve that takes more to swing is smooth from point to point.
+    # A star with this share of strays, and so many, has events of its own.
+    eventful_share: float = 0.02
+    eventful_points: int = 5
 
     # Cycles may also err together in runs, of which there are this many in the baseline.
     runs_of_cycles: int = 9
@@ -278,6 +290,7 @@ class Calibration(NamedTuple):
     block_sigmas: float = 1.0
     plain_misfit: float = 1.5  # Residuals of this multiple of the stated variance show they do.
     leverage_power: float = 0.7  # Between HC2 and HC3, since the larger of two errors is taken.
+    steady_coherences: float = 30.0  # What keeps its phase for more time scales does not wander.
     wander_error: float = 1.0  # In half-widths of the peak, for a wave with no steady part.
     # On a grid, a pattern that repeats within so many steps has that period, if its fundamental has
     # this share of the strongest harmonic's amplitude: weeks, years of months, days of hours.

@@ -37,11 +37,15 @@ def adapt_noise(fit: ShapeFit) -> ShapeFits | None:
     improved = None
     for _ in range(BUDGET.adaptations):
         background, starts = fit.hypothesis.background, []
-        fitted = background.fitter.fit(fit.residual, fit.white, fit.kept)
-        for noise in fitted:
-            if noise.deviance < fitted[0].deviance + 2 * BUDGET.lost:
-                background, start = _with_law(background, noise, fit, PRIORS.fitted_law_chance)
-                starts.append(start)
+        # A filter that has lost track calls all that follows a stray, so many strays are doubted.
+        trusted = np.maximum(fit.kept, fit.scaled.with_dips.trusted[fit.scaled.time_order])
+        is_doubtful = 1 - fit.kept.mean() > BUDGET.doubtful_strays
+        for kept in (fit.kept, trusted) if is_doubtful else (fit.kept,):
+            fitted = background.fitter.fit(fit.residual, fit.white, kept)
+            for noise in fitted:
+                if noise.deviance < fitted[0].deviance + 2 * BUDGET.lost:
+                    background, start = _with_law(background, noise, fit, PRIORS.fitted_law_chance)
+                    starts.append(start)
         again = refit(fit, background, starts)
         best = again[int(again.log_evidence.argmax())]
         gain = best.log_evidence - fit.log_evidence

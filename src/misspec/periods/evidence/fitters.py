@@ -51,7 +51,7 @@ def screen(hypothesis: Hypothesis, view: Winsorised, frequency: Floats) -> Scree
     but_one = -freedom / 2 * np.log(trimmed + 1) + BUDGET.screen_log_stray - np.log(freedom) / 2
     upright, upside_down = np.maximum(whole, but_one) + hypothesis.log_side(best.amplitude)
     scatter = np.where(but_one > whole, trimmed, left) / view.weight.sum()
-    score = np.maximum(upright, upside_down) + population.log_density(frequency)
+    score = np.maximum(upright, upside_down) + hypothesis.log_density(frequency)
     score += 0.5 * np.log(stiffness) - 2 * np.log(population.steepness)
     is_upright = upright >= upside_down
     return Screening(

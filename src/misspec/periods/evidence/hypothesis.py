@@ -15,6 +15,7 @@ from misspec.periods.signals.population import Population
 from misspec.periods.signals.shape import Shape
 from misspec.periods.signals.star_shapes import general_population
 
+RULED_OUT = -1e9  # A log density that no evidence outweighs, but that can still be ranked.
 _DEPTH_STEPS = 20  # A flux's depth is rounded to these, so that curves share a few populations.
 
 
@@ -51,6 +52,18 @@ class Hypothesis:
         first, prior = np.zeros(len(population.weight), int), self.amplitudes
         amplitudes = prior._replace(mean=prior.mean[first], shared_sd=prior.shared_sd[first])
         return replace(self, population=population, amplitudes=amplitudes)
+
+    def log_density(self, frequency: Floats) -> Floats:
+        """The log prior density of each frequency (rows) and shape (columns).
+
+        Humps that keep pace with a steady cadence are seen as a slow change, and are left to that.
+        """
+        density, cadence = self.population.log_density(frequency), self.scaled.cadence
+        if cadence is None:
+            return density
+        a_step = cadence * frequency[:, None] * self.population.humps
+        in_pace = abs(a_step - np.maximum(np.rint(a_step), 1)) < PRIORS.in_pace
+        return np.where(in_pace, RULED_OUT, density)
 
     def log_side(self, amplitude: Floats) -> Floats:
         """The log prior probability of each amplitude's sign."""

@@ -88,7 +88,8 @@ def filter_residuals(
             mean_rate = predict_mean(step, mean_rate)
             cov = predict_covariance(step, cov, lasting)
             cov_rate = predict_covariance(step, cov_rate, lasting)
-        precision = 1 / (error_scale * points.variance[i] + misfit - lasting + cov.level)
+        white = error_scale * points.variance[i] + misfit - lasting
+        precision = 1 / (white + cov.level)
         innovation = out.residual[i] - mean.level
         rate = (misfit - lasting + cov_rate.level) * precision
         density = np.exp(-0.5 * min(innovation**2 * precision, LARGEST_SQUARE))
@@ -97,8 +98,11 @@ def filter_residuals(
         out.innovation[i], out.precision[i], out.kept[i] = innovation, precision, kept
         out.log_variance_rate[i], out.prediction_rate[i] = rate, mean_rate.level
         if law != WHITE:
-            gain = kalman_gain(cov, kept * precision)
-            gain_rate = update_mean(kalman_gain(cov_rate, kept * precision), gain, -rate)
+            # The filter takes a doubtful point as a noisy one.
+            believed = 1 / (white + kept * cov.level)
+            gain = kalman_gain(cov, kept * believed)
+            rate = (misfit - lasting + kept * cov_rate.level) * believed
+            gain_rate = update_mean(kalman_gain(cov_rate, kept * believed), gain, -rate)
             out.gains[i, 0], out.gains[i, 1] = gain
             mean_rate = update_mean(mean_rate, gain, -mean_rate.level)
             mean_rate = update_mean(mean_rate, gain_rate, innovation)

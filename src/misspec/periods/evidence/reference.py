@@ -8,6 +8,8 @@ summed over the background's laws. Factors of 2 pi cancel, but for those of the 
 which all fits share.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from misspec.arrays import Floats
@@ -21,6 +23,11 @@ from misspec.periods.settings import PRIORS
 _NUDGE = 1e-6
 
 
+class _NoiseParts(NamedTuple):
+    lasting: Floats
+    white: Floats
+
+
 def reference_log_evidence(fit: ShapeFit) -> float:
     """At the parameters where the kernel stopped, in the scaled curve's units."""
     points, at, laws = fit.scaled.in_time_order, fit.at, fit.hypothesis.background.laws
@@ -28,11 +35,11 @@ def reference_log_evidence(fit: ShapeFit) -> float:
     design[-1] = residual = points.value - design[-1]
     logs = np.array([fit.noise.log_error_scale, fit.noise.log_misfit])
 
-    def covariance(law: NoiseLaw, logs: Floats, kept: Floats | float = 1.0) -> Floats:
+    def covariance(law: NoiseLaw, logs: Floats) -> _NoiseParts:
         error_scale, misfit = np.exp(logs)
         correlation = law.process(abs(points.time[:, None] - points.time) / law.time_scale)[0]
         white = error_scale * points.variance + (1 - law.share) * misfit
-        return law.share * misfit * correlation + np.diag(white / kept)
+        return _NoiseParts(law.share * misfit * correlation, white)
 
     law = laws[fit.noise.law]
     innovations, variance, kept = _condition(design, covariance(law, logs), points, fit.stray_share)
@@ -65,7 +72,8 @@ def reference_log_evidence(fit: ShapeFit) -> float:
     log_noise = -(distance @ distance + np.linalg.slogdet(fisher)[1]) / 2 - np.log(sds).sum()
 
     # The other laws, with each stray's variance inflated instead.
-    covariances = [covariance(each, logs, kept) for each in laws]
+    parts = [covariance(each, logs) for each in laws]
+    covariances = [lasting + np.diag(white / kept) for lasting, white in parts]
     deviance = np.array(
         [np.linalg.slogdet(c)[1] + residual @ np.linalg.solve(c, residual) for c in covariances]
     )
@@ -76,7 +84,7 @@ def reference_log_evidence(fit: ShapeFit) -> float:
 
 def _condition(
     series: Floats,
-    cov: Floats,
+    cov: _NoiseParts,
     points: OrderedPoints,
     stray_share: float = 0.0,
     kept: Floats | None = None,
@@ -85,15 +93,15 @@ def _condition(
 
     Point by point, what is to come is conditioned on the newest, as far as that is believed.
     """
-    series, cov, chances = series.copy(), cov.copy(), np.empty(len(cov))
-    for i in range(len(cov)):
-        density = _normal_density(series[-1, i], cov[i, i])
+    series, lasting, chances = series.copy(), cov.lasting.copy(), np.empty(len(cov.white))
+    for i, white in enumerate(cov.white):
+        density = _normal_density(series[-1, i], lasting[i, i] + white)
         stray = stray_share * points.stray_density[i]
         chances[i] = density / (density + stray) if kept is None else kept[i]
-        gain = chances[i] * cov[i, i + 1 :] / cov[i, i]
+        gain = lasting[i, i + 1 :] / (lasting[i, i] + white / chances[i])
         series[:, i + 1 :] -= np.outer(series[:, i], gain)
-        cov[i + 1 :, i + 1 :] -= np.outer(gain, cov[i, i + 1 :])
-    return series, np.diag(cov), chances
+        lasting[i + 1 :, i + 1 :] -= np.outer(gain, lasting[i, i + 1 :])
+    return series, np.diag(lasting) + cov.white, chances
 
 
 def _parameter_prior(fit: ShapeFit) -> tuple[Floats, float]:

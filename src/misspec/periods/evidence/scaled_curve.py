@@ -9,6 +9,7 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Ints
 from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.background import NoiseLevels
+from misspec.periods.sampling import clockwork_cadence
 from misspec.periods.settings import BUDGET, PRIORS
 
 MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
@@ -72,6 +73,10 @@ class ScaledCurve:
         width = np.sqrt(PRIORS.stray_width**2 + variance)
         cauchy = width / (np.pi * (width**2 + value**2))
         return OrderedPoints(time, value, variance, curve.band[order], cauchy)
+
+    @cached_property
+    def cadence(self) -> float | None:
+        return clockwork_cadence(self.in_time_order.time)
 
     def by_band(self, in_time_order: np.ndarray) -> np.ndarray:
         """Values for each point, put back into the curve's own order."""

@@ -10,7 +10,7 @@ from misspec.noise.kalman import Whitener
 from misspec.noise.likeliest import FittedNoise
 from misspec.noise.processes import Oscillator
 from misspec.periods.evidence.background import WHITE, NoiseLaw, NoiseLevels
-from misspec.periods.evidence.hypothesis import Hypothesis
+from misspec.periods.evidence.hypothesis import RULED_OUT, Hypothesis
 from misspec.periods.evidence.laplace import FitStarts, LaplaceFits
 from misspec.periods.evidence.normal_system import add_priors
 from misspec.periods.evidence.scaled_curve import ScaledCurve, Winsorised
@@ -47,7 +47,7 @@ class ShapeFits:
     def log_prior(self) -> Floats:
         """The log prior probability of each fit's shape, sign, depth and peak."""
         hypothesis, rows = self.hypothesis, np.arange(len(self))
-        density = hypothesis.population.log_density(self.found.frequency)[rows, self.starts.shape]
+        density = hypothesis.log_density(self.found.frequency)[rows, self.starts.shape]
         log_prior = density + hypothesis.log_side(self.starts.amplitude) + self._log_depth_prior()
         return log_prior - np.log(hypothesis.scaled.curve.baseline)
 
@@ -56,7 +56,8 @@ class ShapeFits:
         seen = np.ptp(self.hypothesis.scaled.curve.value)
         amplitude = self.found.theta[:, self.at.log_amplitude : self.at.phase].mean(axis=1)
         depth = amplitude + np.log(self.hypothesis.population.depth[self.starts.shape] / seen)
-        return -0.5 * (np.maximum(depth - PRIORS.log_deepest, 0) / PRIORS.log_deepest_sd) ** 2
+        sigmas = np.maximum(depth - PRIORS.log_deepest, 0) / PRIORS.log_deepest_sd
+        return np.where(sigmas < PRIORS.deepest_sigmas, -(sigmas**2) / 2, RULED_OUT)
 
     @cached_property
     def log_mass(self) -> Floats:
@@ -218,9 +219,8 @@ class ShapeFit:
         value = self.scaled.in_time_order.value - self.background_curve(sparing)
         misfit = BUDGET.screen_misfit * float(np.median(self.white))
         variance = self.white + misfit + (1 - self.kept) * self.innovation**2
-        fields = value, variance, self.kept > 1 / 2
-        value, variance, trusted = map(self.scaled.by_band, fields)
-        return Winsorised(value, variance, misfit, trusted, self.noise)
+        value, variance = map(self.scaled.by_band, (value, variance))
+        return Winsorised(value, variance, misfit, self.scaled.with_dips.trusted, self.noise)
 
     def design(self, time: Floats, band: Ints) -> Floats:
         """The derivatives, then the curve, at times counted like the scaled curve's."""

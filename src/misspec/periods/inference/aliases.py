@@ -41,14 +41,14 @@ def share_among_aliases(
 
 
 def calendar_frequency(fit: ShapeFit, rate: float) -> float | None:
-    """That of a whole number of steps, where a fit is only another harmonic of their pattern.
+    """That of a whole number of steps, where a fit is a harmonic of their pattern.
 
     A weekly pattern in daily values also repeats every 7/2 and 7/3 days, as far as they can show.
     """
     curve = fit.scaled.curve
     ratio = Fraction(fit.frequency / rate).limit_denominator(CALIBRATION.calendar_steps)
     cycles_off = abs(fit.frequency - float(ratio) * rate) * curve.baseline
-    if ratio.numerator < 2 or ratio >= 1 or cycles_off > CALIBRATION.calendar_cycles:
+    if not 0 < ratio < 1 or cycles_off > CALIBRATION.calendar_cycles:
         return None
     time = curve.time[0] + np.arange(ratio.denominator) / rate
     pattern = abs(np.fft.rfft(fit.design(time, np.zeros(len(time), np.int64))[-1]))[1:]

@@ -3,8 +3,10 @@
 import numpy as np
 
 from misspec.arrays import Floats, Ints
+from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.shape_fits import ShapeFit
+from misspec.periods.scans.harmonics import scan_power
 from misspec.periods.settings import CALIBRATION
 
 
@@ -16,7 +18,32 @@ def repeated_evidence(fit: ShapeFit, null: ShapeFit) -> float:
     time = fit.scaled.in_time_order.time
     gained = np.append(0.0, np.cumsum(fit.log_density - null.log_density))
     ends = time.searchsorted(time + 1 / fit.frequency)
+    # An alias of a slow change is that change, whose one cycle spans many points.
+    if (span := points_a_swing(fit)) > CALIBRATION.smooth_points:
+        ends = np.maximum(ends, np.minimum(np.arange(len(time)) + int(span), len(time)))
     return max(float(gained[-1] - (gained[ends] - gained[:-1]).max()), 0.0)
+
+
+def points_a_swing(fit: ShapeFit) -> float:
+    """The points that the fitted curve, as they see it, takes to go up and down once."""
+    wave = fit.signal - fit.offsets[fit.scaled.in_time_order.band]
+    return min(2 * np.pi * wave.std() / (np.sqrt(np.mean(np.diff(wave) ** 2)) + 1e-300), len(wave))
+
+
+def coincident_evidence(fit: ShapeFit, null: ShapeFit) -> float:
+    """The part of a fit's gain that any two flares would give, on a star that has many.
+
+    Where the fit leaves a share of the points as strays, it can claim no more for taking in some
+    others than the surprise of finding an event where it expected one.
+    """
+    is_stray, time = fit.kept < 1 / 2, fit.scaled.in_time_order.time
+    if is_stray.mean() < CALIBRATION.eventful_share or is_stray.sum() < CALIBRATION.eventful_points:
+        return 0.0
+    rescued = (fit.log_density - null.log_density) * (null.kept < 1 / 2)
+    peak = time[rescued.argmax()]
+    cycle = np.rint((time - peak) * fit.frequency).astype(np.int64)
+    gains = np.bincount(cycle - cycle[0], rescued)
+    return float(np.maximum(gains + np.log(is_stray.mean()), 0).sum())
 
 
 def is_double_wave(fit: ShapeFit) -> bool:
@@ -58,17 +85,26 @@ def cycle_blocks(time: Floats, frequency: float) -> list[Ints]:
 
 
 def excess_power(fit: ShapeFit) -> float:
-    """By how much the misfit near a fit's frequency exceeds what the noise model expects there.
+    """By how much the misfit near a fit's frequency exceeds what its noise expects there.
 
-    This is 1 unless the misfit is itself nearly periodic, as when the cycles of a Mira differ.
+    This is 1 unless the misfit is itself nearly periodic, as when the cycles of a Mira differ, or
+    has a spectrum that no law follows.
     """
-    if fit.next_law == WHITE:
-        return 1.0
-    residuals, power = fit.standardised, []
-    angle = 2j * np.pi * fit.frequency * fit.scaled.in_time_order.time
-    wave = residuals * np.exp(CALIBRATION.excess_from * angle)
-    turn = np.exp(CALIBRATION.excess_span / CALIBRATION.excess_samples * angle)
-    for _ in range(CALIBRATION.excess_samples):
-        power.append(abs(wave.sum()) ** 2)
-        wave *= turn
-    return max(float(np.mean(power) / (residuals @ residuals + 1e-300)), 1.0)
+    points, frequency, levels = fit.scaled.in_time_order, fit.frequency, [1.0]
+    steps = np.arange(CALIBRATION.excess_samples) / CALIBRATION.excess_samples
+    if fit.next_law != WHITE:
+        wide = frequency * (CALIBRATION.excess_from + CALIBRATION.excess_span * steps)
+        levels.append(_mean_power(fit, wide))
+    if len(points.time) >= CALIBRATION.close_excess_from:
+        reach = min(CALIBRATION.close_excess_cycles / fit.scaled.curve.baseline, frequency / 2)
+        close = frequency + reach * np.append(-1 + steps, 1 - steps)
+        levels.append(CALIBRATION.level_shrink * _mean_power(fit, close))
+    return max(levels)
+
+
+def _mean_power(fit: ShapeFit, frequencies: Floats) -> float:
+    """Of the standardised residuals, where white noise gives 1."""
+    residuals, time = fit.standardised, fit.scaled.in_time_order.time
+    series = LightCurve(time, residuals, None, np.zeros(len(time), np.int64))
+    share = scan_power(series, np.ones(len(time)), frequencies, 1, 1, fit_offsets=False)
+    return float(share.mean()) * len(time) / 2

@@ -90,7 +90,9 @@ def frequency_error(fit: ShapeFit, errors: FitErrors) -> float:
     if law := fit.wander:
         # The steady part of a wave that mostly wanders may lie anywhere in its broad peak.
         width = 1 / (2 * np.pi * law.time_scale)
-        wandering = CALIBRATION.wander_error * width * (fit.lasting / fit.signal_variance) ** 2
+        recent = min(CALIBRATION.steady_coherences * law.time_scale / fit.scaled.curve.baseline, 1)
+        share = recent * fit.lasting / (recent * fit.lasting + fit.steady_variance)
+        wandering = CALIBRATION.wander_error * width * share**2
     return float(np.hypot(steady / fit.scaled.curve.baseline, wandering))
 
 

@@ -13,6 +13,7 @@ from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
 from misspec.periods.grid import Limits
 from misspec.periods.inference.aliases import calendar_frequency, share_among_aliases
 from misspec.periods.inference.cycles import (
+    coincident_evidence,
     excess_power,
     is_double_wave,
     overstated_evidence,
@@ -24,6 +25,7 @@ from misspec.periods.sampling import grid_rate
 from misspec.periods.settings import CALIBRATION, PRIORS
 
 _LARGEST_LOG = 200.0  # Of odds that are about to be exponentiated.
+_ROUNDING = 1e-13  # A signal of less variance than this is the rounding of exact values.
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,8 @@ def weigh_fits(found: CloseFitSet) -> Posterior:
     best = fits.fit(peaks.leader[0])
     if rate := grid_rate(general.scaled.in_time_order.time, high, exact_to=high):
         if (whole := calendar_frequency(best, rate)) and whole >= low:
-            best = fit_every_shape(best.hypothesis, whole, best.view()).best
+            if whole != best.frequency:
+                best = fit_every_shape(best.hypothesis, whole, best.view()).best
             peaks = _merge_multiples(peaks, whole, curve.baseline)
         else:
             peaks = _with_aliases(peaks, best.hypothesis, rate, limits)
@@ -121,10 +124,13 @@ def weigh_fits(found: CloseFitSet) -> Posterior:
 
     of_any_star = _log_sum(log_odds[distinct[~fits.in_class[distinct]]])
     of_any_star -= np.logaddexp(0.0, _log_odds_of_one_event(found, inflation))
+    of_any_star -= coincident_evidence(leader, null) / inflation
+    if leader.steady_variance < _ROUNDING:
+        of_any_star = 0.0
     return Posterior(
         frequency=peaks.frequency,
         probability=on_a_peak * peaks.mass / peaks.mass.sum(),
-        false_alarm=false_alarm(null, scanned, high - low, of_any_star),
+        false_alarm=false_alarm(null, scanned, high - low, of_any_star, inflation),
         class_probability=_class_probability(fits, distinct, log_odds, curve.n_points),
         fit=best,
         inflation=inflation,

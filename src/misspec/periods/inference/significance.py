@@ -15,7 +15,9 @@ _LEAST_FREEDOM = 4  # One harmonic and its frequency leave nothing to test with 
 _FREE_RIDGE = 1e-6
 
 
-def false_alarm(constant: ShapeFit, peaks: Floats, span: float, log_odds: float) -> float:
+def false_alarm(
+    constant: ShapeFit, peaks: Floats, span: float, log_odds: float, inflation: float
+) -> float:
     """The lesser of two chances, given the fit of a constant and the scan's highest peaks.
 
     Noise reaches odds of B for a period at most once in B times. That bound serves for any shape
@@ -25,7 +27,8 @@ def false_alarm(constant: ShapeFit, peaks: Floats, span: float, log_odds: float)
     bound = math.exp(-max(log_odds, 0.0))
     scaled, shares = constant.scaled, CALIBRATION.alarm_shares
     freedom = scaled.curve.n_points - scaled.curve.n_bands
-    if bound < CALIBRATION.beyond_doubt or constant.next_law != WHITE or freedom < _LEAST_FREEDOM:
+    is_white = constant.next_law == WHITE and inflation == 1
+    if bound < CALIBRATION.beyond_doubt or not is_white or freedom < _LEAST_FREEDOM:
         return bound
     # Residuals over their fitted errors are alike, whatever the error bars and strays were.
     curve = replace(scaled.curve, value=scaled.by_band(constant.standardised))

@@ -209,7 +209,7 @@ class Prewhitener:
         # Aliases are about as large as each other, and so is a free peak that lies on a tied term.
         largest = [
             term
-            for term, large in zip(terms, size > BUDGET.as_large * size.max(), strict=True)
+            for term, large in zip(terms, size >= BUDGET.as_large * size.max(), strict=True)
             if large
         ]
         return max(largest, key=lambda term: term.log_rarity)

@@ -7,10 +7,12 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.periods.evidence.scaled_curve import Winsorised
 from misspec.periods.evidence.shape_fits import ShapeFit
-from misspec.periods.grid import Frequencies
+from misspec.periods.grid import Frequencies, frequency_limits
 from misspec.periods.scans.scan import HarmonicScan, ScanPeaks, ScanProposal
 from misspec.periods.settings import BUDGET
 from misspec.periods.signals.waves import harmonic_waves
+
+_HARMONICS = len(BUDGET.smooth_shares)
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,14 @@ class BeneathScan:
             only = ScanPeaks(np.array([self.known]), np.zeros(1))
             return [ScanProposal(self.view_at(self.known), only)]
         null, peaks = self.null, self.whitened.peaks(frequencies, count, threads)
-        tried = [self._regress(f) for f in peaks.frequency[: BUDGET.regressed_peaks]]
+        overtones = peaks.frequency[: BUDGET.overtone_peaks, None] * np.arange(2, _HARMONICS + 1)
+        frequency = np.append(peaks.frequency[: BUDGET.regressed_peaks], overtones)
+        frequency = frequency[frequency <= frequency_limits(frequencies)[1]]
+        tried = [self._regress(f) for f in frequency]
         proposals = [ScanProposal(null.without_background(), peaks)]
         for index in np.argsort([-evidence for evidence, _ in tried])[: BUDGET.own_views]:
             view = null.without_background(sparing=tried[index][1])
-            proposals.append(ScanProposal(view, ScanPeaks(*(each[[index]] for each in peaks))))
+            proposals.append(ScanProposal(view, ScanPeaks(frequency[[index]], np.zeros(1))))
         return proposals
 
     def view_at(self, frequency: float) -> Winsorised:
@@ -54,7 +59,7 @@ class BeneathScan:
     def _regress(self, frequency: float) -> tuple[float, Floats]:
         """The log evidence of a few harmonics at their likeliest size, and their fitted curve."""
         null, shares = self.null, np.repeat(BUDGET.smooth_shares, 2)
-        waves = harmonic_waves(null.scaled.in_time_order.time, frequency, len(BUDGET.smooth_shares))
+        waves = harmonic_waves(null.scaled.in_time_order.time, frequency, _HARMONICS)
         waves *= np.sqrt(shares)[:, None]
         whitened = null.whitener.whiten(waves)
         sizes, directions = np.linalg.eigh(whitened @ whitened.T)

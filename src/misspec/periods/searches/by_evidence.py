@@ -66,6 +66,7 @@ def find_best_shape(task: SearchTask, options: MethodOptions) -> BestShape:
     if not (beside := find_other_signals(alone.fit, task.threads)):
         return alone
     is_stronger = beside.strongest.variance > CALIBRATION.stronger * alone.fit.signal_variance
+    is_stronger |= alone.posterior.false_alarm > CALIBRATION.signal_alarm
     if not beside.others and not is_stronger:
         return alone
     others = beside.magnitudes(curve.time - curve.middle, curve.band)

@@ -69,6 +69,12 @@ class Population:
         return PHASES * np.diff(self.tables.cycles[:, :, 0]).std(axis=1)
 
     @cached_property
+    def humps(self) -> Floats:
+        """In each shape's cycle: 2 where its halves are more alike than not, and otherwise 1."""
+        first, second = np.split(self.shapes[:, 0], 2, axis=1)
+        return 1.0 + ((first * second).sum(axis=1) > 0)
+
+    @cached_property
     def depth(self) -> Floats:
         """Each shape's range, from brightest to faintest."""
         return np.ptp(self.shapes[:, 0], axis=1)

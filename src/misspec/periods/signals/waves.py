@@ -22,8 +22,8 @@ def phasors(turns: Floats) -> NDArray[np.complex128]:
 def harmonic_waves(time: Floats, frequency: float, harmonics: int) -> Floats:
     """The cosine and the sine of each harmonic in turn: (2 harmonics, times)."""
     turns = frequency * time
-    angles = 2 * np.pi * np.arange(1, harmonics + 1)[:, None] * (turns - np.rint(turns))
-    return np.stack([np.cos(angles), np.sin(angles)], axis=1).reshape(2 * harmonics, -1)
+    waves = phasors(np.arange(1, harmonics + 1)[:, None] * (turns - np.rint(turns)))
+    return np.stack([waves.real, waves.imag], axis=1).reshape(2 * harmonics, -1)
 
 
 @routine
