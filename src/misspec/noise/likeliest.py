@@ -15,8 +15,8 @@ from misspec.runtime.lanes import LANES, load, repeat, store
 _TIME_SCALES = 32  # From half the usual gap to a few baselines, where a process is a trend.
 _SHORTEST, _LONGEST = 0.5, 4.0
 # The log of the lasting variance over the white: from unseen to as much as float64 can filter.
-_LOG_RATIOS = -6.0, 27.0
-_SECTIONS = 11  # Golden sections, which narrow that to 0.17.
+_LOG_RATIOS = -6.0, 23.0
+_SECTIONS = 11  # Golden sections, which narrow that to 0.15.
 _GOLDEN = (np.sqrt(5) - 1) / 2
 _UNKNOWN = 1e30
 _GAP_ROUNDING = 1e-3  # Gaps that agree to this share use one transition.

@@ -117,6 +117,10 @@ class SearchBudget(NamedTuple):
     least_intrinsic: float = 0.25
     scale_pull: float = 2.0
 
+    # A parabola that leaves no more than this share of the variance of so many points is taken out
+    # first. No cycle can hide in it, and the filter could not span both it and what it leaves.
+    steep_trend_left: float = 0.003
+    steep_trend_from: int = 20
     # Laws are fitted where the residuals have a memory, or are so many that the usual laws, which
     # take the times as days, could have missed it. That is repeated while the log evidence gains.
     adapt_white_from: int = 100
@@ -156,8 +160,14 @@ class SearchBudget(NamedTuple):
     slowest_mode: float = 2.0  # In cycles; anything slower is the background's.
     closest_terms: float = 0.5  # In cycles; closer terms would only cancel each other.
     tied_cycles: float = 0.3  # A peak this close to a harmonic or a combination is that.
+    nearly_as_good: float = 0.25  # As the most significant term: within this share of its power.
+    # Runners-up with this share of the largest power are tried without another scan, and taken if
+    # they keep this share of their own.
+    queued_share: float = 0.1
+    queued_gain: float = 0.6
     as_large: float = 0.8  # Terms within this share of the largest power go by significance.
     harmonics_ahead: int = 3  # Tried beyond a mode's last, since some may be weak.
+    profile_harmonics: int = 64  # Tried for a shape, whose sharp corners are never exact.
     combined_modes: int = 4
     # Gauss-Newton steps, the fall in chi-square that ends them, and the longest step in cycles.
     mode_steps: int = 5
@@ -179,6 +189,7 @@ class SearchBudget(NamedTuple):
     # share of it, and the faint end of the residuals is under this multiple of the bright one.
     shapeless_from: int = 20_000
     plain_overtone: float = 0.1
+    plain_power: float = 10.0  # Or if they have no more power than this, which noise could give.
     dip_tail: float = 0.001
     plain_skew: float = 1.5
     again_cycles: float = 1.0  # To either side of a signal, when it is fitted among the others.
@@ -310,6 +321,13 @@ class Calibration(NamedTuple):
     level_shrink: float = 0.8
     hump_cycles: float = 4.0  # Peaks this close to a broad one are part of it.
     resolved_cycles: float = 2.5  # Closer peaks are one signal that changes with time.
+    # A wandering signal's first harmonics are this broad, as shares of its frequency and at most in
+    # cycles, for the first and the last.
+    # Peaks there are its own unless they have this multiple of the variance left unsteady.
+    wander_cycles: tuple[float, float] = (8.0, 30.0)
+    wander_variance: float = 3.0
+    wander_harmonics: int = 12
+    wander_widths: tuple[float, float] = (0.12, 0.5)
     side_peak_share: float = 0.1  # Of a signal's frequency: how near its side peaks lie.
 
     # A frequency is a combination within so many errors, held between these numbers of cycles.

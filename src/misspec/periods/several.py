@@ -61,7 +61,7 @@ def find_signals(
     return replace(
         found,
         signals=tuple(replace(s, relation=r) for s, r in zip(signals, relations, strict=True)),
-        is_complete=whole.count < limit,
+        is_complete=not whole.exceeds(limit),
         _signal=whole,
     )
 
@@ -90,12 +90,12 @@ def _opens_with_a_sinusoid(whole: Decomposition) -> bool:
     if first and not prewhitener.humps and first.is_plain_sinusoid():
         whole.adopt(first)
         return True
-    prewhitener.humps.clear()
+    prewhitener.humps, prewhitener.queue = [], []
     return False
 
 
 def _add_dips(whole: Decomposition, limit: int) -> None:
-    while whole.count < limit:
+    while not whole.exceeds(limit):
         rest = replace(whole.task, curve=whole.without(whole.model.total))
         dips = significant_dips(rest)
         # Dips in step with a known shape are only what its fit has missed.
@@ -112,7 +112,7 @@ def _result(search: PreparedSearch, whole: Decomposition, family: SignalFamily) 
     )
     if outcome is None:
         outcome = FamilySignal(whole, family, curve).outcome()
-    elif whole.count > 1:
+    elif whole.exceeds(1):
         outcome = _searched_again(search, replace(search.task, curve=curve), outcome)
     return with_outcome(replace(search.blank, curve=curve), outcome)
 

@@ -14,6 +14,8 @@ from misspec.periods.settings import BUDGET, PRIORS
 
 MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
 _LOST_IN_LOGS = 1e-11  # Logarithms would round away a variation under this share of the flux.
+_RIDGE = 1e-13  # For times that cannot fix a parabola.
+_ROUNDING = 1e-9
 _LARGEST = 1e6  # Values and errors are cut off at this many standard deviations.
 
 
@@ -57,6 +59,10 @@ class ScaledCurve:
     scale: Floats
     bulk: Winsorised
     dips: Winsorised | None
+    trend: Floats  # The coefficients of any parabola that was taken from the magnitudes.
+
+    def trend_at(self, time: Floats) -> Floats:
+        return np.polyval(self.trend, time / self.curve.baseline).astype(np.float64)
 
     @property
     def with_dips(self) -> Winsorised:
@@ -128,7 +134,7 @@ def standardise(
     """
     in_magnitudes = not flux or _is_logarithmic(curve)
     curve = _in_magnitudes(curve) if flux else curve
-    curve = replace(curve, value=curve.value - less)
+    curve, trend = _without_steep_trend(replace(curve, value=curve.value - less))
     edges, band = curve.band_edges, curve.band
     sigma = np.zeros(curve.n_points) if curve.sigma is None else curve.sigma
     ordered, ends = curve.value[np.lexsort((curve.value, band))], edges[:-1] + edges[1:]
@@ -150,7 +156,27 @@ def standardise(
         high = max(high, ordered[-max(BUDGET.fewest_dips, above // BUDGET.blunder_share)])
         dips = _winsorise(value, variance, low, high, 0.0)
     scaled = replace(curve, time=curve.time - curve.middle, value=value, sigma=None)
-    return ScaledCurve(scaled, variance, in_magnitudes, centre, scale, bulk, dips)
+    return ScaledCurve(scaled, variance, in_magnitudes, centre, scale, bulk, dips, trend)
+
+
+def _without_steep_trend(curve: LightCurve) -> tuple[LightCurve, Floats]:
+    if curve.n_points < BUDGET.steep_trend_from:
+        return curve, np.zeros(1)
+    time = (curve.time - curve.middle) / curve.baseline
+    rows = np.array([time**2, time, curve.value])
+    rows -= (np.add.reduceat(rows, curve.band_edges[:-1], axis=1) / np.diff(curve.band_edges))[
+        :, curve.band
+    ]
+    size = abs(rows[2]).max() or 1.0
+    rows[2] /= size
+    products = rows @ rows.T
+    slopes = np.linalg.solve(products[:2, :2] + _RIDGE * np.eye(2), products[:2, 2])
+    if not slopes @ products[:2, 2] > (1 - BUDGET.steep_trend_left) * products[2, 2]:
+        return curve, np.zeros(1)
+    trend = np.append(size * slopes, 0.0)
+    # What an exact parabola leaves is rounding, which is no signal however regular.
+    sigma = np.hypot(0 * time if curve.sigma is None else curve.sigma, _ROUNDING * size)
+    return replace(curve, value=curve.value - np.polyval(trend, time), sigma=sigma), trend
 
 
 def _winsorise(

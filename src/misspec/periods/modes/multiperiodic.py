@@ -95,7 +95,7 @@ class Multiperiodic:
     def part(self, time: Floats, profiles: Iterable[int], terms: Iterable[int]) -> Floats:
         """The sum of some modes' profiles and of some terms, before offsets and gains."""
         total = np.zeros(len(time))
-        for frequency, profile, _ in (self.modes[j] for j in profiles):
+        for frequency, profile, *_ in (self.modes[j] for j in profiles):
             if profile is not None:
                 total += profile.gain * profile.at(frequency * time)[0]
         for term in (self.terms[k] for k in terms):
@@ -176,12 +176,14 @@ class Multiperiodic:
             return step.get((kind, index), 0.0)
 
         modes, reach = [], BUDGET.longest_drift
-        for j, (frequency, profile, is_narrow) in enumerate(self.modes):
-            if profile is not None:
+        for j, mode in enumerate(self.modes):
+            if (profile := mode.profile) is not None:
                 shift, gain = profile.shift + by("shift", j), profile.gain + by("gain", j)
                 profile = CycleProfile(profile.cycle, shift, gain)
             drift = min(max(by("drift", j), -reach), reach)
-            modes.append(Mode(frequency + drift / self.baseline, profile, is_narrow))
+            modes.append(
+                mode._replace(frequency=mode.frequency + drift / self.baseline, profile=profile)
+            )
         terms = [
             SineTerm(term.multiples, term.coefficient + complex(by("real", k), by("imaginary", k)))
             for k, term in enumerate(self.terms)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats
+from misspec.noise.likeliest import FittedNoise
 from misspec.periods.modes.multiperiodic import Multiperiodic
 from misspec.periods.settings import BUDGET, CALIBRATION
 
@@ -22,8 +23,8 @@ class SignalFamily(NamedTuple):
         return float(self.values.var())
 
 
-def signal_families(model: Multiperiodic) -> list[SignalFamily]:
-    """The greatest variance first."""
+def signal_families(model: Multiperiodic, noise: FittedNoise) -> list[SignalFamily]:
+    """The greatest variance first. `noise` is what the model leaves."""
     count, time = len(model.modes), model.points.time
     own: list[list[int]] = [[] for _ in range(count)]
     for k, term in enumerate(model.terms):
@@ -31,7 +32,8 @@ def signal_families(model: Multiperiodic) -> list[SignalFamily]:
             own[term.multiples[0][0]].append(k)
     values = [model.part(time, [j], own[j]) for j in range(count)]
     fundamental = [_fundamental(model, j, own[j]) for j in range(count)]
-    families, waiting = [], sorted(range(count), key=lambda j: -values[j].var())
+    variance = [float(each.var()) for each in values]
+    families, waiting = [], sorted(range(count), key=lambda j: -variance[j])
     while waiting:
         members = [waiting.pop(0)]
         frequency, is_narrow = fundamental[members[0]], model.modes[members[0]].is_narrow
@@ -39,7 +41,24 @@ def signal_families(model: Multiperiodic) -> list[SignalFamily]:
         # A strong overtone may have been found before its fundamental.
         lower = [fundamental[j] for j in others if _is_multiple(frequency, fundamental[j], model)]
         frequency = min(lower, default=frequency)
-        while joining := [j for j in others if _belongs(model, j, frequency, members)]:
+        while True:
+            # Companions show, as the background does, by how much the signal is unsteady.
+            unsteady = _change_in_half_a_cycle(noise, frequency) + sum(
+                variance[j] for j in members[1:]
+            )
+            # A plain sinusoid has shown itself to be sharp, so only a shape can be broad.
+            unsteady *= any(model.modes[j].profile is not None for j in members)
+            joining = [
+                j
+                for j in others
+                if _belongs(model, j, frequency, members)
+                or (
+                    variance[j] < CALIBRATION.wander_variance * unsteady
+                    and _is_in_broad_peak(model, model.modes[j].frequency, frequency)
+                )
+            ]
+            if not joining:
+                break
             members += joining
             others, waiting = ([j for j in each if j not in joining] for each in (others, waiting))
         terms = tuple(k for j in members for k in own[j])
@@ -65,6 +84,21 @@ def _place_combination(model: Multiperiodic, term: int, families: list[SignalFam
             )
             return
     families.append(SignalFamily(frequency, (), (term,), values))
+
+
+def _change_in_half_a_cycle(noise: FittedNoise, frequency: float) -> float:
+    """The variance of a wave that would change as much as the background does."""
+    correlation = noise.process(np.array([0.5 / frequency / noise.time_scale]))[0][0]
+    return noise.lasting * float(1 - correlation) / 2
+
+
+def _is_in_broad_peak(model: Multiperiodic, frequency: float, fundamental: float) -> bool:
+    """Whether a frequency is as near a harmonic as the wandering of spots could put it."""
+    harmonic, most = round(frequency / fundamental), CALIBRATION.wander_harmonics
+    share = np.interp(harmonic, (1, most), CALIBRATION.wander_widths)
+    cycles = np.interp(harmonic, (1, most), CALIBRATION.wander_cycles)
+    reach = float(min(share * fundamental, cycles / model.baseline))
+    return harmonic <= most and abs(frequency - harmonic * fundamental) < reach
 
 
 def _fundamental(model: Multiperiodic, mode: int, terms: list[int]) -> float:

@@ -58,6 +58,7 @@ class BestShape:
     def predict(self, time: Floats, band: Ints) -> Floats:
         fit, time = self.fit, time - self.task.curve.middle
         magnitudes = fit.magnitudes(time, band) + fit.scaled.scale[band] * fit.background_at(time)
+        magnitudes += fit.scaled.trend_at(time)
         if self.others:
             magnitudes += self.others.magnitudes(time, band)
         return self._as_given(magnitudes)

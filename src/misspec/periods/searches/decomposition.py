@@ -12,7 +12,8 @@ from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.background import FITTED_PROCESSES
 from misspec.periods.evidence.scaled_curve import as_fluxes, as_magnitudes, standardise
 from misspec.periods.modes.multiperiodic import CycleProfile, Mode, Multiperiodic
-from misspec.periods.modes.prewhitening import Prewhitened, Prewhitener
+from misspec.periods.modes.prewhitened import Prewhitened
+from misspec.periods.modes.prewhitening import Prewhitener
 from misspec.periods.modes.signal_families import SignalFamily, signal_families
 from misspec.periods.searches.best_shape import BestShape
 from misspec.periods.searches.by_transit import FoundDips
@@ -48,7 +49,7 @@ class Decomposition:
 
     @cached_property
     def families(self) -> list[SignalFamily]:
-        return signal_families(self.model)
+        return signal_families(self.model, self.state.noise)
 
     def add_profile(self, outcome: SearchOutcome) -> None:
         """A signal that a search found, with its shape."""
@@ -62,8 +63,8 @@ class Decomposition:
         self.searched[len(self.model.modes)] = outcome
         signal, rarity = outcome.signal, self.state.log_rarity
         model = self.model.with_mode(Mode(frequency, profile, isinstance(signal, FoundDips)))
-        if isinstance(signal, BestShape) and (law := signal.fit.wander):
-            self.prewhitener.allow_wander(law.process, law.time_scale)
+        if isinstance(signal, BestShape) and (wander := signal.fit.wander):
+            self.prewhitener.allow_wander(wander.process, wander.time_scale)
         if isinstance(signal, BestShape) and (beside := signal.others):
             # The shape was fitted beside these, and without them would bend to fill their place.
             for family in beside.others:
@@ -76,17 +77,19 @@ class Decomposition:
         self.refit()
 
     def add_terms(self, limit: int) -> bool:
-        """Sinusoids, until none is significant or there are `limit` signals. Whether any was."""
+        """Sinusoids, until none is significant or there are over `limit` signals. Whether any."""
         before = len(self.model.terms)
-        while self.count < limit and len(self.model.terms) < before + BUDGET.terms_a_signal * limit:
+        while not self.exceeds(limit) and len(self.model.terms) < before + BUDGET.terms_a_signal * (
+            limit + 1
+        ):
             if not (extended := self.prewhitener.extend(self.state)):
                 break
             self.adopt(extended)
         return len(self.model.terms) > before
 
-    @property
-    def count(self) -> int:
-        return len(self.families)
+    def exceeds(self, limit: int) -> bool:
+        """Whether there are more signals than this."""
+        return len(self.model.terms) + len(self.searched) > limit and len(self.families) > limit
 
     def refit(self) -> None:
         """All signals together, and then the noise and the strays."""
@@ -115,7 +118,7 @@ class Decomposition:
         """In magnitudes, at times counted from the middle."""
         model, kept = self.model, self.prewhitener.kept
         smooth = self.state.noise.smoothed(model.points.time, model.residual, kept, time)
-        return self.scaled.scale[band] * smooth
+        return self.scaled.scale[band] * smooth + self.scaled.trend_at(time)
 
     def periodic(self, time: Floats, band: Ints) -> Floats:
         """All the signals, in the units and times that were given."""

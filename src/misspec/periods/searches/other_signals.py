@@ -8,7 +8,8 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.periods.evidence.shape_fits import ShapeFit
 from misspec.periods.modes.multiperiodic import Multiperiodic
-from misspec.periods.modes.prewhitening import Prewhitened, Prewhitener
+from misspec.periods.modes.prewhitened import Prewhitened
+from misspec.periods.modes.prewhitening import Prewhitener
 from misspec.periods.modes.signal_families import SignalFamily, signal_families
 from misspec.periods.settings import BUDGET, CALIBRATION
 
@@ -45,7 +46,7 @@ def find_other_signals(leader: ShapeFit, threads: int) -> OtherSignals | None:
         state = extended
     if not state.model.terms:
         return None
-    strongest, *rest = signal_families(state.model)
+    strongest, *rest = signal_families(state.model, state.noise)
     # Side peaks, about any multiple or fraction, are the strongest signal's own changes.
     ratios = np.array([family.frequency / strongest.frequency for family in rest])
     multiples = np.maximum(ratios, 1 / ratios)

@@ -1,0 +1,101 @@
+"""A joint fit with the noise that it leaves, and the spectrum of what is left."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.noise.kalman import Whitener
+from misspec.noise.likeliest import FittedNoise
+from misspec.periods.curve import LightCurve
+from misspec.periods.grid import Frequencies
+from misspec.periods.modes.multiperiodic import Multiperiodic
+from misspec.periods.scans.harmonics import scan_power
+from misspec.periods.settings import BUDGET, CALIBRATION, PRIORS
+from misspec.periods.signals.waves import phasors
+
+
+@dataclass(frozen=True)
+class Prewhitened:
+    """A model, the noise that it leaves, and how rare each of its terms would be as noise."""
+
+    model: Multiperiodic
+    noise: FittedNoise
+    whitener: Whitener
+    log_rarity: tuple[float, ...] = ()
+
+    @cached_property
+    def innovations(self) -> LightCurve:
+        points = self.model.points
+        value = self.whitener.innovations(self.model.residual)
+        return LightCurve(points.time, value, None, np.zeros(len(value), np.int64))
+
+    @cached_property
+    def mean_square(self) -> float:
+        return float(np.mean(self.innovations.value**2 * self.whitener.precision)) + 1e-300
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        """With the common scale of the noise fitted, and up to a constant."""
+        precision = self.whitener.precision
+        return float(np.log(precision).sum() - len(precision) * np.log(self.mean_square)) / 2
+
+    @property
+    def is_small(self) -> bool:
+        """Whether every term can be taken into account at every step."""
+        terms = len(self.model.terms) + BUDGET.mode_peaks
+        return terms * len(self.model.total) < BUDGET.joint_size
+
+    def exact_power(self, frequency: Floats) -> Floats:
+        """As `power`, but by least squares, with the terms so far free to adjust."""
+        model = self.model
+        local = model.linearise([*range(len(model.modes))], [*range(len(model.terms))])[0]
+        basis = np.linalg.qr(self.whitener.whiten(local.rows).T)[0]
+        waves = phasors(frequency[:, None] * model.points.time)
+        rows = self.whitener.whiten(np.vstack([waves.real, waves.imag, model.residual]))
+        rows -= rows @ basis @ basis.T
+        pairs = np.stack(np.split(rows[:-1], 2), axis=1)
+        pull = (pairs @ rows[-1])[..., None]
+        normal = pairs @ pairs.mT + np.eye(2) / PRIORS.term_variance
+        return (pull * np.linalg.solve(normal, pull)).sum(axis=(1, 2)) / (2 * self.mean_square)
+
+    @property
+    def newest(self) -> float:
+        """The frequency of the last term."""
+        return abs(self.model.frequency_of(self.model.terms[-1]))
+
+    def level_near(self, frequency: float) -> float:
+        """Of what is left around a frequency, both close by and further off."""
+        baseline, near = self.model.baseline, CALIBRATION.level_cycles[0]
+        far = level_reach(frequency * baseline)
+        cycles = np.linspace([1, near], [near, far], CALIBRATION.level_samples, axis=1)
+        around = abs(frequency + np.hstack([cycles, -cycles]) / baseline)
+        return max(map(spectrum_level, self.power(around.ravel(), 1).reshape(around.shape)))
+
+    def is_plain_sinusoid(self) -> bool:
+        """Whether the last term has no overtone or subharmonic to speak of, and leaves no dips."""
+        relatives = self.newest * np.array([1 / 2, 3 / 2, 2, 3])
+        waves = phasors(relatives[:, None] * self.model.points.time)
+        amplitude = 2 * abs(waves @ self.model.residual) / len(self.model.total)
+        is_small = amplitude < BUDGET.plain_overtone * abs(self.model.terms[-1].coefficient)
+        is_pure = (is_small | (self.power(relatives, 1) < BUDGET.plain_power)).all()
+        low, high = np.quantile(self.model.residual, [BUDGET.dip_tail, 1 - BUDGET.dip_tail])
+        return bool(is_pure and high < -BUDGET.plain_skew * low)
+
+    def power(self, frequencies: Frequencies, threads: int) -> Floats:
+        """The periodogram of the innovations, in units where noise has a mean of 1."""
+        share = scan_power(self.innovations, self.whitener.precision, frequencies, 1, threads)
+        return share * (self.innovations.n_points / 2)
+
+
+def level_reach(cycles: float) -> float:
+    """How far to either side of a peak its level is measured, in cycles over the baseline."""
+    near, far = CALIBRATION.level_cycles
+    return min(max(cycles / 2, near), far)
+
+
+def spectrum_level(power: Floats) -> float:
+    """The mean of exponential powers from their median, less an allowance for its error."""
+    return max(CALIBRATION.level_shrink * float(np.median(power)) / math.log(2), 1.0)
