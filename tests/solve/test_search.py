@@ -16,11 +16,12 @@ def simulated(text, x, truth, noise, seed=0):
     return y, misspec.fit_many(text, x, [y], start=truth, restarts=0).rss[0]
 
 
-def peaks(count):
+def peaks(count, dips=()):
     text = "c + b*x" + "".join(f" + a{k}*exp(-((x - m{k})/s{k})^2)" for k in range(count))
     truth = {"c": 2, "b": 0.01}
     for k in range(count):
         truth |= {f"a{k}": 4 + 3 * k % 5, f"m{k}": 20 + 9 * k, f"s{k}": 3.5 + k % 2}
+        truth[f"a{k}"] *= -1 if k in dips else 1
     return text, np.linspace(0, 35 + 9 * count, 300), truth, 0.05
 
 
@@ -28,6 +29,7 @@ MELTING = "(an + bn*x + (au + bu*x)*exp(H/8.314*(1/Tm - 1/x)))/(1 + exp(H/8.314*
 CASES = {
     "4 peaks": peaks(4),
     "8 peaks": peaks(8),
+    "peaks and dips": peaks(6, (1, 4)),
     "narrow dip": (
         "c - d*exp(-((x - m)/s)^2)", np.arange(3000.0), {"c": 50, "d": 10, "m": 2113, "s": 4}, 1
     ),
@@ -115,6 +117,14 @@ def test_an_alias_that_fits_better_by_luck_is_not_preferred(jitter):
     x = np.repeat(np.sort(rng.choice(60, 20, replace=False)), 3) + jitter * rng.normal(size=60)
     y = wave(x, 1, 0.13, rng.uniform(0, 6.3, (8, 1))) + 0.4 * rng.normal(size=(8, 60))
     assert_allclose(misspec.fit_many(wave, x, y)["frequency"], 0.13, 0.05)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_fringes_on_a_grid_are_the_slowest_of_their_aliases(seed):
+    x, z = np.indices((30, 25)).reshape(2, -1) + 0.3
+    y = 3 * np.sin(0.9 * x - 0.5 * z + 1) + np.random.default_rng(0).normal(size=750)
+    fit = misspec.fit("a*sin(u*x + v*z + p)", {"x": x, "z": z}, y, seed=seed)
+    assert_allclose(np.abs(fit.params[:3]), [3, 0.9, 0.5], 0.05)
 
 
 def test_a_firm_fit_of_a_wrong_model_is_not_searched(monkeypatch):

@@ -174,7 +174,8 @@ class _Parser:
         if operation not in OPERATIONS or operation in INTERNAL:
             raise InputError(
                 f"the expression calls {function!r}, which is not a known function; "
-                f"for a product, write {function}*(...)"
+                f"for a product, write {function}*(...). The named models are "
+                + ", ".join(model.__name__ for model in NAMED_MODELS.values())
             )
         arguments = [self._comparison()]
         while self._accept(","):

@@ -18,6 +18,7 @@ _CELLS_A_CYCLE, _MOST_CYCLES = 4, 1 << 16
 _EVEN, _FARTHEST = 0.8, 1 << 13
 _IN_PHASE = 0.7  # Of full power. Moving rows to their cells alone can leave as little as 0.8.
 _OVERSAMPLING = 4
+_SAME_ROW = 1e-9  # A gap, relative to the span, that is only rounding.
 # The shares of draws in which two peaks are two waves, a product of two (either way round), and a
 # carrier with its sideband.
 _WAYS_OF_MIXING = (0.3, 0.25, 0.25, 0.1, 0.1)
@@ -57,6 +58,18 @@ def find_paces(problems: Problems, roles: ParameterRoles, chosen: list[int]) -> 
             if np.isfinite(power) and power != 0:
                 paces.append(Pace(j, power, slopes[slowest] / power))
     return paces
+
+
+def slowest_aliases(paces: list[Pace], params: Floats) -> Floats:
+    """The fits (m, p) with each wave as slow as it could be, if its rows were on a lattice."""
+    params = params.copy()
+    for pace in (pace for pace in paces if abs(pace.power) == 1):
+        gaps, span = np.diff(np.sort(pace.clock)), _span(pace.clock)
+        turn = 2 * np.pi / np.where(gaps > _SAME_ROW * span, gaps, np.inf).min(-1, initial=np.inf)
+        own = params[:, pace.parameter]
+        turns = np.rint(own**pace.power / turn)
+        own[:] = np.where(np.abs(turns) > 0, (own**pace.power - turn * turns) ** pace.power, own)
+    return params
 
 
 def draw_paces(

@@ -13,10 +13,18 @@ from misspec.solve.neighbourhood import leftovers, representative
 from misspec.solve.problems import Problems
 from misspec.solve.roles import find_roles
 from misspec.solve.search.evolution import evolve, shake
-from misspec.solve.search.frequencies import find_paces
+from misspec.solve.search.frequencies import find_paces, slowest_aliases
 from misspec.solve.search.heats import Rivals, heats
 from misspec.solve.search.proposals import Terrain
-from misspec.solve.search.summands import assemble, peak_amplitudes
+from misspec.solve.search.summands import (
+    NEGATIVE,
+    PLIANT,
+    POSITIVE,
+    STIFF,
+    Building,
+    assemble,
+    peak_amplitudes,
+)
 from misspec.solve.search.thresholds import scan
 
 
@@ -24,14 +32,14 @@ from misspec.solve.search.thresholds import scan
 class Effort:
     points: int  # Longer data are sampled: a start need not be precise.
     breadth: int  # The number of starts, relative to the first round's.
-    signs: tuple[int, ...]  # For each building of a sum: the sign of its peaks, or 0 for either.
+    buildings: tuple[Building, ...]  # Of a sum.
 
 
 _ROUNDS = (
-    Effort(200, 1, (1,)),
-    Effort(300, 2, (-1,)),
-    Effort(400, 4, (0, 0)),
-    Effort(600, 8, (1, 0)),
+    Effort(200, 1, (POSITIVE,)),
+    Effort(300, 2, (NEGATIVE, STIFF)),
+    Effort(400, 4, (PLIANT, STIFF)),
+    Effort(600, 8, (POSITIVE, STIFF)),
 )
 _POINTS_A_PARAMETER = 12
 _FINALISTS = 3  # Of a sample's minima, the ones that are followed on all the rows.
@@ -100,7 +108,7 @@ def _round(
     many = is_sum and len(roles.summands) > _FEW_TERMS
     found = evolve(terrain, 1 if many else starts, _unexplained(terrain))
     if is_sum:
-        built = np.stack([assemble(terrain, found[:, 0], sign) for sign in effort.signs], 1)
+        built = np.stack([assemble(terrain, found[:, 0], way) for way in effort.buildings], 1)
         found = built if many else np.concatenate([found, built], 1)
     rivals = heats(sample, found, linear)
     tolerance, lowest = rivals.tolerance(sample), rivals.rss.min(-1)
@@ -113,6 +121,10 @@ def _round(
         rivals += heats(sample, shake(terrain, starts, before.params[:, 0]), linear)
     if sample is not problems:
         rivals = heats(problems, rivals.best(_FINALISTS, tolerance).params, linear)
+    if paces := find_paces(problems, roles, roles.nonlinear):
+        best = rivals.best().params[:, 0]
+        if not np.array_equal(slowest := slowest_aliases(paces, best), best, equal_nan=True):
+            rivals += heats(problems, slowest[:, None], linear)
     if thresholds := (*roles.jumps, *model.corners):
         rivals = scan(problems, rivals.best().params[:, 0], thresholds, linear) + rivals
     return rivals, votes

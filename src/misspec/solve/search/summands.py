@@ -4,7 +4,7 @@ A term is left out by holding its amplitudes at zero. A candidate for it is judg
 explain once the other terms had adjusted, which is what tells a shoulder from a wider peak.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,18 +27,30 @@ _MIMICKED = 1e-2
 _LEAST_SQUARE = 1e-280  # Below this, a candidate's square has lost its digits.
 
 
-def assemble(terrain: Terrain, anywhere: Floats, sign: int) -> Floats:
-    """A start (m, p) built term by term, from parameters at which the model is finite.
+@dataclass(frozen=True)
+class Building:
+    """A way to build a sum. Overlapping peaks are easily mimicked by a broad one less narrow ones.
 
-    Overlapping peaks are easily mimicked by a broad one less some narrow ones. That cannot happen
-    where their amplitudes are given a `sign`, 1 or -1.
+    That cannot happen where they are given a `sign`, 1 or -1. Where they may have either, it seldom
+    does if the earlier terms hardly give way to a new one.
     """
-    sample = terrain.sample
+
+    sign: int = 0
+    steps: int = _STEPS  # Of the heat after each new term.
+    mimicked: float = _MIMICKED
+
+
+POSITIVE, NEGATIVE, PLIANT, STIFF = Building(1), Building(-1), Building(), Building(0, 2, 1.0)
+
+
+def assemble(terrain: Terrain, anywhere: Floats, way: Building) -> Floats:
+    """A start (m, p) built term by term, from parameters at which the model is finite."""
+    sample, sign = terrain.sample, way.sign
     lower, upper = sample.lower.copy(), sample.upper.copy()
     chosen = [j for j in peak_amplitudes(terrain.roles) if sign and lower[j] < 0 < upper[j]]
     (lower if sign > 0 else upper)[chosen] = 0.0
     terrain = replace(terrain, sample=replace(sample, lower=lower, upper=upper))
-    return _exchanged(terrain, _built(terrain, _in_turn(terrain), anywhere))
+    return _exchanged(terrain, _built(terrain, anywhere, way))
 
 
 def peak_amplitudes(roles: ParameterRoles) -> list[int]:
@@ -52,7 +64,7 @@ def _in_turn(terrain: Terrain) -> list[Summand]:
     return sorted(terrain.roles.summands, key=lambda term: not set(term.own) & set(terrain.kept))
 
 
-def _built(terrain: Terrain, terms: list[Summand], anywhere: Floats) -> Rivals:
+def _built(terrain: Terrain, anywhere: Floats, way: Building) -> Rivals:
     roles, start = terrain.roles, anywhere.copy()
     held = np.asarray(_absence(roles).any(0))
     start[:, [j for term in roles.summands for j in term.amplitudes]] = 0.0
@@ -66,11 +78,11 @@ def _built(terrain: Terrain, terms: list[Summand], anywhere: Floats) -> Rivals:
     middling = np.clip(_MIDDLING, terrain.sample.lower, terrain.sample.upper)
     start = np.where(waiting & np.isnan(terrain.guess), middling, start)
     best = _settled(terrain, start[:, None], held)
-    for term in terms:
+    for term in _in_turn(terrain):
         new = [j for j in term.shape if held[j] and not waiting[j]]
-        starts = _placed(terrain, term, new, best.params[:, 0], held)
+        starts = _placed(terrain, term, new, best.params[:, 0], held, way.mimicked)
         held[[*term.amplitudes, *new]] = False
-        best = _settled(terrain, starts, held).best()
+        best = _settled(terrain, starts, held, way.steps).best()
     return _settled(terrain, best.params, None)
 
 
@@ -84,7 +96,7 @@ def _exchanged(terrain: Terrain, best: Rivals) -> Floats:
             without[:, k, term.amplitudes] = 0.0
         without = _settled(some, without, absent, _STEPS // 3).params
         starts = [
-            _placed(some, term, list(term.own), without[:, k], absent[k])
+            _placed(some, term, list(term.own), without[:, k], absent[k], _MIMICKED)
             for k, term in enumerate(terms)
         ]
         new = _settled(some, np.concatenate(starts, 1), None).best()
@@ -109,7 +121,9 @@ def _absence(roles: ParameterRoles) -> Bools:
     return np.array([np.isin(every, (*term.amplitudes, *term.own)) for term in roles.summands])
 
 
-def _placed(terrain: Terrain, term: Summand, new: list[int], fits: Floats, held: Bools) -> Floats:
+def _placed(
+    terrain: Terrain, term: Summand, new: list[int], fits: Floats, held: Bools, mimicked: float
+) -> Floats:
     """The `fits` (m, p), which lack this term, each with its best few values of the `new`."""
     if not new:
         return fits[:, None]
@@ -119,7 +133,7 @@ def _placed(terrain: Terrain, term: Summand, new: list[int], fits: Floats, held:
     for part in blocks(len(fits), candidates.shape[1] * terrain.sample.y.shape[1]):
         sample = terrain.sample.take(part)
         columns = _columns(sample, terrain.roles, term, candidates[part])
-        gains[part] = _gains(sample, term, fits[part], held, columns)
+        gains[part] = _gains(sample, term, fits[part], held, columns, mimicked)
     # The best of each share of the candidates, which differ more than the best of all would.
     shares = gains.reshape(len(gains), _TRIED, -1)
     chosen = shares.argmax(-1) + shares.shape[-1] * np.arange(_TRIED)
@@ -143,7 +157,9 @@ def _columns(sample: Problems, roles: ParameterRoles, term: Summand, candidates:
     return np.where(roots > 0, columns * roots, 0.0)
 
 
-def _gains(sample: Problems, term: Summand, fits: Floats, held: Bools, columns: Floats) -> Floats:
+def _gains(
+    sample: Problems, term: Summand, fits: Floats, held: Bools, columns: Floats, mimicked: float
+) -> Floats:
     """The fall (m, k) in the linearised sum of squares from adding each candidate's columns."""
     size, count, width, _ = columns.shape
     local = linearize(sample, fits, np.broadcast_to(held, fits.shape))
@@ -152,7 +168,7 @@ def _gains(sample: Problems, term: Summand, fits: Floats, held: Bools, columns: 
     along = overlaps[..., :-1]
     pull = overlaps[..., -1:] - along @ local.factor[:, None, :-1, -1:]
     squares = np.vecdot(columns[:, :, None], columns[:, :, :, None])
-    left = squares * (1 + _MIMICKED * np.eye(width)) - along @ along.mT
+    left = squares * (1 + mimicked * np.eye(width)) - along @ along.mT
     usable = np.isfinite(left).all((2, 3)) & (left.diagonal(0, 2, 3) > _LEAST_SQUARE).all(-1)
     left[~usable] = np.eye(width)
     lower, upper = (ends[list(term.amplitudes), None] for ends in (sample.lower, sample.upper))
