@@ -33,12 +33,13 @@ class Formula:
         return truth, curve + self.noise * np.ptp(curve) * rng.normal(size=len(curve))
 
 
-def peaks(count, shape="a{k}*exp(-(x - m{k})^2/(2*s{k}^2))", name="Gaussian"):
+def peaks(count, shape="a{k}*exp(-(x - m{k})^2/(2*s{k}^2))", name="Gaussian", dips=()):
     """Peaks on a line, 2.2 to 4.8 widths apart, so that some are only shoulders."""
     numbers, rng = range(1, count + 1), np.random.default_rng(count)
     truth = {"b0": 2.0, "b1": 0.002}
     for k in numbers:
         height, width = rng.uniform(3, 10), rng.uniform(4, 6)
+        height *= -1 if k in dips else 1
         truth |= {f"a{k}": height, f"m{k}": 420 + 17.5 * k, f"s{k}": width}
     text = " + ".join(["b0 + b1*x", *(shape.format(k=k) for k in numbers)])
     x, shifts = linspace(390, 470 + 17.5 * count, 100 + 40 * count), {f"m{k}": 3 for k in numbers}
@@ -122,6 +123,14 @@ TUNING = [
             "c + a*exp(-4*log(2)*((x - m)/w)^2) + b*exp(-4*log(2)*((x - m - d)/w)^2)",
             linspace(5870, 5915, 220), dict(c=1, a=-0.6, m=5890, w=1.5, b=-0.4, d=6),
             shifts=dict(m=8)),
+    Formula("Ramsey fringes", "c + a*exp(-(x/T)^2)*cos(2*pi*f*x)*cos(2*pi*d*x)",
+            linspace(0, 6e-6, 301), dict(c=0.5, a=0.4, T=3e-6, f=5e6, d=6e5), 0.03),
+    Formula("Product of waves", "a*sin(w*x + p)*sin(v*x + q) + c", linspace(0, 10, 300),
+            dict(a=2, w=21, p=1, v=3.1, q=0.5, c=1), 0.04, 0.4),
+    Formula("Sparse orbit", "a*sin(2*pi*x/P + phase) + c",
+            2459000 + np.random.default_rng(0).uniform(0, 1000, 50), dict(a=5, P=3.7, phase=1, c=2),
+            0.05),
+    peaks(6, name="Gaussian dips and", dips=(2, 5)),
     peaks(3),
     peaks(5),
     peaks(8),
@@ -155,8 +164,6 @@ HELD_OUT = [
     Formula("Circadian rhythm", "m + b*x + a*exp(-d*x)*cos(2*pi*(x - peak)/T)",
             np.arange(0, 144, 0.5), dict(m=900, b=-1.5, a=300, d=0.015, peak=10, T=24), 0.04,
             shifts=dict(peak=10, T=3)),
-    Formula("Ramsey fringes", "c + a*exp(-(x/T)^2)*cos(2*pi*f*x)*cos(2*pi*d*x)",
-            linspace(0, 6e-6, 301), dict(c=0.5, a=0.4, T=3e-6, f=5e6, d=6e5), 0.03),
     Formula("Fermi edge", "c + (a + b*(x - Ef))/(exp((x - Ef)/(8.617e-5*T)) + 1)",
             linspace(16.6, 17.1, 126), dict(c=30, a=1000, b=-400, Ef=16.87, T=80),
             shifts=dict(Ef=0.1)),
@@ -176,6 +183,15 @@ HELD_OUT = [
             "c + b*x + h*erfc((x - m)/(sqrt(2)*s)) + a*exp(-(x - m)^2/(2*s^2))",
             linspace(600, 720, 400), dict(c=120, b=-0.1, h=20, m=661.7, s=1.2, a=900), 0.01,
             shifts=dict(m=30)),
+    Formula("Etalon", "T/(1 + F*sin(pi*(x - x0)/fsr)^2)", linspace(1550, 1560, 1000),
+            dict(T=1, F=80, x0=1550.4, fsr=1.37), shifts=dict(x0=0.4)),
+    Formula("Rabi line", "a*R^2/(R^2 + (x - f0)^2)*sin(pi*t*sqrt(R^2 + (x - f0)^2))^2",
+            linspace(90, 110, 200), dict(a=0.9, R=1, f0=101, t=0.5), shifts=dict(f0=4)),
+    Formula("Struck bell", "c + a*(x > t0)*exp(-(x - t0)/tau)*sin(w*(x - t0))",
+            linspace(0, 100, 500), dict(c=3, a=5, t0=37, tau=19, w=1.3)),
+    Formula("Tuning curve", "c + a*exp(k*cos(x*pi/180 - m))", np.arange(0, 360, 15.0),
+            dict(c=3, a=1, k=2.5, m=3), shifts=dict(m=3)),
+    peaks(5, "a{k}/cosh((x - m{k})/s{k})", "secant dips and", dips=(1, 4)),
     peaks(4, "a{k}/cosh((x - m{k})/s{k})^2", "squared-secant"),
     peaks(7, "a{k}*exp(1 - (x - m{k})/s{k} - exp(-(x - m{k})/s{k}))", "tailing"),
     peaks(9, "a{k}*s{k}^2/((x - m{k})^2 + s{k}^2)", "Lorentzian"),

@@ -135,6 +135,13 @@ def test_a_firm_fit_of_a_wrong_model_is_not_searched(monkeypatch):
     assert fit.rss > 10 * 100 * 0.003**2
 
 
+def test_a_peak_that_a_start_led_into_the_background_is_put_back():
+    text, x = "a/(1 + ((x - m)/s)^2) + b*exp(-x/t)", np.linspace(0, 100, 300)
+    truth = {"a": 2, "m": 30, "s": 2, "b": 20, "t": 30}
+    y = np.array([simulated(text, x, truth, 0.4, seed)[0] for seed in range(8)])
+    assert_allclose(misspec.fit_many(text, x, y, start=[-0.4, 62, 30, 20, 33])["m"], 30, 0.03)
+
+
 def test_a_start_in_the_mirror_image_of_a_shape_is_left():
     text, x = "c + a*exp(-exp(k*(m - x)))", np.linspace(0, 40, 60)
     y, least = simulated(text, x, {"c": 0, "a": 1, "k": 0.3, "m": 15}, 0.01)

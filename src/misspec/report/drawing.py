@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.container import Container
 from matplotlib.figure import Figure
-from matplotlib.ticker import AutoLocator, FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter
 from numpy.typing import NDArray
 
 from misspec.errors import InputError
@@ -29,6 +29,7 @@ from misspec.report.phrases import printable
 
 # Users' names are never read as mathtext or TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+_IN_FULL = "{x:.10g}"
 _ABOVE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
 _BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "borderaxespad": 0.1}
 
@@ -107,6 +108,8 @@ def draw_panel(panel: Panel, axes: Axes | None = None) -> Axes:
     _set_ranges(axes, panel.x, panel.y)
     if panel.few_ticks:
         axes.locator_params(axis="both" if panel.x.scale == "linear" else "y", nbins=4)
+    if panel.legend == "above":  # It stands where a common factor would be written.
+        axes.yaxis.set_major_formatter(_IN_FULL)
     label(axes, panel.x.label, panel.y.label)
     axes.set_title(shortened(panel.title), loc="left", fontsize="small", **LITERAL)
     if entries and panel.legend:
@@ -183,7 +186,7 @@ def _set_ranges(axes: Axes, x: Axis, y: Axis) -> None:
 def _number_decades_plainly(axes: Axes, span: float) -> None:
     steps = (1.0,) if span > 1e3 else (1.0, 2.0, 5.0)
     axes.xaxis.set_major_locator(LogLocator(subs=steps) if span > 10 else AutoLocator())
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.10g}"))
+    axes.xaxis.set_major_formatter(_IN_FULL)
     axes.xaxis.set_minor_formatter(NullFormatter())
 
 

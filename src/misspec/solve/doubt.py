@@ -10,9 +10,10 @@ from misspec.solve.roles import find_roles
 from misspec.solve.search.rounds import explore
 from misspec.solve.status import Status
 
-# A start is in doubt if its fit leaves this many times the noise's variance, or a feature of this
-# many standard errors, or explains less than this share of the variance about a constant.
-_DOUBTFUL_EXCESS, _DOUBTFUL_FEATURE, _DOUBTFUL_SHARE = 2.5, 6.0, 0.1
+# A start is in doubt if its fit leaves a variance or a feature so many standard errors beyond what
+# noise does, or explains less than this share of the variance about a constant.
+_DOUBTFUL_EXCESS, _DOUBTFUL_FEATURE, _DOUBTFUL_SHARE = 4.0, 1.5, 0.1
+_LEAST_EXCESS = 0.5  # In variances of the noise. Long data are seldom whiter.
 # A firm fit would lose this many times its rss with any parameter, and explains this share. The
 # side minima of benchmarks/starts, reached from poor starts, lose under half of their rss.
 _FIRMNESS, _FIRM_SHARE = 2.0, 0.8
@@ -23,7 +24,9 @@ _MOST_DOUBTED = 20  # Parameters of a black box, whose search takes calls by the
 def in_doubt(problems: Problems, solution: Solution) -> Bools:
     """Whether a fit from the user's start may have missed what is in the data."""
     left = leftovers(problems, solution.params)
-    misses = (left.excess > _DOUBTFUL_EXCESS) | (left.feature > _DOUBTFUL_FEATURE)
+    allowed = np.maximum(_DOUBTFUL_EXCESS / np.sqrt(problems.count), _LEAST_EXCESS)
+    by_chance = np.sqrt(2 * np.log(problems.count))  # The largest of so many normal numbers.
+    misses = (left.excess > 1 + allowed) | (left.feature > by_chance + _DOUBTFUL_FEATURE)
     misses |= _explains_under(_DOUBTFUL_SHARE, problems, solution.rss)
     misses &= problems.model.pointwise or len(problems.model.names) <= _MOST_DOUBTED
     if misses.any():

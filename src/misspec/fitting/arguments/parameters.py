@@ -99,9 +99,10 @@ class _Naming:
         """The parameters as the model has them, each stem once."""
         if not self.stems:
             return self.names
-        plain = np.setdiff1d(range(len(self.names)), np.concatenate([*self.stems.values()]))
-        every = [*self.stems, *(self.names[j] for j in plain)]
-        return tuple(sorted(every, key=lambda name: self.positions[name][0]))
+        plain = np.delete(np.arange(len(self.names)), np.concatenate([*self.stems.values()]))
+        firsts = {own[0]: stem for stem, own in self.stems.items()}
+        firsts |= {j: self.names[j] for j in plain}
+        return tuple(firsts[j] for j in sorted(firsts))
 
     def entries(self, values: Any, option: str) -> list[tuple[str, Any]] | None:
         """A mapping's entries with the stems first, or None for a plain sequence."""

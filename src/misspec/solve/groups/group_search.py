@@ -62,11 +62,14 @@ def _from(batches: list[GroupBatch], first: Floats, start: Floats, search: Searc
         rss = _fit_each(batches, every := np.where(np.isnan(every), start, every), search)
     rows = sum(batch.problems.count.sum() for batch in batches)
     wary = replace(search, restarts=0 if search.restarts == 0 else None)
-    for _ in range(_PASSES if np.isfinite(rss) else 0):
+    margin = 1 + _DECISIVE_GAIN / rows
+    for number in range(_PASSES if np.isfinite(rss) else 0):
         solution = descend_together(batches, every)
         every, before = solution.params[0], solution.rss[0]
-        solution.rss[0] = _fit_each(batches, every, wary)
-        if not solution.rss[0] * (1 + _DECISIVE_GAIN / rows) < before:
+        if number and not before * margin < rss:  # The groups were just searched here.
+            break
+        solution.rss[0] = rss = _fit_each(batches, every, wary)
+        if not rss * margin < before:
             break
     return solution
 

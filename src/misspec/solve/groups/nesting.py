@@ -127,14 +127,18 @@ def following(local: Linearization, count: int) -> Floats:
 def _near_minima(batch: GroupBatch, every: Floats) -> Linearization:
     """The groups' factors, once those that were far from their own minima have been refitted."""
     count, local = batch.own.shape[1], batch.linearized(every)
-    pulls = local.factor[:, :count, -1]
 
     def far_off() -> Ints:
+        pulls = local.factor[:, :count, -1]
         return np.flatnonzero(~(np.vecdot(pulls, pulls) * local.count <= _NEAR * local.rss))
 
-    if len(far := far_off()):
+    if 2 * len(far := far_off()) > len(batch.own):  # Picking them out would cost more.
+        refit(batch, every, _INNER_TOLERANCE)
+        local = batch.linearized(every)
+    elif len(far):
         refit(some := batch.take(far), every, _INNER_TOLERANCE)
         again = some.linearized(every)
         local.factor[far], local.basis[far], local.rss[far] = again.factor, again.basis, again.rss
-        pulls[far_off()] = 0.0  # What a refit could not gain is only the slopes' promise.
+    # What a refit could not gain is only the slopes' promise.
+    local.factor[far_off(), :count, -1] = 0.0
     return local

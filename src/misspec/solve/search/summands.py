@@ -60,8 +60,12 @@ def peak_amplitudes(roles: ParameterRoles) -> list[int]:
 
 
 def _in_turn(terrain: Terrain) -> list[Summand]:
-    """Terms whose shape was given go first, so that no other takes their place."""
-    return sorted(terrain.roles.summands, key=lambda term: not set(term.own) & set(terrain.kept))
+    """Terms whose shape was given go first, then backgrounds, so that no peak takes their place."""
+    roles, kept = terrain.roles, set(terrain.kept)
+    return sorted(
+        roles.summands,
+        key=lambda term: (not kept & set(term.own), roles.is_place[list(term.own)].any()),
+    )
 
 
 def _built(terrain: Terrain, anywhere: Floats, way: Building) -> Rivals:
