@@ -16,6 +16,8 @@ class RowBins:
         self.sizes = np.diff(self._edges)
 
     def totals(self, values: Floats) -> Floats:
+        if self._width.max() == 1:
+            return np.where(self.sizes, values[..., : self.sizes.shape[1]], 0.0)
         return range_sums(values, self._edges[:, :-1], self._edges[:, 1:])
 
     def means(self, values: Floats) -> Floats:
@@ -25,15 +27,18 @@ class RowBins:
         """(k, m, n) less the mean of its bin, and zero past the last row."""
         rows = np.arange(values.shape[-1])
         bins = np.minimum(rows, self._count - 1) // self._width
-        means = np.take_along_axis(self.means(values), bins[None], -1)
+        means = at_rows(self.means(values), bins)
         return (values - means) * (rows < self._count)
 
 
 def range_sums(values: Floats, first: Ints, last: Ints) -> Floats:
     """The sums of `values` (..., m, n) over the ranges (m, k) of their last axis."""
-    running = np.insert(values.cumsum(-1), 0, 0.0, axis=-1)
-    shape = (*values.shape[:-1], first.shape[-1])
-    below, above = (
-        np.take_along_axis(running, np.broadcast_to(ends, shape), -1) for ends in (first, last)
-    )
-    return above - below
+    running = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
+    np.cumsum(values, -1, out=running[..., 1:])
+    return at_rows(running, last) - at_rows(running, first)
+
+
+def at_rows(values: Floats, rows: Ints) -> Floats:
+    """A quicker `np.take_along_axis`, for `values` (..., m, n) and `rows` (m or 1, k)."""
+    *leading, size, points = values.shape
+    return values.reshape(*leading, -1).take(rows + points * np.arange(size)[:, None], -1)

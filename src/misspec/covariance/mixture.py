@@ -1,11 +1,14 @@
 """Errors under a noise whose law is uncertain: one sandwich for each law, mixed by its odds."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.covariance.estimator import ByContrast, Fitted, Recipe, sandwich
+from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel
 from misspec.solve.problems import blocks
 
 
@@ -21,16 +24,10 @@ class WeighedLaws:
     def of(cls, grams: Floats, log_dets: Floats, dof: Ints, prior: Floats) -> "WeighedLaws":
         """By restricted likelihood, from the products (m, k, p + 1, p + 1) of the whitened
         Jacobian and residuals (their lower triangles), and each law's log determinant."""
-        left = np.nan_to_num(np.moveaxis(grams, (2, 3), (0, 1)).copy(), copy=False)
-        # A column that is empty or repeated takes no part in the regression.
-        floors = 1e-10 * np.einsum("ii...->i...", left) + 1e-300
-        floors[:-1] += 1e-12
-        for j, floor in enumerate(floors):  # Gaussian elimination, for all laws at once.
-            left[j, j] = np.maximum(left[j, j], floor)
-            left[j + 1 :, j + 1 :] -= left[j + 1 :, None, j] * (left[j + 1 :, j] / left[j, j])
-        pivots = np.einsum("ii...->...i", left)
-        dof, rss = np.maximum(dof, 1), pivots[..., -1]
-        deviance = log_dets + np.log(pivots[..., :-1]).sum(-1) + dof[:, None] * np.log(rss)
+        pivots = np.empty((len(grams), grams.shape[2], grams.shape[1]))
+        _eliminate(for_kernel(np.moveaxis(grams, 1, -1)), np.empty(grams.shape[:0:-1]), pivots)
+        dof, rss = np.maximum(dof, 1), pivots[:, -1]
+        deviance = log_dets + np.log(pivots[:, :-1]).sum(1) + dof[:, None] * np.log(rss)
         deviance -= 2 * np.log(prior)
         odds = np.exp((deviance.min(-1, keepdims=True) - deviance) / 2)
         return cls(odds / odds.sum(-1, keepdims=True), rss / dof[:, None], dof)
@@ -39,12 +36,36 @@ class WeighedLaws:
         return WeighedLaws(self.odds[which], self.variance[which], self.dof[which])
 
 
+@routine
+def _eliminate(grams: Floats, left: Floats, pivots: Floats) -> None:
+    """Gaussian elimination of lower triangles (m, p + 1, p + 1, k), for all laws abreast."""
+    size, laws = pivots.shape[1:]
+    for problem in range(len(grams)):
+        for j in range(size):
+            for k in range(j + 1):
+                own, given = left[j, k], grams[problem, j, k]
+                for law in range(laws):
+                    own[law] = given[law] if math.isfinite(given[law]) else 0.0
+            # A column that is empty or repeated takes no part in the regression.
+            pivot, diagonal, least = pivots[problem, j], left[j, j], 1e-12 * (j < size - 1) + 1e-300
+            for law in range(laws):
+                pivot[law] = 1e-10 * diagonal[law] + least
+            for k in range(j + 1):
+                for earlier in range(k):
+                    own, mine, theirs = left[j, k], left[j, earlier], left[k, earlier]
+                    scale = pivots[problem, earlier]
+                    for law in range(laws):
+                        own[law] -= mine[law] * (theirs[law] / scale[law])
+            for law in range(laws):
+                pivot[law] = max(diagonal[law], pivot[law])
+
+
 class NoiseMixture(ByContrast):
     """The sandwiches averaged by their odds, with a t distribution as wide as their mixture."""
 
     def __init__(self, fitted: Fitted, laws: WeighedLaws, meats: Floats, recipe: Recipe) -> None:
         # The mean of the errors: that of the variances would follow a few unlikely, vast ones.
-        sizes = np.sqrt(np.linalg.trace(meats) + 1e-300)
+        sizes = np.sqrt(np.einsum("mkii->mk", meats) + 1e-300)
         shares = laws.odds / sizes * np.vecdot(laws.odds, sizes)[:, None]
         meat = np.einsum("mk,mkij->mij", shares, meats)
         super().__init__(sandwich(fitted.bread, meat), laws.dof, recipe)

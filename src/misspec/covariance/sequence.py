@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints, Subset
+from misspec.covariance.bins import at_rows
 from misspec.covariance.estimator import Fitted
 from misspec.models.inputs import Inputs
 from misspec.runtime.kernels import kernel
@@ -44,7 +45,7 @@ class RowSequence:
 
     def ordered(self, values: Floats) -> Floats:
         """(..., m, n) in this order."""
-        return np.take_along_axis(values, np.broadcast_to(self.order, values.shape), -1)
+        return at_rows(values, self.order)
 
     def neighbour_correlation(self, residuals: Floats) -> Floats:
         ordered = self.ordered(residuals)
@@ -71,7 +72,11 @@ def likely_sequence(fitted: Fitted) -> RowSequence:
     """Along an input, or in the order given where the residuals are more correlated that way."""
     problems, count = fitted.sample.problems, fitted.local.count
     present, rows = problems.present, np.arange(problems.y.shape[1])
-    complete = count.min() == len(rows)
+    complete, x = count.min() == len(rows), problems.inputs.columns
+    if complete and len(x) == 1 and len(rows) >= LEAST_ROWS and (x[..., 1:] > x[..., :-1]).all():
+        # The usual case, in which there is nothing to sort and no other order to try.
+        order, time = rows[None].repeat(len(count), 0), x[0].repeat(len(count) // len(x[0]), 0)
+        return RowSequence(order, time, count, count > 0, _correlation(fitted, order))
     as_given = rows[None] if complete else np.argsort(~present, kind="stable")
     columns, curves = _end_to_end(problems.inputs)
     if not complete:

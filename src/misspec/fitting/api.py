@@ -189,7 +189,7 @@ def fit_many(
     )
     flat = unstacked(model, x, y, sigma, options)
     fits = _solved(read_request(model, flat.x, flat.y, flat.sigma, flat.options, batch=True))
-    return fits.in_stack(flat.stack)
+    return fits.in_stack(flat.stack) if flat.stack else fits
 
 
 def _solved(request: FitRequest) -> Fit:
@@ -199,10 +199,11 @@ def _solved(request: FitRequest) -> Fit:
     many = has_many_groups(sample.problems.model)
 
     def solve_block(part: slice) -> Block:
+        own = sample if len(parts) == 1 else sample.take(part)
         with np.errstate(all="ignore"):
-            clean, invalid_sigma = without_missing_rows(sample.take(part), weighting)
+            clean, invalid_sigma = without_missing_rows(own, weighting)
             block = (GroupsBlock if many else Block).solved(part, clean, weighting, estimator)
-        block.status[invalid_sigma] = Status.INVALID_SIGMA
+        block.status[invalid_sigma] = int(Status.INVALID_SIGMA)
         return block
 
     problems = sample.problems

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from misspec.arrays import Floats
 from misspec.errors import FitError, InputError
 from misspec.fitting.api import fit_many
+from misspec.fitting.arguments.callables import NamedFunction
 from misspec.fitting.arguments.fit_options import (
     BoundsLike,
     Function,
@@ -111,13 +112,14 @@ class _Problem:
         model, x, y, sigma = self._model, _traceable(self.x), self.y, self.sigma
         if self.loss or (sigma is not None and sigma.ndim == 2):
             (model, y), x, sigma = self._transformed(), None, None
+        names = tuple(f"popt[{j}]" for j in range(len(start)))
         return fit_many(
-            model,
+            NamedFunction(model, names),
             x,
             y[None],
             sigma,
-            start={f"popt[{j}]": value for j, value in enumerate(start)},
-            bounds=self.limits,
+            start=start,
+            bounds=self.limits if np.isfinite(self.limits).any() else None,
             weights="equal" if sigma is None else "inverse-variance",
             covariance="isj" if self.absolute_sigma else "auto",
             # Where y is constant f returns residuals, and no fit would look better than flat.
@@ -177,7 +179,7 @@ def _traceable(x: Any) -> Floats | None:
 
 
 def _failed(fits: Fit) -> bool:
-    return bool(fits.blocks[0].status[0] >= Status.NOT_CONVERGED)
+    return int(fits.blocks[0].status[0]) >= Status.NOT_CONVERGED
 
 
 def _exact(fits: Fit) -> bool:

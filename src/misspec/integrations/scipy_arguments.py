@@ -13,7 +13,7 @@ from misspec.errors import InputError
 from misspec.fitting.arguments.fit_options import (
     BoundsLike,
     Function,
-    SciPyBounds,
+    ends_of,
 )
 from misspec.io.values import is_from
 
@@ -23,7 +23,7 @@ def read_start(f: Function, p0: ArrayLike | None, bounds: BoundsLike) -> tuple[F
     count = _count_parameters(f) if p0 is None else np.size(p0)
     limits = np.empty((2, count))
     try:
-        limits[0], limits[1] = (bounds.lb, bounds.ub) if isinstance(bounds, SciPyBounds) else bounds
+        limits[0], limits[1] = ends_of(bounds)
     except ValueError as error:
         raise InputError(f"bounds must be (lower, upper) for {count} parameters") from error
     if not (limits[0] < limits[1]).all():

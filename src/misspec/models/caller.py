@@ -1,5 +1,6 @@
 """Calling a user's function for many parameter vectors: as a batch where that is right."""
 
+import math
 import pickle
 
 import numpy as np
@@ -66,22 +67,25 @@ class Caller:
 
     def _one_by_one(self, trials: Floats, inputs: Inputs) -> Floats:
         values = np.empty((*trials.shape[:2], inputs.columns.shape[-1]))
-        values.fill(np.nan)
-        present = np.asarray(np.isfinite(inputs.columns).all(0))
-        usable = np.asarray(np.isfinite(trials).all(-1))
-        complete = present.all()
+        # Any NaN or infinity shows in a sum of squares.
+        complete = math.isfinite(np.vdot(inputs.columns, inputs.columns))
+        if not complete:
+            values.fill(np.nan)
         for problem in range(trials.shape[1]):
-            own = 0 if inputs.shared else problem
-            rows = slice(None) if complete else present[own]
-            columns = inputs.columns[:, own, rows]
-            for k in usable[:, problem].nonzero()[0].tolist():
-                x = inputs.arranged(columns.copy())  # The function may write to it.
-                values[k, problem, rows] = self._call(x, trials[k, problem], columns.shape[1])
+            columns = inputs.columns[:, 0 if inputs.shared else problem]
+            rows = slice(None) if complete else np.isfinite(columns).all(0)
+            columns = columns[:, rows]
+            for k, params in enumerate(trials[:, problem].tolist()):
+                if all(map(math.isfinite, params)):
+                    x = inputs.arranged(columns.copy())  # The function may write to it.
+                    values[k, problem, rows] = self._call(x, params, columns.shape[1])
+                else:
+                    values[k, problem] = np.nan
         return values
 
-    def _call(self, x: object, params: Floats, rows: int) -> Floats | float:
+    def _call(self, x: object, params: list[float], rows: int) -> Floats | float:
         try:
-            value = np.asarray(self.function(x, *params))
+            value = np.asarray(self.function(x, *map(np.float64, params)))
         except _OUTSIDE as error:
             self.last_error = error
             return np.nan

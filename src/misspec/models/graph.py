@@ -13,6 +13,7 @@ Operand: TypeAlias = "Term | float"
 
 ON_INPUTS = 1
 _LARGEST_EXPANDED_POWER = 16
+_NUMBERS = (float, int, Real, np.bool_)  # The abstract class is slow to ask.
 
 
 class Node(NamedTuple):
@@ -36,7 +37,8 @@ class UntraceableError(TypeError):
 class Graph:
     """Nodes in order of evaluation. An operation that is asked for twice is stored once."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, simplify: bool = True) -> None:
+        self._simplify = simplify
         self.nodes: list[Node] = []
         # Bit 0: the node depends on an input. Bit j + 1: it depends on parameter j.
         self.depends: list[int] = []
@@ -51,9 +53,7 @@ class Graph:
     def term(self, value: object) -> "Term":
         if isinstance(value, Term):
             return value
-        if isinstance(value, Real | np.bool_) or (
-            isinstance(value, np.ndarray) and value.shape == ()
-        ):
+        if isinstance(value, _NUMBERS) or (isinstance(value, np.ndarray) and value.shape == ()):
             return self._store(Node("constant", value=float(value)), 0)
         raise UntraceableError
 
@@ -65,12 +65,13 @@ class Graph:
         if not depends:
             with np.errstate(all="ignore"):
                 return self.term(OPERATIONS[operation].evaluate(*(t.constant for t in terms)))
-        if operation == "negative" and depends & ON_INPUTS:
-            return terms[0] * -1.0
-        if len(terms) == 2 and (simpler := _simplified(operation, *terms)) is not None:
-            return self.term(simpler)
-        if operation in ("add", "multiply"):
-            terms.sort(key=lambda term: term.index)
+        if self._simplify:
+            if operation == "negative" and depends & ON_INPUTS:
+                return terms[0] * -1.0
+            if len(terms) == 2 and (simpler := _simplified(operation, *terms)) is not None:
+                return self.term(simpler)
+            if operation in ("add", "multiply"):
+                terms.sort(key=lambda term: term.index)
         return self._store(Node(operation, tuple(term.index for term in terms)), depends)
 
     def gradient(self, of: "Term", count: int) -> list["Term"]:

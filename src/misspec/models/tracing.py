@@ -30,8 +30,9 @@ def model_of(function: Function, names: tuple[str, ...], inputs: Inputs, text: s
 
 def confirm_start(model: Model, start: Floats, inputs: Inputs) -> None:
     """Check a record at the first start (m, p), less its zeros, which would hide a term."""
-    plain = 0.9 - 0.3 * np.arange(start.shape[1]) / start.shape[1]
-    model.confirm(np.where(np.abs(start[:1]) > 0, start[:1], plain), inputs.take([0]))
+    first = start[0].tolist()
+    params = [v if abs(v) > 0 else 0.9 - 0.3 * j / len(first) for j, v in enumerate(first)]
+    model.confirm(np.array([params]), inputs.take([0]))
 
 
 def _record(
@@ -39,7 +40,7 @@ def _record(
 ) -> Formula | None:
     if inputs.layout == "foreign":
         return None
-    graph = Graph()
+    graph = Graph(simplify=False)  # The formula does that, once for all calls.
     columns = for_inputs(graph, len(inputs.names))
     x: object = columns[0]
     if inputs.layout in ("mapping", "frame"):

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from misspec.arrays import Bools, Floats
+from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel
 from misspec.solve.problems import Problems
 from misspec.solve.roles import ParameterRoles, find_roles
 from misspec.solve.symmetries import Move, find_symmetries, whole_turn
@@ -46,10 +48,19 @@ def relabelled(problems: Problems, params: Floats, start: Floats) -> Floats:
 
 def strays_from(start: Floats, params: Floats) -> Bools:
     """Whether a sign, or the order of two parameters, is the reverse of what the start had."""
-    given = np.concatenate([start, np.zeros((len(start), 1))], -1)
-    found = np.concatenate([params, np.zeros((len(start), 1))], -1)
-    order = np.lexsort((found, given))
-    return np.asarray((np.diff(np.take_along_axis(found, order, -1)) < 0).any(-1))
+    strays = np.zeros(len(start), bool)
+    _find_strays(for_kernel(start), for_kernel(params), strays)
+    return strays
+
+
+@routine
+def _find_strays(start: Floats, params: Floats, strays: Bools) -> None:
+    for problem in range(len(start)):
+        for j in range(start.shape[1]):
+            given, found = start[problem, j], params[problem, j]
+            strays[problem] |= (given < 0 < found) or (found < 0 < given)
+            for k in range(start.shape[1]):
+                strays[problem] |= (given < start[problem, k]) & (found > params[problem, k])
 
 
 def _as_good(problems: Problems, params: Floats, allowed: Floats) -> Bools:

@@ -4,7 +4,7 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
 from misspec.models.interpreter import Code, interpret
-from misspec.runtime.kernels import kernel, routine, strict_kernel
+from misspec.runtime.kernels import routine, strict_kernel
 from misspec.runtime.lane_math import for_kernel
 from misspec.solve.problems import Problems
 from misspec.solve.triangular import (
@@ -41,9 +41,10 @@ def solve_linear(
     else:
         work = columns = model.evaluate(params, problems.inputs, by)
     rss = np.empty(len(params))
+    space = np.empty((2, len(by) + 1, len(by) + 1)), np.empty((len(by) + 5, CHUNK))
     data = problems.for_kernels
     running = (program.code, columns, program.registers())
-    _solve_each(work, *running, *data, chosen, kept, model.precision, refine, params, rss)
+    _solve_each(work, *running, *data, chosen, kept, model.precision, refine, params, rss, *space)
     return params, rss
 
 
@@ -58,7 +59,7 @@ def hold(work: Floats, slot: int, held: Bools) -> int:
     return count
 
 
-@kernel
+@routine
 def _solve_each(
     work: Floats,
     code: Code,
@@ -74,11 +75,18 @@ def _solve_each(
     refine: bool,
     solved: Floats,
     rss: Floats,
+    factors: Floats,
+    scratch: Floats,
 ) -> None:
     """Without `code`, `work` holds each problem's linearization."""
     count = len(work) - 1
-    factor, norms, step = np.empty((count + 1, count + 1)), np.empty(count), np.empty(count)
-    rows, params = np.empty((count + 1, CHUNK)), np.empty(count)
+    factor, refinement, rows = factors[0], factors[1], scratch[4:]
+    norms, step, params, lost = (
+        scratch[0, :count],
+        scratch[1, :count],
+        scratch[2, :count],
+        scratch[3],
+    )
     for problem in range(len(y)):
         slot = 0 if len(code) else problem
         if len(code):
@@ -91,9 +99,11 @@ def _solve_each(
         for j in range(count):
             pivot = min(pivot, factor[j, j] / norms[j])
         if refine and pivot < _REFINE_BELOW:
-            refinement = factor.copy()
+            for j in range(count):
+                for k in range(count):
+                    refinement[j, k] = factor[j, k]
             for _ in range(1 if pivot > _REFINE_TWICE_BELOW else 2):
-                _exact_gradient(work, slot, params, step)
+                _exact_gradient(work, slot, params, step, lost)
                 forward_substitute(factor, step)
                 for j in range(count):
                     refinement[j, count] = step[j]
@@ -108,10 +118,12 @@ def _solve_each(
 
 
 @strict_kernel
-def _exact_gradient(work: Floats, problem: int, params: Floats, gradient: Floats) -> None:
+def _exact_gradient(
+    work: Floats, problem: int, params: Floats, gradient: Floats, lost: Floats
+) -> None:
     """J'(y - J params) in twice the working precision, which wins back what conditioning cost."""
     count = len(params)
-    lost = np.zeros(count)
+    lost[:count] = 0.0
     gradient[:] = 0.0
     for i in range(work.shape[2]):
         residual, rest = work[count, problem, i], 0.0

@@ -7,6 +7,7 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel
 from misspec.solve.problems import Problems
 
 _RUN = 4  # Rows in the shortest feature that is told apart from a stray point.
@@ -107,9 +108,25 @@ def _binned(ordered: Problems, firsts: Ints) -> Problems:
 
 def rows_by_share(shares: Floats, quantiles: Floats) -> Ints:
     """For each problem, the rows (m, k) at these quantiles of its `shares` (m, n)."""
-    totals = np.nan_to_num(shares, posinf=0.0).cumsum(-1)
-    rows = np.array([row.searchsorted(quantiles * row[-1], "right") for row in totals])
-    return np.minimum(rows, shares.shape[1] - 1)
+    rows = np.empty((len(shares), len(quantiles)), np.int64)
+    _bisect(for_kernel(shares), for_kernel(quantiles), np.empty(shares.shape[1]), rows)
+    return rows
+
+
+@routine
+def _bisect(shares: Floats, quantiles: Floats, totals: Floats, rows: Ints) -> None:
+    for problem in range(len(shares)):
+        total = 0.0
+        for i in range(len(totals)):
+            total += shares[problem, i] if math.isfinite(shares[problem, i]) else 0.0
+            totals[i] = total
+        rows[problem, :], size = 0, len(totals)
+        while size > 1:  # All quantiles abreast, with no branch to mispredict.
+            half = size // 2
+            for k in range(len(quantiles)):
+                below = totals[np.uint64(rows[problem, k] + half - 1)] <= quantiles[k] * total
+                rows[problem, k] += half * below
+            size -= half
 
 
 def _moving_sums(values: Floats, width: int) -> Floats:

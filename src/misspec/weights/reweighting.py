@@ -228,5 +228,6 @@ def _rules(sample: FitSample, rules: Objects) -> Objects:
     words = "" if sample.x_sigma is None else ", with the errors in x added through the slope"
     if sample.loss:
         words += f", and lowered for rows far from the curve by {sample.loss.title}"
-    longer = {rule: WeightRule(rule.name, rule.description + words) for rule in set(rules)}
-    return np.array([longer[rule] for rule in rules])
+    kinds = {id(rule): rule for rule in rules}  # A rule's own hash is slow.
+    longer = {key: WeightRule(rule.name, rule.description + words) for key, rule in kinds.items()}
+    return np.fromiter((longer[id(rule)] for rule in rules), object, len(rules))

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
@@ -17,11 +18,25 @@ from misspec.models.families import check_size
 from misspec.models.stand_ins import Columns
 
 
+@dataclass(frozen=True)
+class NamedFunction:
+    """A function f(x, *params) with the names of those, which need not be read from it."""
+
+    function: Function
+    names: tuple[str, ...]
+
+    def __call__(self, x: object, *params: ArrayLike) -> ArrayLike:
+        return self.function(x, *params)
+
+
 def positional(function: Function, start: ValuesLike | None) -> tuple[Function, tuple[str, ...]]:
     """The function as f(x, *params), and the names of those.
 
     As for `curve_fit`, they are the arguments after x, or as many as a sequence of starts has.
     """
+    if isinstance(function, NamedFunction):
+        check_size(len(function.names), "the number of parameters")
+        return function.function, function.names
     try:
         arguments = [*inspect.signature(getattr(function, "pyfunc", function)).parameters.values()]
     except ValueError:  # A builtin that hides its signature.

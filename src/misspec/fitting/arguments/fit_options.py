@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from numpy.typing import ArrayLike
 
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 MAX_RESTARTS = 10_000
 
 
-@runtime_checkable
 class SciPyBounds(Protocol):
     lb: ArrayLike
     ub: ArrayLike
@@ -38,6 +37,11 @@ ValuesLike: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 BoundsLike: TypeAlias = (
     Mapping[str, tuple[float | None, float | None]] | Sequence[ArrayLike] | Floats | SciPyBounds
 )
+
+
+def ends_of(bounds: Any) -> Any:
+    """SciPy's two forms of bounds as (lowers, uppers)."""
+    return (bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -100,7 +100,7 @@ def choose_loss(loss: str) -> losses.Loss | None:
 
 
 def _named(option: str, value: object, table: dict[str, Method]) -> Method:
-    if option == "weights" and np.ndim(np.asarray(value)):
+    if option == "weights" and not isinstance(value, str) and np.ndim(np.asarray(value)):
         raise InputError("weights names a rule: give weights w as sigma=w**-0.5")
     if not isinstance(value, str) or value.lower() not in table:
         raise unknown_choice(option, value, table)

@@ -166,8 +166,10 @@ def without_missing_rows(given: FitSample, weighting: Weighting) -> tuple[FitSam
         sigma[~present] = 1.0
     roots = UNWEIGHTED if present.all() else present.astype(np.float64)
     problems = replace(problems, y=y, root_weights=roots)
-    clean = replace(given, problems=problems, sigma=sigma, groups=groups)
-    return replace(clean, x_sigma=x_sigma, sigma_law=law), invalid
+    clean = replace(
+        given, problems=problems, sigma=sigma, groups=groups, x_sigma=x_sigma, sigma_law=law
+    )
+    return clean, invalid
 
 
 def per_row(column: ArrayLike, shape: tuple[int, int], name: str) -> Floats:

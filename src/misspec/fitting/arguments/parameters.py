@@ -11,8 +11,8 @@ from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
 from misspec.fitting.arguments.fit_options import (
     BoundsLike,
-    SciPyBounds,
     ValuesLike,
+    ends_of,
 )
 from misspec.io.values import as_floats
 from misspec.models.base import Model
@@ -52,15 +52,10 @@ def read_parameters(
     for name, least, most in model.limits:
         own = naming.positions.get(name, [])
         lower[own], upper[own] = np.maximum(lower[own], least), np.minimum(upper[own], most)
-    values = np.where(lower == upper, lower, np.nan)
-    if fixed is not None:
-        values = _read_fixed(naming, fixed, values)
-    if (impossible := (values < lower) | (values > upper) | (lower > upper)).any():
-        j = impossible.argmax()
-        raise InputError(f"no value of {names[j]} fits its bounds ({lower[j]:g}, {upper[j]:g})")
-    free = np.flatnonzero(np.isnan(values))
-    if not len(free):
-        raise InputError("every parameter is fixed, so there is nothing to fit")
+    held: dict[str, float] = {}
+    if fixed is not None or (lower >= upper).any():
+        held = _held(naming, {} if fixed is None else fixed, lower, upper)
+    free = np.array([j for j, name in enumerate(names) if name not in held])
     guess = _read_table(naming, free, size, {} if start is None else start, "start")
     lower, upper = lower[free], upper[free]
     if (outside := (guess < lower) | (guess > upper) | np.isinf(guess)).any():
@@ -69,7 +64,6 @@ def read_parameters(
             f"the start {names[free[j]]} = {guess[problem, j]:g} is outside its bounds "
             f"({lower[j]:g}, {upper[j]:g})"
         )
-    held = {names[j]: float(values[j]) for j in np.flatnonzero(~np.isnan(values))}
     return Parameters(names, held, free, guess, lower, upper, naming.stems)
 
 
@@ -142,7 +136,9 @@ def _read_table(naming: _Naming, free: Ints, size: int, given: ValuesLike, optio
     for name, value in entries or ():
         value = np.float64(value) if isinstance(value, int | float) else as_floats(value, option)
         own = naming.positions[name]
-        if size == 1 and value.shape == (len(own),):
+        if len(own) == 1 and not value.shape:
+            table[:, own[0]] = value
+        elif size == 1 and value.shape == (len(own),):
             table[0, own] = value
         elif value.shape in ((), (1,), (size,)):
             table[:, own] = value.reshape(-1, 1)
@@ -165,7 +161,7 @@ def _read_bounds(naming: _Naming, bounds: BoundsLike | None) -> Floats:
     given = np.full(limits.shape, np.nan)
     try:
         if entries is None:
-            low, high = (bounds.lb, bounds.ub) if isinstance(bounds, SciPyBounds) else bounds
+            low, high = ends_of(bounds)
             names = naming.names if np.size(np.asarray(low)) > len(names) else names
             ends = np.empty((2, len(names)))
             ends[0], ends[1] = low, high
@@ -177,6 +173,22 @@ def _read_bounds(naming: _Naming, bounds: BoundsLike | None) -> Floats:
             f"bounds must be {{name: (lower, upper)}}, or (lowers, uppers) for {names}"
         ) from error
     return np.where(np.isnan(given), limits, given)
+
+
+def _held(
+    naming: _Naming, fixed: Mapping[str, float], lower: Floats, upper: Floats
+) -> dict[str, float]:
+    """The parameters that are fixed, by name or by bounds that meet."""
+    names, values = (
+        naming.names,
+        _read_fixed(naming, fixed, np.where(lower == upper, lower, np.nan)),
+    )
+    if (impossible := (values < lower) | (values > upper) | (lower > upper)).any():
+        j = impossible.argmax()
+        raise InputError(f"no value of {names[j]} fits its bounds ({lower[j]:g}, {upper[j]:g})")
+    if not np.isnan(values).any():
+        raise InputError("every parameter is fixed, so there is nothing to fit")
+    return {names[j]: float(values[j]) for j in np.flatnonzero(~np.isnan(values))}
 
 
 def _read_fixed(naming: _Naming, fixed: Mapping[str, float], values: Floats) -> Floats:

@@ -93,8 +93,10 @@ class Grouping(NamedTuple):
 
 def leading_labels(model: Model) -> Grouping | None:
     """Of the labels that have free parameters, if any do, those with the most."""
+    if not isinstance(model, GroupedModel):
+        return None
     totals: Counter[Grouping] = Counter()
-    for slot in model.slots if isinstance(model, GroupedModel) else ():
+    for slot in model.slots:
         if slot.column is not None:
             free = np.count_nonzero(slot.positions < len(model.names))
             totals[Grouping(slot.column, len(slot.positions))] += int(free)

@@ -102,14 +102,16 @@ def _by_scale(terrain: Terrain, chosen: list[int], residuals: Floats, count: int
 
 def _needs(problems: Problems, residuals: Floats) -> Floats:
     """Each row's share of the places drawn: a third evenly, and the rest by its residual."""
-    fourth = (residuals / np.abs(residuals).max(-1, keepdims=True)) ** 4
+    fourth = np.square((residuals / np.abs(residuals).max(-1, keepdims=True)) ** 2)
     fourth = np.nan_to_num(fourth / fourth.sum(-1, keepdims=True))
     return problems.present / problems.count[:, None] + 2 * fourth
 
 
 def within_bounds(values: Floats, lower: Floats, upper: Floats, rng: np.random.Generator) -> Floats:
     """Values (m, k, p) beyond a bound are mirrored in it, or redrawn where that is not enough."""
+    anywhere = lower + (upper - lower) * rng.uniform(size=values.shape[1:])
+    if not np.isfinite([lower, upper]).any():
+        return values
     mirrored = np.where(values < lower, 2 * lower - values, values)
     mirrored = np.where(values > upper, 2 * upper - values, mirrored)
-    anywhere = lower + (upper - lower) * rng.uniform(size=values.shape[1:])
     return np.where((mirrored < lower) | (mirrored > upper), anywhere, mirrored)
