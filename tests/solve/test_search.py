@@ -127,6 +127,14 @@ def test_fringes_on_a_grid_are_the_slowest_of_their_aliases(seed):
     assert_allclose(np.abs(fit.params[:3]), [3, 0.9, 0.5], 0.05)
 
 
+def test_a_start_picks_its_own_alias():
+    x = np.arange(50.0)
+    y = wave(x, 1, 1.16, 0) + wave(x, 0.3, 0.31, 0)
+    assert misspec.fit(wave, x, y, start={"frequency": 1.158})["frequency"] == pytest.approx(
+        1.16, 0.01
+    )
+
+
 def test_a_firm_fit_of_a_wrong_model_is_not_searched(monkeypatch):
     monkeypatch.delattr("misspec.solve.doubt.explore")
     x = np.linspace(0, 4, 100)

@@ -74,7 +74,7 @@ def explore(
         before = Rivals(best.params[unsure], best.rss[unsure])
         lines = starts or _starts(terrain, effort)
         rivals, votes = _round(terrain, effort, lines, before if number else None)
-        after = _plainest(terrain, rivals + before)
+        after = _plainest(terrain, rivals + before, given)
         best.params[unsure], best.rss[unsure] = after.params, after.rss
         level = after.rss[:, 0] + after.tolerance(some)
         witnesses[unsure] *= before.rss[:, 0] <= level
@@ -121,7 +121,7 @@ def _round(
         rivals += heats(sample, shake(terrain, starts, before.params[:, 0]), linear)
     if sample is not problems:
         rivals = heats(problems, rivals.best(_FINALISTS, tolerance).params, linear)
-    if paces := find_paces(problems, roles, roles.nonlinear):
+    if paces := find_paces(problems, roles, [j for j in roles.nonlinear if j not in terrain.kept]):
         best = rivals.best().params[:, 0]
         if not np.array_equal(slowest := slowest_aliases(paces, best), best, equal_nan=True):
             rivals += heats(problems, slowest[:, None], linear)
@@ -146,15 +146,18 @@ def _only_noise(problems: Problems, best: Rivals) -> Bools:
     return (white & (left.feature < _NOISE_FEATURE)) | (best.rss[:, 0] <= problems.rounding)
 
 
-def _plainest(terrain: Terrain, rivals: Rivals) -> Rivals:
+def _plainest(terrain: Terrain, rivals: Rivals, given: Bools) -> Rivals:
     """The deepest minimum. Of equal ones: the slowest of a wave's aliases, or the most positive.
 
     A wave ten times as fast had ten times the chances to fit by luck, and must make up for that.
+    Where its start is `given`, so must one that is ten times as fast or as slow as that.
     """
     problems, roles = terrain.problems, terrain.roles
     chances = np.zeros(rivals.rss.shape)  # Their logarithm.
     for pace in find_paces(problems, roles, roles.nonlinear):
-        chances += np.nan_to_num(np.log1p(pace.cycles(rivals.params[..., pace.parameter])))
+        j = pace.parameter
+        expected = np.log1p(pace.cycles(terrain.guess[:, [j]])) if given[j] else 0.0
+        chances += np.nan_to_num(np.abs(np.log1p(pace.cycles(rivals.params[..., j])) - expected))
     rss = rivals.rss
     if problems.model.oscillates:
         dof = np.maximum(problems.count - len(problems.model.names), 1)[:, None]
