@@ -87,7 +87,16 @@ def backgrounds(options):
         print(f"| {kind} |", " | ".join(f"{share:.1%}" for share in shares), "|", flush=True)
 
 
-TABLES = {each.__name__: each for each in (spotted, tls, quiet, kepler, backgrounds)}
+def signals(options):
+    listed = []
+    for number in range(options.stars // 5):
+        time, flux, planet = simulate(TESS, "spotted", CLEAR, [options.seed, 0, number])
+        found = misspec.find_signals(time, flux, flux=True, limit=4)
+        listed.append(any(is_right(each.period, planet, TESS) for each in found))
+    print(f"\nfind_signals lists the planet among four for {sum(listed)} of {len(listed)} stars")
+
+
+TABLES = {each.__name__: each for each in (spotted, tls, quiet, kepler, backgrounds, signals)}
 
 
 def main():

@@ -99,6 +99,14 @@ def test_false_alarms_are_as_rare_as_stated(background):
     assert 0.05 < np.mean(alarms < 0.2) < 0.32
 
 
+def test_steps_in_the_level_are_no_dips():
+    time = SECTOR[::3]
+    switches = (np.random.default_rng(seed).random(len(time)) < 0.01 for seed in range(10))
+    alarms = [best(time, 10 * (each.cumsum() % 2) + noise(time)).false_alarm for each in switches]
+    assert min(alarms) > 1e-3
+    assert best(time, 50 * (time % 2.1) + noise(time)).false_alarm > 0.01
+
+
 def test_errors_cover_the_truth():
     pulls = []
     for seed in range(60):

@@ -67,6 +67,16 @@ def test_the_result_folds_predicts_plots_and_pickles():
     found.plot()
 
 
+@pytest.mark.parametrize("method", ["transit", "evidence"])
+def test_a_box_whose_edges_match_at_another_period(method):
+    time = np.arange(0, 20, 1 / 48)
+    flux = 1 + 0.004 * np.sin(time / 3 + time**2 / 90) - 0.008 * (abs(time % 3.3 - 1) < 0.06)
+    flux += 0.0005 * np.random.default_rng(0).normal(size=len(time))
+    found = misspec.find_period(time, flux, flux=True, period_range=(1, 8), method=method)
+    assert found.period == pytest.approx(3.3, abs=3 * found.period_err)
+    assert found.duration == pytest.approx(0.12, abs=0.02)
+
+
 def test_a_given_range_or_frequency_is_kept_to():
     assert transit(TIME, FLUX, period_range=(4, 9)).period == pytest.approx(6.6, abs=0.01)
     assert transit(TIME, FLUX, frequency=[1 / 3.3]).depth == pytest.approx(3e-3, rel=0.2)

@@ -24,6 +24,7 @@ from misspec.periods.transits.tuning import DIP_CALIBRATION
 
 _SECONDARY_WIDTHS = 1.5  # The factor by which its trial widths differ from the primary's.
 _FEWEST_TO_DOUBLE = 3
+_APART = 0.9  # Of both durations. Anything nearer only makes up for the first dip's misfit.
 _CENTRED = 0.05  # Of the duration: a misfit of shape may move an eclipse this far.
 
 
@@ -81,7 +82,7 @@ def with_secondary(
 def is_secondary(primary: TransitFit, other: TransitFit) -> bool:
     first, second = primary.train, other.train
     apart = abs((second.epoch - first.epoch + first.period / 2) % first.period - first.period / 2)
-    clear = apart > (first.duration + second.duration) / 2
+    clear = apart > _APART * (first.duration + second.duration)
     return clear and other.snr > DIP_CALIBRATION.secondary_snr
 
 

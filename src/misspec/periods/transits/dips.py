@@ -105,9 +105,7 @@ def _search(
     fits = sorted((each for each in fits if each.primary.snr > 0), key=lambda each: -each.log_odds)
 
     joint = []
-    if fits and (
-        fits[0].log_odds > DIP_CALIBRATION.refit_log_odds or unequal_dips(space, fits[0].primary)
-    ):
+    if fits and _is_promising(space, fits[0]):
         joint.append(fit_with_background(space, noise, matches, fits[0].primary))
     if noise.is_comb:
         known = [each.primary.train for each, under in joint if not under.is_comb]
@@ -121,6 +119,13 @@ def _search(
             *(each._replace(log_odds=min(each.log_odds, best.log_odds)) for each in rivals),
         ]
     return (_as_observed(space, fits) if fits else []), noise, peaks
+
+
+def _is_promising(space: TrialSpace, found: Eclipses) -> bool:
+    """Loud events need less, since only a close fit tells them from steps, or in two kinds."""
+    loud = found.primary.snr > DIP_CALIBRATION.loud_snr
+    least = DIP_CALIBRATION.loud_log_odds if loud else DIP_CALIBRATION.refit_log_odds
+    return found.log_odds > least or bool(unequal_dips(space, found.primary))
 
 
 def _leaders(proposals: list[Proposal], baseline: float) -> list[tuple[Box, float]]:

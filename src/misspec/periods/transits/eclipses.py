@@ -14,6 +14,7 @@ from misspec.periods.transits.lone_events import weigh_events
 from misspec.periods.transits.matches import (
     Matches,
     factors_at,
+    sample_matches,
 )
 from misspec.periods.transits.stellar_noise import StellarNoise
 from misspec.periods.transits.transit_fit import (
@@ -23,6 +24,7 @@ from misspec.periods.transits.transit_fit import (
 from misspec.periods.transits.transit_shape import DipTrain
 from misspec.periods.transits.tuning import DIP_CALIBRATION, DIP_PRIORS
 
+_STEP_SIGMAS, _STEP_ECHO = 3.0, 0.3  # A step leaves at least half of its match beside it.
 _SHARED = 0.1  # The squared correlation above which two rows of dips describe the same events.
 
 
@@ -84,6 +86,21 @@ def weigh_fit(
     ratio = log_ratio(fits[0]) + sum(max(log_ratio(fit) - least, 0.0) for fit in fits[1:])
     log_odds = space.log_odds(np.array(ratio), np.array(box.period), np.array(box.width))
     return Eclipses(float(log_odds), *fits)
+
+
+def without_steps(left: Matches, fit: TransitFit) -> TransitFit:
+    """A step in the level matches a dip too, but `left` then holds much of it on one side."""
+    period, epoch, width = box_of(fit.train)
+    echo = np.zeros(len(fit.cycle))
+    for side in (-width, width):
+        pull, information = sample_matches(
+            left, width, period, epoch + fit.cycle[0] * period + side
+        )
+        place = np.minimum(fit.cycle - fit.cycle[0], len(pull) - 1)
+        echo = np.maximum(echo, pull[place] ** 2 / (information[place] + 1e-9))
+    own = factors_at(left, width)[0] * fit.train.depth**2 * fit.information
+    is_dip = echo < np.maximum(_STEP_SIGMAS**2, _STEP_ECHO**2 * own)
+    return fit._replace(pull=fit.pull * is_dip, information=fit.information * is_dip)
 
 
 def _beside_gaps(bins: BinnedSeries, fit: TransitFit) -> Bools:

@@ -11,7 +11,7 @@ from misspec.periods.transits.binning import BinnedSeries
 from misspec.periods.transits.box_scan import weigh_box
 from misspec.periods.transits.boxes import best_box, polish_box
 from misspec.periods.transits.dip_odds import TrialSpace
-from misspec.periods.transits.eclipses import Eclipses, dips_in, weigh_fit
+from misspec.periods.transits.eclipses import Eclipses, dips_in, weigh_fit, without_steps
 from misspec.periods.transits.matches import (
     Matches,
     count_outliers,
@@ -78,7 +78,8 @@ def fit_with_background(
         if not stale and trains == [fit.train for fit in fits]:
             break
     lone = max(noise.lone_events, count_outliers(matches, box_of(trains[0]).width))
-    return weigh_fit(space, noise, matches, fits, lone), noise
+    dips = [without_steps(matches, fit) if fit.snr > 0 else fit for fit in fits]
+    return Eclipses(weigh_fit(space, noise, matches, dips, lone).log_odds, *fits), noise
 
 
 def _widest_match(space: TrialSpace, matches: Matches, train: DipTrain) -> DipTrain:

@@ -90,6 +90,8 @@ class DipCalibration(NamedTuple):
     unseen_odds: float = 0.5  # Of dips too weak for any candidate to be theirs.
     # Odds above which the background is fitted again, with the dips taken out.
     refit_log_odds: float = 2.0
+    loud_snr: float = 9.0  # Beyond the reach of normal noise; the next odds then suffice.
+    loud_log_odds: float = -3.0
     sure_log_odds: float = 5.0
     # Dips whose harmonics the background has taken for lines reach these odds in the scan for
     # them. Once it is fitted without them, both their odds and their signal-to-noise reach this.
