@@ -48,4 +48,4 @@ def cases():
     yield case(2_000, target=10)
     # SciPy is far faster when it is also told to scale the parameters.
     for groups in (200, 2_000, 20_000):
-        yield case(groups, x_scale="jac")
+        yield case(groups, 10 if groups == 2_000 else None, x_scale="jac")

@@ -170,3 +170,13 @@ def test_memory_is_linear_in_the_groups():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 12 * peaks[0]
+
+
+def test_shared_values_that_began_on_a_sample_end_at_the_minimum_of_all():
+    x, y, _ = simulated(700, rng := np.random.default_rng(0))
+    y = y + 0.3 * rng.normal(size=len(y))
+    fit = misspec.fit(MODEL, x, y, start=[20, 2, 0], covariance="isj")
+    for step in (-0.05, 0.05):
+        fixed = {"c": fit["c"] + step * fit.stderr[-1]}
+        moved = misspec.fit(MODEL, x, y, start=fit.params, fixed=fixed, covariance="isj")
+        assert moved.rss > fit.rss

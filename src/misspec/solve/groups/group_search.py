@@ -17,6 +17,7 @@ from misspec.solve.symmetries import Move, find_symmetries
 
 _SCOUTS = 5  # Groups that are fitted with nothing shared, to suggest the shared values.
 _JURY = 12  # Groups on which those suggestions are compared.
+_SAMPLE = 60  # Of ten times as many groups or more, those on which the shared values first descend.
 _MOST_SUGGESTIONS = 16
 _ROUGH = 1e-2
 _PASSES = 3
@@ -33,7 +34,7 @@ def solve_groups(
     if np.isnan(start[shared]).any():
         solution = _from(batches, _with_shared(problems, batches, start, search), start, search)
     else:
-        solution = _from(batches, start, start, search)
+        solution = _from(batches, _head_start(batches, start, search), start, search)
         may_search = len(shared) and search.restarts != 0
         if may_search and (search.restarts or _mostly_doubtful(batches, solution)):
             unknown = np.full(len(start), np.nan)
@@ -48,6 +49,17 @@ def solve_groups(
 
 def _failed(count: int) -> Solution:
     return Solution(np.full((1, count), np.nan), np.full(1, np.inf), np.full(1, Status.NOT_FINITE))
+
+
+def _head_start(batches: list[GroupBatch], start: Floats, search: Search) -> Floats:
+    """The start with shared values from a sample of many groups, if that sample fixes them."""
+    if not len(batches[0].shared) or sum(len(batch.own) for batch in batches) < 10 * _SAMPLE:
+        return start
+    sample, every = _jury(batches, _SAMPLE), start.copy()
+    if not np.isfinite(_fit_each(sample, every, replace(search, restarts=0, tolerance=_ROUGH))):
+        return start
+    solution = descend_together(sample, every)
+    return solution.params[0] if solution.status[0] == Status.OK else start
 
 
 def _from(batches: list[GroupBatch], first: Floats, start: Floats, search: Search) -> Solution:
@@ -95,11 +107,11 @@ def _mostly_doubtful(batches: list[GroupBatch], solution: Solution) -> bool:
     return bool(np.mean(doubts) >= 0.5)
 
 
-def _jury(batches: list[GroupBatch]) -> list[GroupBatch]:
+def _jury(batches: list[GroupBatch], size: int = _JURY) -> list[GroupBatch]:
     """A few groups from each batch, spread through it."""
     total = sum(len(batch.own) for batch in batches)
     largest = sorted(batches, key=lambda batch: -batch.rows.size)[:_JURY]
-    return [b.take(_spread(len(b.own), -(-_JURY * len(b.own) // total))) for b in largest]
+    return [b.take(_spread(len(b.own), -(-size * len(b.own) // total))) for b in largest]
 
 
 def _spread(size: int, count: int) -> Ints:
