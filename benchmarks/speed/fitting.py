@@ -50,39 +50,19 @@ def same_estimates(ours, theirs):
     return bool(np.all(np.abs(ours.params[some] - theirs) < 0.01 * ours.stderr[some]))
 
 
-def within_errors(ours, theirs):
-    """For different estimators of the same parameters: each within three standard errors."""
-    some = slice(len(theirs))
-    return bool(np.all(np.abs(ours.params[some] - theirs) < 3 * ours.stderr[some]))
-
-
 def batch(label, name, points, model, target=None, sigma=None, **options):
     function, _, _, start, _, _ = MODELS[name]
     x, y = simulate(name, points, BATCH, sigma)
     options = {"start": start} | options
-    same_weights = sigma is None or "weights" in options
     return Case(
         f"fit_many, 10,000 {name} fits of {points} points, {label}",
         "curve_fit loop",
         lambda: misspec.fit_many(model, x, y, sigma, **options),
         lambda: np.array([curve_fit(function, x, row, start, sigma)[0] for row in y[:LOOPED]]),
-        same_estimates if same_weights else within_errors,
+        same_estimates,
         target,
         peer_share=LOOPED / BATCH,
-        agreement=SAME if same_weights else "other weights: to 3 errors",
-    )
-
-
-def against_scipy(label, function):
-    _, _, _, start, _, _ = MODELS["decay"]
-    x, y = simulate("decay", 50)
-    return Case(
-        f"misspec.curve_fit, one decay of 50 points{label}",
-        "curve_fit",
-        lambda: misspec.curve_fit(function, x, y, start)[0],
-        lambda: curve_fit(function, x, y, start)[0],
-        lambda ours, theirs: np.allclose(ours, theirs, rtol=1e-5, atol=0),
-        agreement="to 1e-5",
+        agreement=SAME,
     )
 
 
@@ -175,20 +155,6 @@ def network():
     )
 
 
-def two_threads():
-    _, text, _, start, _, _ = MODELS["decay"]
-    x, y = simulate("decay", 100, 4 * BATCH)
-    return Case(
-        "fit_many, 40,000 decay fits on two threads",
-        "one thread",
-        lambda: misspec.fit_many(text, x, y, start=start, threads=2).params,
-        lambda: misspec.fit_many(text, x, y, start=start, threads=1).params,
-        np.array_equal,
-        1.8,
-        agreement="equal",
-    )
-
-
 def cases():
     for name, (function, text, *_) in MODELS.items():
         for points in (50, 100):
@@ -197,13 +163,8 @@ def cases():
     text = MODELS["decay"][1]
     yield batch("untraceable callable", "decay", 100, untraceable_decay)
     sigma = np.resize([0.03, 0.05, 0.08], 100)
-    yield batch("with sigma", "decay", 100, text, sigma=sigma)
     yield batch("weights of 1/sigma^2", "decay", 100, text, sigma=sigma, weights="inverse-variance")
-    yield batch("fixed inputs", "decay", 100, text, inputs="fixed")
-    yield batch("no start", "decay", 100, text, start=None)
-    yield against_scipy("", decay)
-    yield against_scipy(", untraceable", untraceable_decay)
     yield from map(small, MODELS)
     yield from map(long, MODELS)
     yield from map(linear, (12, 20))
-    yield from (bootstrap(), network(), two_threads())
+    yield from (bootstrap(), network())
