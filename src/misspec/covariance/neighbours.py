@@ -17,6 +17,7 @@ _REPLICATES = 8  # Larger sets of replicates are split, which keeps the matrix s
 _LEAST_OWN_SHARE = 0.1  # A difference must keep this much of its own row's noise.
 _EXTRA_NEIGHBOURS = 12
 _EXACT_ROWS = 5_000
+_CACHED = 1 << 14  # Values that are transposed at a time, for SciPy's product.
 _CELLS = 1 << 20
 _OVERLAPS_KEPT = 1 << 23  # About 100 MB.
 
@@ -32,8 +33,11 @@ class Differences:
 
     def __call__(self, vectors: Floats) -> Floats:
         """D v for each of `vectors` (..., m, n)."""
-        flat = vectors.reshape(-1, self.matrix.shape[1])
-        return np.ascontiguousarray((self.matrix @ flat.T).T).reshape(vectors.shape)
+        flat, matrix = vectors.reshape(-1, self.matrix.shape[1]), self.matrix
+        out, stride = np.empty(flat.shape), max(_CACHED // flat.shape[1], 1)
+        for first in range(0, len(flat), stride):
+            out[first : first + stride] = (matrix @ flat[first : first + stride].T).T
+        return out.reshape(vectors.shape)
 
     @cached_property
     def filled(self) -> Floats:

@@ -5,6 +5,8 @@ process, times a smooth local scale, and are weighed by restricted likelihood. L
 averaged in bins first: slow noise is what moves an estimate, and fast noise would drown it out.
 """
 
+import math
+
 import numpy as np
 
 from misspec.arrays import Floats, Ints
@@ -12,6 +14,7 @@ from misspec.covariance.bins import RowBins, range_sums
 from misspec.covariance.estimator import Covariance, Fitted, Recipe
 from misspec.covariance.mixture import NoiseMixture, WeighedLaws
 from misspec.covariance.sequence import RowSequence
+from misspec.models.elementary import exp, log
 from misspec.noise.kalman import (
     StateCovariance,
     StateVector,
@@ -22,9 +25,11 @@ from misspec.noise.kalman import (
     update_covariance,
     update_mean,
 )
-from misspec.noise.processes import ornstein_uhlenbeck
-from misspec.runtime.kernels import kernel
+from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel, lane_array
+from misspec.runtime.lanes import LANES, load, load_within, repeat, store, store_within
 from misspec.solve.linearization import gram
+from misspec.solve.problems import blocks
 from misspec.weights.losses import row_medians
 
 _BINS, _BINS_PER_PARAMETER = 200, 4
@@ -81,7 +86,7 @@ def _weigh_laws(
     sizes: Ints, gaps: Floats, series: Floats, loadings: Floats, rank: Ints
 ) -> tuple[WeighedLaws, Floats]:
     """The laws' odds, and the meat (m, laws, p, p) under each."""
-    size, white = len(loadings), sizes.max(-1, keepdims=True) / sizes
+    size, white = len(loadings), for_kernel(sizes.max(-1, keepdims=True) / sizes)
     longest = np.maximum(_LONGEST * gaps.sum(-1), _SHORTEST)
     memories = _SHORTEST * _RATIO ** np.arange(
         np.log(longest.max() / _SHORTEST) // np.log(_RATIO) + 1
@@ -89,81 +94,95 @@ def _weigh_laws(
     # Law k has memory k // shares and share k % shares.
     shares = np.tile(_SHARES, len(memories))
     prior = ((memories <= longest[:, None])[..., None] * _SHARE_PRIOR).reshape(len(sizes), -1)
-    grams, log_dets = np.zeros((len(sizes), size + 1, size + 1, len(shares))), np.zeros(prior.shape)
-    decays = ornstein_uhlenbeck(gaps[..., None] / memories)[0]
-    _whitened_products(decays, shares, white, series, grams, log_dets)
-    laws = WeighedLaws.of(
-        np.moveaxis(grams, -1, 1), log_dets, np.count_nonzero(sizes, -1) - rank, prior
-    )
+    gaps, rates, space = for_kernel(gaps), 1 / memories, lane_array(size + 3, size + 1)
+    dof = np.maximum(np.count_nonzero(sizes, -1) - rank, 1)
+    laws = WeighedLaws(np.empty(prior.shape), np.empty(prior.shape), dof)
+    shape, each = (size + 1, size + 1, len(shares)), rates.repeat(len(_SHARES))
+    for part in blocks(len(sizes), math.prod(shape)):
+        log_dets = np.empty(prior[part].shape)
+        grams, data = np.zeros((len(log_dets), *shape)), for_kernel(series[:, part])
+        _whitened_products(gaps[part], each, shares, white[part], data, grams, log_dets, space)
+        own = WeighedLaws.of(np.moveaxis(grams, -1, 1), log_dets, dof[part], prior[part])
+        laws.odds[part], laws.variance[part] = own.odds, own.variance
 
     lagged = np.zeros((len(sizes), size, size, len(memories)))
-    _lagged_products(decays, loadings, lagged)
-    lagged = np.moveaxis(lagged + lagged.swapaxes(1, 2), -1, 1).repeat(len(_SHARES), 1)
+    _lagged_products(gaps, rates, for_kernel(loadings), lagged, space)
     alone = gram(loadings, np.where(sizes > 0, white, 0.0))[:, None]
-    return laws, (alone + shares[:, None, None] * (lagged - alone)) * laws.variance[..., None, None]
+    between = np.moveaxis(lagged + lagged.swapaxes(1, 2), -1, 1) - alone
+    meats = between.repeat(len(_SHARES), 1)  # It is large, so the rest is done in place.
+    meats *= shares[:, None, None]
+    meats += alone
+    meats *= laws.variance[..., None, None]
+    return laws, meats
 
 
-@kernel
+@routine
 def _whitened_products(
-    decays: Floats, shares: Floats, white: Floats, series: Floats, grams: Floats, log_dets: Floats
+    gaps: Floats,
+    rates: Floats,
+    shares: Floats,
+    white: Floats,
+    series: Floats,
+    grams: Floats,
+    log_dets: Floats,
+    space: Floats,
 ) -> None:
-    """The Kalman filter under all laws abreast. Fills the lower triangles of `grams`."""
-    columns, laws = len(series), len(shares)
-    means, innovations = np.empty((columns, laws)), np.empty((columns, laws))
-    decay, unknown, gain = np.empty(laws), np.empty(laws), np.empty(laws)
-    precision, product = np.empty(laws), np.empty(laws)
-    each = laws // decays.shape[2]
+    """The Kalman filter with a law in each lane. Fills the lower triangles of `grams`."""
+    columns = len(series)
+    means, innovations, sums = space[0], space[1], space[2:]
     for problem in range(len(white)):
-        for k in range(laws):
-            unknown[k], product[k] = shares[k], 1.0
-        means[:] = 0.0
         points = 0
         while points < white.shape[1] and white[problem, points] < np.inf:
             points += 1
-        for i in range(points):
-            for memory in range(decays.shape[2]):
-                decay[memory * each : (memory + 1) * each] = decays[problem, i, memory]
-            noise = white[problem, i]
-            for k in range(laws):
-                step = Transition(StateVector(decay[k], 0.0), StateVector(0.0, 0.0))
-                cov = predict_covariance(step, StateCovariance(unknown[k], 0.0, 0.0), shares[k])
-                precision[k] = 1 / (cov.level + (1 - shares[k]) * noise)
-                gains = kalman_gain(cov, precision[k])
-                gain[k], unknown[k] = gains.level, update_covariance(cov, gains, cov).level
-                product[k] *= precision[k]
+        for first in range(0, len(shares), LANES):
+            share, rate = load_within(shares, (first,)), load_within(rates, (first,))
+            unknown, product, log_det = share, repeat(1.0), repeat(0.0)
+            space[:] = 0.0
+            for i in range(points):
+                decay = StateVector(exp(rate * -gaps[problem, i]), 0.0)
+                step = Transition(decay, StateVector(0.0, 0.0))
+                cov = predict_covariance(step, StateCovariance(unknown, 0.0, 0.0), share)
+                precision = 1 / (cov.level + (1 - share) * white[problem, i])
+                gains = kalman_gain(cov, precision)
+                unknown, product = update_covariance(cov, gains, cov).level, product * precision
+                for j in range(columns):
+                    ahead = predict_mean(step, StateVector(load(means, (j,)), 0.0))
+                    own = series[j, problem, i] - ahead.level
+                    store(means, (j,), update_mean(ahead, gains, own).level)
+                    store(innovations, (j,), own)
+                    own *= precision
+                    for k in range(j + 1):
+                        store(sums, (j, k), load(sums, (j, k)) + own * load(innovations, (k,)))
+                if i % _LOG_EVERY == _LOG_EVERY - 1 or i == points - 1:
+                    log_det, product = log_det - log(product), repeat(1.0)
+            store_within(log_dets, (problem, first), log_det)
             for j in range(columns):
-                value, mean, own = series[j, problem, i], means[j], innovations[j]
-                for k in range(laws):
-                    step = Transition(StateVector(decay[k], 0.0), StateVector(0.0, 0.0))
-                    ahead = predict_mean(step, StateVector(mean[k], 0.0))
-                    own[k] = value - ahead.level
-                    mean[k] = update_mean(ahead, StateVector(gain[k], 0.0), own[k]).level
-                for other in range(j + 1):
-                    sums, theirs = grams[problem, j, other], innovations[other]
-                    for k in range(laws):
-                        sums[k] += own[k] * theirs[k] * precision[k]
-            if i % _LOG_EVERY == _LOG_EVERY - 1 or i == points - 1:
-                for k in range(laws):
-                    log_dets[problem, k] -= np.log(product[k])
-                    product[k] = 1.0
+                for k in range(j + 1):
+                    store_within(grams, (problem, j, k, first), load(sums, (j, k)))
 
 
-@kernel
-def _lagged_products(decays: Floats, loadings: Floats, halves: Floats) -> None:
+@routine
+def _lagged_products(
+    gaps: Floats, rates: Floats, loadings: Floats, halves: Floats, space: Floats
+) -> None:
     """Half the products of the loadings through the process's correlations, for each memory."""
-    size, memories = len(loadings), decays.shape[2]
-    past = np.empty((size, memories))
-    for problem in range(len(decays)):
-        past[:] = 0.0
-        for i in range(decays.shape[1]):
+    size, pasts, sums = len(loadings), space[0], space[1:]
+    for problem in range(len(gaps)):
+        for first in range(0, len(rates), LANES):
+            rate = load_within(rates, (first,))
+            space[:] = 0.0
+            for i in range(gaps.shape[1]):
+                decay = exp(rate * -gaps[problem, i])
+                for j in range(size):
+                    own = loadings[j, problem, i]
+                    past = load(pasts, (j,)) * decay + own
+                    store(pasts, (j,), past)
+                    for k in range(size):
+                        term = (past - own / 2) * loadings[k, problem, i]
+                        store(sums, (j, k), load(sums, (j, k)) + term)
             for j in range(size):
-                own = loadings[j, problem, i]
-                for k in range(memories):
-                    past[j, k] = past[j, k] * decays[problem, i, k] + own
-                for other in range(size):
-                    theirs = loadings[other, problem, i]
-                    for k in range(memories):
-                        halves[problem, j, other, k] += (past[j, k] - own / 2) * theirs
+                for k in range(size):
+                    store_within(halves, (problem, j, k, first), load(sums, (j, k)))
 
 
 def _meat_within_bins(loadings: Floats, noise: Floats, count: Ints) -> Floats:

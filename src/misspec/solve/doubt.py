@@ -31,7 +31,7 @@ def in_doubt(problems: Problems, solution: Solution) -> Bools:
     misses &= problems.model.pointwise or len(problems.model.names) <= _MOST_DOUBTED
     if misses.any():
         misses &= solution.rss > problems.rounding
-    doubtful = (solution.status != Status.OK) | misses
+    doubtful = (solution.status != int(Status.OK)) | misses
     return doubtful & (problems.count >= len(problems.model.names))
 
 
@@ -51,7 +51,8 @@ def unconfirmed(problems: Problems, start: Floats, solution: Solution, seed: int
 
     A wrong model leaves more than noise too, and should not cost a search every time.
     """
-    doubtful = in_doubt(problems, solution)
+    if not (doubtful := in_doubt(problems, solution)).any():
+        return np.empty(0, np.int64)
     if len(sound := np.flatnonzero(doubtful & (solution.status == Status.OK))):
         doubtful[sound] = ~_firm(problems.take(sound), solution.take(sound))
     if len(sound := np.flatnonzero(doubtful & (solution.status == Status.OK))):

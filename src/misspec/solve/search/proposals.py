@@ -97,7 +97,11 @@ def _by_scale(terrain: Terrain, chosen: list[int], residuals: Floats, count: int
         pick(_FOR_NUMBERS),
     )
     negative = (family < len(signed)) & (rng.uniform(size=shape) < _NEGATIVE)
-    return np.where(negative, -1.0, 1.0) * np.choose(family, [*signed.values(), *unsigned.values()])
+    values = np.empty((len(problems), *shape))
+    for number, own in enumerate((signed | unsigned).values()):
+        draws, columns = np.nonzero(family == number)
+        values[:, draws, columns] = own[..., draws, columns]
+    return values * np.where(negative, -1.0, 1.0)
 
 
 def _needs(problems: Problems, residuals: Floats) -> Floats:
