@@ -170,4 +170,5 @@ def with_outcome(found: PeriodResult, outcome: SearchOutcome) -> PeriodResult:
         harmonics=outcome.harmonics,
         candidates=candidates,
         _signal=outcome.signal,
+        _scanned=outcome.scanned,
     )

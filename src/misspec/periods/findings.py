@@ -160,6 +160,7 @@ class PeriodFindings(FittedCurve):
     harmonics: int | None = field(default=None, repr=False)
     candidates: tuple[Candidate, ...] = field(default=(), repr=False)
     _signal: FittedSignal | None = field(default=None, repr=False)
+    _scanned: FittedSignal | None = field(default=None, repr=False)
 
     @property
     def _model(self) -> FittedSignal:
@@ -201,7 +202,7 @@ class PeriodFindings(FittedCurve):
 
         The evidence method goes on to weigh shapes, so its period need not be the highest peak.
         """
-        return self._model.spectrum()
+        return (self._scanned or self._model).spectrum()
 
     def fold(self, rank: int = 0) -> list[FoldedBand]:
         """Each band folded at the period of `candidates[rank]`. Phase 0 is at the first time.

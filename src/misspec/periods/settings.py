@@ -184,6 +184,8 @@ class SearchBudget(NamedTuple):
     most_humps: int = 6
     mode_misfit: float = 0.3  # Added to each variance, as a share of the median: none is exact.
     stray_rounds: int = 2  # A stray first makes its successors look like strays too.
+    least_term: float = 1e-4  # Of the signals so far: anything less may be their tables' error.
+    widest_modes: float = 3e6  # Cycles, up to which modes are sought outside a range asked for.
     terms_a_signal: int = 10  # On average, at most.
     # On so many points, a first signal gets no search for its shape if its overtones are under this
     # share of it, and the faint end of the residuals is under this multiple of the bright one.
@@ -301,8 +303,7 @@ class Calibration(NamedTuple):
     block_sigmas: float = 1.0
     plain_misfit: float = 1.5  # Residuals of this multiple of the stated variance show they do.
     leverage_power: float = 0.7  # Between HC2 and HC3, since the larger of two errors is taken.
-    steady_coherences: float = 30.0  # What keeps its phase for more time scales does not wander.
-    wander_error: float = 1.0  # In half-widths of the peak, for a wave with no steady part.
+    steady_power: float = 25.0  # Wandering alone seldom gives a peak of so many times its mean.
     # On a grid, a pattern that repeats within so many steps has that period, if its fundamental has
     # this share of the strongest harmonic's amplitude: weeks, years of months, days of hours.
     calendar_steps: int = 24
@@ -320,6 +321,8 @@ class Calibration(NamedTuple):
     level_samples: int = 8
     level_shrink: float = 0.8
     hump_cycles: float = 4.0  # Peaks this close to a broad one are part of it.
+    side_peak_cycles: float = 15.0  # Within these, side peaks may be a signal's own wandering.
+    modulation_share: float = 0.15  # Modulation is slower than this share of the frequency.
     resolved_cycles: float = 2.5  # Closer peaks are one signal that changes with time.
     # A wandering signal's first harmonics are this broad, as shares of its frequency and at most in
     # cycles, for the first and the last.

@@ -136,5 +136,6 @@ def _searched_again(
         frequency=np.append(again.frequency[0], first.frequency[1:]),
         frequency_error=again.frequency_error,
         signal=again.signal,
+        scanned=first.signal,
         shape=again.shape,
     )

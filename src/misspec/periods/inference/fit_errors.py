@@ -88,11 +88,12 @@ def frequency_error(fit: ShapeFit, errors: FitErrors) -> float:
     steady = errors.of_changes(errors.deviations[None, :, fit.at.drift])[0]
     wandering = 0.0
     if law := fit.wander:
-        # The steady part of a wave that mostly wanders may lie anywhere in its broad peak.
-        width = 1 / (2 * np.pi * law.time_scale)
-        recent = min(CALIBRATION.steady_coherences * law.time_scale / fit.scaled.curve.baseline, 1)
-        share = recent * fit.lasting / (recent * fit.lasting + fit.steady_variance)
-        wandering = CALIBRATION.wander_error * width * share**2
+        # The centre of a broad peak is known only so well, unless a steady part towers over it.
+        baseline = fit.scaled.curve.baseline
+        by_chance = 2 * fit.lasting * law.time_scale / baseline
+        doubt = np.exp(-fit.steady_variance / by_chance / CALIBRATION.steady_power)
+        share = fit.lasting / fit.signal_variance
+        wandering = doubt * np.sqrt(share / (law.time_scale * baseline)) / (2 * np.pi)
     return float(np.hypot(steady / fit.scaled.curve.baseline, wandering))
 
 

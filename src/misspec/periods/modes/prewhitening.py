@@ -63,6 +63,8 @@ class Prewhitener:
         tentative, credit, tries = state, 0.0, 0
         while len(self.humps) < BUDGET.most_humps and (term := self._propose(tentative)):
             trial = self._add(tentative, term)
+            if abs(trial.model.terms[-1].coefficient) < BUDGET.least_term * trial.model.total.std():
+                break
             gain = trial.log_likelihood - tentative.log_likelihood
             is_clear = term._replace(power=gain).log_rarity > NEEDED_RARITY
             if not is_clear or trial.mean_square < BUDGET.stale_noise:

@@ -12,6 +12,7 @@ _ORDERS = sorted(
     ((a, b) for a in range(-3, 4) for b in range(-3, 4) if a and b and max(a, b) > 0),
     key=lambda pair: abs(pair[0]) + abs(pair[1]),
 )
+_MODULATED = (1, 2, 3, 4)  # The harmonics that may have side peaks.
 _PARENTS = 6  # Among more, some combination would match any frequency.
 
 
@@ -52,7 +53,9 @@ def _side_peak(frequency: Floats, k: int, parents: list[int], reach: float) -> s
     for j in parents:
         harmonic = np.rint(frequency / frequency[j])
         distance = abs(frequency - harmonic * frequency[j])
-        is_near = (harmonic > 0) & (distance < CALIBRATION.side_peak_share * frequency[j])
+        is_near = np.isin(harmonic, _MODULATED) & (
+            distance < CALIBRATION.modulation_share * frequency[j]
+        )
         partners = is_near & (abs(distance - distance[k]) < 2 * reach)
         if is_near[k] and partners.sum() > 1:
             return f"side peak of f{j + 1}"

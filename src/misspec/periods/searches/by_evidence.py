@@ -63,14 +63,16 @@ def find_best_shape(task: SearchTask, options: MethodOptions) -> BestShape:
 
     explored = explore()
     alone = BestShape(task, grid, weigh_fits(explored), explored.null)
-    if not (beside := find_other_signals(alone.fit, task.threads)):
+    if not (beside := find_other_signals(alone.fit, task)):
         return alone
-    is_stronger = beside.strongest.variance > CALIBRATION.stronger * alone.fit.signal_variance
-    is_stronger |= alone.posterior.false_alarm > CALIBRATION.signal_alarm
+    strongest, is_stronger = beside.strongest, False
+    if strongest is not None:
+        is_stronger = strongest.variance > CALIBRATION.stronger * alone.fit.signal_variance
+        is_stronger |= alone.posterior.false_alarm > CALIBRATION.signal_alarm
     if not beside.others and not is_stronger:
         return alone
     others = beside.magnitudes(curve.time - curve.middle, curve.band)
-    among = weigh_fits(explore(others, beside.strongest.frequency))
+    among = weigh_fits(explore(others, None if strongest is None else strongest.frequency))
     if is_stronger or among.log_mass - beside.log_cost > alone.posterior.log_mass:
         return BestShape(task, grid, among, alone.null, beside)
     return alone

@@ -1,6 +1,5 @@
 """Taking a curve apart: signals one by one, of any shape, and then all of them together."""
 
-import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -32,10 +31,9 @@ class Decomposition:
         self.task, bands = task, task.curve.n_bands
         spread = np.full(bands, PRIORS.band_spread)
         self.scaled = standardise(task.curve, task.flux, np.zeros(bands), spread)
-        points, (shortest, longest) = self.scaled.in_time_order, task.period_range
+        points, limits = self.scaled.in_time_order, task.mode_limits
         variance = points.variance + (BUDGET.mode_misfit * np.median(points.variance) or 1.0)
         kept = np.where(self.scaled.with_dips.trusted, 1.0, PRIORS.stray_share)
-        limits = 1 / longest, 1 / shortest
         fitter = NoiseFitter(points.time, FITTED_PROCESSES)
         self.prewhitener = Prewhitener(
             fitter, variance, kept[self.scaled.time_order], limits, task.threads
@@ -49,7 +47,12 @@ class Decomposition:
 
     @cached_property
     def families(self) -> list[SignalFamily]:
-        return signal_families(self.model, self.state.noise)
+        """Those in the range, or that a search there found."""
+        return [
+            family
+            for family in signal_families(self.model, self.state.noise)
+            if self.task.holds(family.frequency) or self.searched.keys() & set(family.modes)
+        ]
 
     def add_profile(self, outcome: SearchOutcome) -> None:
         """A signal that a search found, with its shape."""
@@ -97,11 +100,6 @@ class Decomposition:
             self.state.whitener, range(len(self.model.modes)), BUDGET.mode_steps
         )
         self._settle(replace(self.state, model=model))
-
-    def false_alarm(self, family: SignalFamily) -> float:
-        """Of a family of sinusoids: that of its first."""
-        expected = math.exp(min(-self.state.log_rarity[min(family.terms)], 1.0))
-        return -math.expm1(-expected)
 
     def without(self, signals: Floats) -> LightCurve:
         """The curve less some signals, which are given like `Multiperiodic.total`."""

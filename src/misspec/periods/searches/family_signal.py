@@ -1,5 +1,6 @@
 """One signal of a decomposition that is made of sinusoids, as a fit of its own."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from misspec.periods.evidence.scaled_curve import flux_slope
 from misspec.periods.inference.features import FittedCycle, SignalFeatures, describe_cycle
 from misspec.periods.inference.fit_errors import FitErrors
 from misspec.periods.modes.multiperiodic import ModeDerivatives
+from misspec.periods.modes.next_terms import NextTerm
 from misspec.periods.modes.signal_families import SignalFamily
 from misspec.periods.scans.harmonics import scan_power
 from misspec.periods.searches.by_evidence import evidence_grid
@@ -37,7 +39,7 @@ class FamilySignal:
                 self.errors.of_changes((self.errors.deviations @ gradient)[None])[0]
             ),
             probability=unknown,
-            false_alarm=self.whole.false_alarm(self.family),
+            false_alarm=self._false_alarm(),
             signal=self,
             shape="sinusoid" if len(self.family.terms) == 1 else "harmonics",
         )
@@ -97,6 +99,24 @@ class FamilySignal:
             has_dips=False,
         )
         return describe_cycle(cycle, self.errors)
+
+    def _false_alarm(self) -> float:
+        """That of its first term: when it was found or, if less, now that the others are fitted."""
+        state, first, (low, high) = (
+            self.whole.state,
+            min(self.family.terms),
+            self.whole.task.mode_limits,
+        )
+        places = [self._derivatives.keys.index((part, first)) for part in ("real", "imaginary")]
+        deviations, coefficient = (
+            self.errors.deviations[:, places],
+            state.model.terms[first].coefficient,
+        )
+        pair = np.array([coefficient.real, coefficient.imag])
+        power = pair @ np.linalg.solve(deviations.T @ deviations, pair) / 2 / self.errors.inflation
+        log_trials = math.log(max((high - low) * state.model.baseline, 1))
+        now = NextTerm(self.family.frequency, (), log_trials, float(power)).log_rarity
+        return -math.expm1(-math.exp(min(-max(state.log_rarity[first], now), 1.0)))
 
     @property
     def _multiples(self) -> tuple[tuple[int, float], ...]:

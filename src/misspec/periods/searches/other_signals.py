@@ -11,13 +11,14 @@ from misspec.periods.modes.multiperiodic import Multiperiodic
 from misspec.periods.modes.prewhitened import Prewhitened
 from misspec.periods.modes.prewhitening import Prewhitener
 from misspec.periods.modes.signal_families import SignalFamily, signal_families
+from misspec.periods.searches.search import SearchTask
 from misspec.periods.settings import BUDGET, CALIBRATION
 
 
 class OtherSignals(NamedTuple):
     """Beside the strongest signal of a curve, in the units of the fit that they were found from."""
 
-    strongest: SignalFamily
+    strongest: SignalFamily | None  # Within the range.
     others: list[SignalFamily]
     state: Prewhitened
     scale: Floats
@@ -30,35 +31,41 @@ class OtherSignals(NamedTuple):
         return (self.scale * model.gains)[band] * model.part(time, [], terms)
 
 
-def prewhitener_for(fit: ShapeFit, threads: int) -> Prewhitener:
-    return Prewhitener(fit.hypothesis.background.fitter, fit.white, fit.kept, fit.limits, threads)
-
-
-def find_other_signals(leader: ShapeFit, threads: int) -> OtherSignals | None:
+def find_other_signals(leader: ShapeFit, task: SearchTask) -> OtherSignals | None:
     """Where the leader leaves enough unexplained to hide a mode, take the curve apart afresh."""
     points = leader.scaled.in_time_order
     left = np.average(leader.residual**2 - points.variance, weights=leader.kept / leader.white)
     if len(points.time) < BUDGET.modes_from or left < BUDGET.modes_left * leader.steady_variance:
         return None
-    prewhitener = prewhitener_for(leader, threads)
+    fitter, limits = leader.hypothesis.background.fitter, task.mode_limits
+    prewhitener = Prewhitener(fitter, leader.white, leader.kept, limits, task.threads)
     state = prewhitener.start(Multiperiodic.flat(points, leader.offsets))
     while _may_matter(state) and (extended := prewhitener.extend(state)):
         state = extended
     if not state.model.terms:
         return None
-    strongest, *rest = signal_families(state.model, state.noise)
-    # Side peaks, about any multiple or fraction, are the strongest signal's own changes.
-    ratios = np.array([family.frequency / strongest.frequency for family in rest])
-    multiples = np.maximum(ratios, 1 / ratios)
+    families, baseline = signal_families(state.model, state.noise), state.model.baseline
+    # The strongest sinusoid of a binary is at half its period, which may be outside the range.
+    is_tide = abs(families[0].frequency - 2 * leader.frequency) * baseline < 1
+    if is_tide and not task.holds(families[0].frequency):
+        families[0] = families[0]._replace(frequency=leader.frequency)
+    strongest = next((family for family in families if task.holds(family.frequency)), None)
     others = [
         family
-        for family, multiple in zip(rest, multiples, strict=True)
-        if abs(multiple - round(multiple)) > CALIBRATION.side_peak_share
+        for family in families
+        if strongest is None or not _is_side_peak(family.frequency, strongest.frequency, baseline)
     ]
-    low, high = leader.limits
+    low, high = limits
     cycles = math.log(max((high - low) * state.model.baseline, 1))
     cost = sum(_log_cost(state, family, cycles) for family in others)
     return OtherSignals(strongest, others, state, leader.scaled.scale, cost)
+
+
+def _is_side_peak(frequency: float, strongest: float, baseline: float) -> bool:
+    """Peaks close to any multiple or fraction of a signal are its own changes."""
+    lower, higher = sorted((frequency, strongest))
+    reach = min(CALIBRATION.side_peak_share * lower, CALIBRATION.side_peak_cycles / baseline)
+    return abs(higher - round(higher / lower) * lower) < reach
 
 
 def _may_matter(state: Prewhitened) -> bool:

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from math import nan
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from misspec.arrays import Floats, Ints
 from misspec.periods.curve import LightCurve
-from misspec.periods.grid import Frequencies
+from misspec.periods.grid import Frequencies, Limits
 from misspec.periods.inference.features import SignalFeatures
 from misspec.periods.priors.prior import Prior
+from misspec.periods.sampling import shortest_period
+from misspec.periods.settings import BUDGET
 from misspec.periods.signals.shape import Shape
 
 
@@ -28,6 +32,19 @@ class SearchTask:
     period_range: tuple[float, float]
     own_grid: Frequencies | None
     threads: int
+
+    def holds(self, frequency: float) -> bool:
+        """Whether a frequency is in the range, or so near that its peak is."""
+        (shortest, longest), reach = self.period_range, 1 / self.curve.baseline
+        return 1 / longest - reach < frequency < 1 / shortest + reach
+
+    @property
+    def mode_limits(self) -> Limits:
+        """Signals outside the range asked for are background, so they are sought there too."""
+        (shortest, longest), baseline = self.period_range, self.curve.baseline
+        usual = shortest_period(np.unique(self.curve.time))
+        shortest = min(shortest, usual) if baseline / usual < BUDGET.widest_modes else shortest
+        return 1 / max(longest, baseline), 1 / shortest
 
 
 class CurveModel(Protocol):
@@ -63,6 +80,7 @@ class SearchOutcome:
     shape: str
     class_probability: float = nan
     harmonics: int | None = None
+    scanned: FittedSignal | None = None  # For the spectrum, where `signal` had a narrower search.
 
 
 class SearchMethod(Protocol):
