@@ -11,6 +11,9 @@ from misspec.arrays import Bools, Floats, Ints
 from misspec.errors import InputError, unknown_choice
 from misspec.io.values import as_floats, as_times
 
+MOST_BANDS = 10_000
+# Up to this share, rows that lack an error are the faulty ones. Past it, the errors are left out.
+MOST_ROWS_WITHOUT_ERRORS = 0.25
 # Times rounded to this share of a cycle cost a sinusoid a fifth of its power.
 _COARSEST_PHASE = 0.25
 # Values that differ by less than this share of their size differ by rounding alone.
@@ -137,7 +140,8 @@ def clean_curve(
     """Convert, check and order one curve.
 
     A row is dropped, and counted, where its time, value, error or band is missing or infinite,
-    or its error is not positive. Only malformed arguments raise: see `LightCurve.status`.
+    or its error is not positive; but where many errors are so, all are left out instead.
+    Only malformed arguments raise: see `LightCurve.status`.
     """
     time = as_times(t, "t")
     if time.ndim != 1:
@@ -148,7 +152,11 @@ def clean_curve(
     if sigma is not None:
         errors = as_floats(sigma, "sigma", like=y)
         errors = np.full(len(time), errors) if errors.ndim == 0 else errors
-        usable &= (_matching(errors, "sigma", len(time)) > 0) & (errors < np.inf)
+        has_error = (_matching(errors, "sigma", len(time)) > 0) & (errors < np.inf)
+        if np.sum(usable & ~has_error) > MOST_ROWS_WITHOUT_ERRORS * usable.sum():
+            errors = None
+        else:
+            usable &= has_error
     codes, names = _number_bands(band, usable)
     curve = LightCurve(time, value, errors, codes, names)
     curve = _take(curve, _ordered_rows(curve, usable if band is None else usable & (codes >= 0)))
@@ -171,6 +179,8 @@ def _number_bands(band: ArrayLike | None, usable: Bools) -> tuple[Ints, tuple[st
     labels = _matching(np.ma.asarray(band, dtype=object), "band", len(usable)).tolist()
     texts = {label: _label(label) for label in set(labels)}
     names = sorted({texts[label] for label in set(compress(labels, usable.tolist()))} - {""})
+    if len(names) > MOST_BANDS:
+        raise InputError(f"{len(names):,} bands are over the limit of {MOST_BANDS:,}")
     places = {name: place for place, name in enumerate(names)}
     numbers = {label: places.get(text, -1) for label, text in texts.items()}
     return np.fromiter(map(numbers.get, labels), np.int64, len(labels)), tuple(names)

@@ -20,8 +20,7 @@ def shortest_period(time: Floats) -> float:
         return physical
     gaps, baseline = np.diff(time), float(time[-1] - time[0])
     cadence, finest = float(np.median(gaps)), baseline / (PRIORS.cycles_a_point * n)
-    on_cadence = np.mean(abs(gaps - cadence) < PRIORS.steady_within * cadence)
-    steady = on_cadence > PRIORS.steady_share and n * cadence > PRIORS.steady_cover * baseline
+    steady = n * cadence > PRIORS.steady_cover * baseline and is_steady(gaps)
     if not steady and n < PRIORS.dense_from:
         return physical
     if rate := grid_rate(time, 1 / finest):
@@ -33,6 +32,12 @@ def shortest_period(time: Floats) -> float:
     if evenly_spread and baseline > PRIORS.most_physical_cycles * physical:
         return finest
     return min(physical, max(cadence, finest))
+
+
+def is_steady(gaps: Floats) -> bool:
+    """Whether most gaps are about the same."""
+    cadence = np.median(gaps)
+    return bool(np.mean(abs(gaps - cadence) < PRIORS.steady_within * cadence) > PRIORS.steady_share)
 
 
 def clockwork_cadence(time: Floats) -> float | None:

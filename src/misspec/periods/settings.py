@@ -106,6 +106,9 @@ class SearchBudget(NamedTuple):
     doubt: float = 0.22
     fewest_dips: int = 3  # Fewer points beyond the fences cannot show a period.
     blunder_share: int = 4  # The deepest one in so many of those may still be blunders.
+    # A close fit's cost grows as the cube of its bands, so more than these are pooled: each keeps
+    # the offset and amplitude that its median and scatter gave it.
+    most_fitted_bands: int = 32
     fewest_fenced: int = 5  # A band with fewer points has no bulk.
     # Fluxes become magnitudes where this share of them stand so many errors above zero.
     positive_share: float = 0.9
@@ -121,8 +124,8 @@ class SearchBudget(NamedTuple):
     # first. No cycle can hide in it, and the filter could not span both it and what it leaves.
     steep_trend_left: float = 0.003
     steep_trend_from: int = 20
-    # Laws are fitted where the residuals have a memory, or are so many that the usual laws, which
-    # take the times as days, could have missed it. That is repeated while the log evidence gains.
+    # Laws are fitted where the residuals are red, or on so many points, in a unit the usual laws
+    # do not span. That is repeated while the log evidence gains.
     adapt_white_from: int = 100
     adaptations: int = 3
     doubtful_strays: float = 0.05
@@ -141,6 +144,7 @@ class SearchBudget(NamedTuple):
     # Events that happen once are sought from and to these cycles over the baseline, in steps.
     transient_cycles: tuple[float, float, int] = (0.25, 2.0, 16)
     transient_fits: int = 4
+    beyond_transients: float = 100.0  # A gain in log evidence that no alias of one has shown.
     # Residuals may ring at these multiples of the leading frequency, if the data hold so many
     # cycles, keeping their phase for these numbers of cycles. The log likelihood must gain this.
     ringing: tuple[float, ...] = (1, 2, 1 / 2, 1 / 3, 1 / 4)
@@ -149,8 +153,10 @@ class SearchBudget(NamedTuple):
     resonance_gain: float = 1.0
 
     # Other modes are sought on so many points, where the leader leaves this share of its variance.
+    # Between sparse points a second mode is like noise, and must be larger to sway the first.
     modes_from: int = 60
     modes_left: float = 0.1
+    modes_left_sparse: float = 0.6
     # Beside the strongest signal, so many are enough, down to this share of its amplitude.
     background_modes: int = 6
     background_terms: int = 16

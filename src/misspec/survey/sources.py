@@ -10,9 +10,7 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.io.curves.clocks import is_at_the_sun
 from misspec.io.curves.measurements import ABSENT, BAD_ERROR, FATES, USED, Measurements, Origin
-
-# Up to this share, rows that lack an error are the faulty ones. Past it, the errors are left out.
-_MOST_ROWS_WITHOUT_ERRORS = 0.25
+from misspec.periods.curve import MOST_ROWS_WITHOUT_ERRORS
 
 
 class Source(NamedTuple):
@@ -53,7 +51,7 @@ def split_sources(measured: Measurements, origins: Mapping[int, Origin]) -> Iter
     n_usable, n_errors = (
         np.bincount(owner, some, len(ids)) for some in (usable, usable & has_error)
     )
-    with_errors = (n_errors > 0) & (n_usable - n_errors <= _MOST_ROWS_WITHOUT_ERRORS * n_usable)
+    with_errors = (n_errors > 0) & (n_usable - n_errors <= MOST_ROWS_WITHOUT_ERRORS * n_usable)
     fate[usable & ~has_error & with_errors[owner]] = BAD_ERROR
     counts = np.bincount(owner * (ABSENT + 1) + fate, minlength=len(ids) * (ABSENT + 1))
     counts = counts.reshape(len(ids), -1)

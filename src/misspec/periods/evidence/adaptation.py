@@ -32,7 +32,9 @@ def fit_background(general: Hypothesis) -> tuple[Hypothesis, ShapeFit]:
 
 def adapt_noise(fit: ShapeFit) -> ShapeFits | None:
     """Fit laws to a fit's residuals and try it with them, for as long as that helps."""
-    if fit.next_law == WHITE and fit.scaled.curve.n_points < BUDGET.adapt_white_from:
+    curve = fit.scaled.curve
+    in_days = PRIORS.memories[1] < curve.baseline < PRIORS.memories[-2] * curve.n_points
+    if not fit.is_red and (in_days or curve.n_points < BUDGET.adapt_white_from):
         return None
     improved = None
     for _ in range(BUDGET.adaptations):

@@ -83,9 +83,9 @@ def general_hypothesis(
     strongest = 0.0 if scaled.dips is None else np.log(max(scaled.dips.value.std(), 1.0))
     shapes = len(population.weight)
     amplitudes = AmplitudePrior(
-        mean=np.full((shapes, curve.n_bands), (weakest + strongest) / 2),
+        mean=np.full((shapes, scaled.curve.n_bands), (weakest + strongest) / 2),
         shared_sd=np.full(shapes, PRIORS.least_amplitude_sd + (strongest - weakest) / 3),
-        band_sd=band_sd,
+        band_sd=band_sd[: scaled.curve.n_bands],
     )
     magnitudes = flux or looks_like_magnitudes(scaled)
     upside_down = PRIORS.upside_down_magnitudes if magnitudes else PRIORS.upside_down_others

@@ -50,6 +50,8 @@ class ScaledCurve:
 
     Points far from the rest may be blunders or eclipses. `bulk` discounts them;
     `dips` keeps them, and is None where there are too few to matter.
+
+    Where there are very many bands, `curve` pools them, and only `centre` and `scale` know them.
     """
 
     curve: LightCurve
@@ -59,7 +61,12 @@ class ScaledCurve:
     scale: Floats
     bulk: Winsorised
     dips: Winsorised | None
+    log_jacobian: float  # Turns a log evidence for the scaled values into one for the magnitudes.
     trend: Floats  # The coefficients of any parabola that was taken from the magnitudes.
+
+    def fitted_band(self, band: Ints) -> Ints:
+        """The fits' numbers for the bands that were given: all 0 where those are pooled."""
+        return band if len(self.scale) == self.curve.n_bands else np.zeros_like(band)
 
     def trend_at(self, time: Floats) -> Floats:
         return np.polyval(self.trend, time / self.curve.baseline).astype(np.float64)
@@ -89,11 +96,6 @@ class ScaledCurve:
         restored = np.empty_like(in_time_order)
         restored[self.time_order] = in_time_order
         return restored
-
-    @property
-    def log_jacobian(self) -> float:
-        """Turns a log evidence for the scaled values into one for the magnitudes."""
-        return -float((np.diff(self.curve.band_edges) - 1) @ np.log(self.scale))
 
 
 def _is_logarithmic(curve: LightCurve) -> bool:
@@ -156,7 +158,12 @@ def standardise(
         high = max(high, ordered[-max(BUDGET.fewest_dips, above // BUDGET.blunder_share)])
         dips = _winsorise(value, variance, low, high, 0.0)
     scaled = replace(curve, time=curve.time - curve.middle, value=value, sigma=None)
-    return ScaledCurve(scaled, variance, in_magnitudes, centre, scale, bulk, dips, trend)
+    if curve.n_bands > BUDGET.most_fitted_bands:
+        scaled = replace(scaled, band=np.zeros_like(band), band_names=())
+    log_jacobian = -float((np.diff(edges) - 1) @ np.log(scale))
+    return ScaledCurve(
+        scaled, variance, in_magnitudes, centre, scale, bulk, dips, log_jacobian, trend
+    )
 
 
 def _without_steep_trend(curve: LightCurve) -> tuple[LightCurve, Floats]:

@@ -174,6 +174,11 @@ class ShapeFit:
         return law if isinstance(law.process, Oscillator) else None
 
     @property
+    def is_red(self) -> bool:
+        """Whether the background outweighs the white noise, so that its exact law matters."""
+        return self.noise.law != WHITE and bool(self.lasting > np.median(self.white))
+
+    @cached_property
     def steady_variance(self) -> float:
         """Of the fitted curve at the points."""
         return float(np.var(self.signal - self.offsets[self.scaled.in_time_order.band]))
@@ -227,6 +232,7 @@ class ShapeFit:
         curve, design = self.scaled.curve, np.empty((self.at.size + 1, len(time)))
         wave = self._waveform
         scratch = waveform_scratch(len(time), curve.n_bands)
+        band = self.scaled.fitted_band(band)
         linearise(time, band, self.hypothesis.population.tables, self.at, wave, design, scratch)
         return design
 
@@ -235,9 +241,9 @@ class ShapeFit:
 
     def cycle(self) -> Floats:
         """The magnitudes over a cycle that starts at the first time: (bands, PHASES)."""
-        curve = self.scaled.curve
+        curve, bands = self.scaled.curve, range(len(self.scaled.scale))
         time = curve.time.min() + np.arange(PHASES) / PHASES / self.frequency
-        return np.array([self.magnitudes(time, np.full(PHASES, b)) for b in range(curve.n_bands)])
+        return np.array([self.magnitudes(time, np.full(PHASES, b)) for b in bands])
 
     def prior_precision(self) -> Floats:
         upper, prior = np.zeros((self.at.size + 1,) * 2), self.hypothesis.amplitudes

@@ -9,6 +9,8 @@ from misspec.periods.evidence.shape_fits import ShapeFit
 from misspec.periods.scans.harmonics import scan_power
 from misspec.periods.settings import CALIBRATION
 
+_PHASES = 128  # Enough to compare the halves of a cycle.
+
 
 def repeated_evidence(fit: ShapeFit, null: ShapeFit) -> float:
     """What a fit gains over the null outside its best single cycle.
@@ -48,7 +50,9 @@ def coincident_evidence(fit: ShapeFit, null: ShapeFit) -> float:
 
 def is_double_wave(fit: ShapeFit) -> bool:
     """Whether the two halves of a fit's cycle are more alike than not."""
-    first, second = np.split(fit.cycle()[0], 2)
+    first, second = fit.design(
+        np.arange(_PHASES) / _PHASES / fit.frequency, np.zeros(_PHASES, np.int64)
+    )[-1].reshape(2, -1)
     return bool(np.var(first + second) > np.mean((first - second) ** 2))
 
 

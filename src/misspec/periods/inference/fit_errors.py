@@ -55,11 +55,14 @@ class FitErrors:
         from_prior = np.maximum(own - np.sum(influence**2, axis=1), 0)
         stderr, dof = stderr_of_sums(influence, residuals)
         robust = _widened(stderr, dof)
+        scores = influence * residuals
         for block in cycle_blocks(self.time, self.frequency):
-            if CALIBRATION.fewest_blocks <= block[-1] + 1 <= CALIBRATION.block_share * n:
+            if not CALIBRATION.fewest_blocks <= block[-1] + 1 <= CALIBRATION.block_share * n:
+                continue
+            sums = np.add.reduceat(scores, np.flatnonzero(np.diff(block, prepend=-1)), axis=1)
+            by_chance = (1 + CALIBRATION.block_sigmas * np.sqrt(2 / block[-1])) * stderr**2
+            if (shows := self.cycles_differ | (np.vecdot(sums, sums) > by_chance)).any():
                 together, dof = stderr_of_sums(influence, residuals, block)
-                by_chance = 1 + CALIBRATION.block_sigmas * np.sqrt(2 / block[-1])
-                shows = self.cycles_differ | (together**2 > by_chance * stderr**2)
                 # The phase and its drift each take up one of the blocks.
                 together *= np.sqrt(block[-1] / (block[-1] - 1))
                 robust = np.where(shows, np.fmax(robust, _widened(together, dof)), robust)

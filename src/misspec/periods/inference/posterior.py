@@ -2,30 +2,28 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Bools, Floats, Ints
+from misspec.arrays import Floats, Ints
 from misspec.periods.evidence.fitters import fit_every_shape
 from misspec.periods.evidence.hypothesis import Hypothesis
-from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
+from misspec.periods.evidence.shape_fits import ShapeFit
 from misspec.periods.grid import Limits
 from misspec.periods.inference.aliases import calendar_frequency, share_among_aliases
 from misspec.periods.inference.cycles import (
-    coincident_evidence,
     excess_power,
     is_double_wave,
     overstated_evidence,
-    repeated_evidence,
 )
 from misspec.periods.inference.dips_unseen import log_evidence_of_eclipses
-from misspec.periods.inference.significance import false_alarm
+from misspec.periods.inference.fit_pool import CloseFitSet, FitPool
+from misspec.periods.inference.significance import false_alarm, owed_to_events
 from misspec.periods.sampling import grid_rate
 from misspec.periods.settings import CALIBRATION, PRIORS
 
 _LARGEST_LOG = 200.0  # Of odds that are about to be exponentiated.
-_ROUNDING = 1e-13  # A signal of less variance than this is the rounding of exact values.
 
 
 @dataclass(frozen=True)
@@ -54,40 +52,6 @@ class Posterior:
         return np.bincount(cycles.argmin(axis=1), near, len(frequencies)).astype(np.float64)
 
 
-class CloseFitSet(Protocol):
-    """What a search has fitted."""
-
-    general: Hypothesis
-    null: ShapeFit
-    groups: list[ShapeFits]
-    transients: list[ShapeFits]  # Further fits, of periods too long to be candidates.
-
-    @property
-    def limits(self) -> Limits: ...
-
-    @property
-    def scanned(self) -> Floats:
-        """The frequencies of the first scan's peaks, highest first."""
-
-
-class _AllFits(NamedTuple):
-    """The fits of every group, end to end."""
-
-    groups: list[ShapeFits]
-    frequency: Floats
-    shape: Ints
-    log_prior: Floats
-    log_evidence: Floats
-    in_class: Bools
-
-    def fit(self, index: int) -> ShapeFit:
-        for fits in self.groups:
-            if index < len(fits):
-                break
-            index -= len(fits)
-        return fits[index]
-
-
 class _PeakMasses(NamedTuple):
     """Likeliest first."""
 
@@ -98,10 +62,10 @@ class _PeakMasses(NamedTuple):
 
 def weigh_fits(found: CloseFitSet) -> Posterior:
     general, null, limits, scanned = found.general, found.null, found.limits, found.scanned
-    curve, (low, high), fits = general.scaled.curve, limits, _gather(found.groups)
-    leader = fits.fit(int(np.argmax(fits.log_prior + fits.log_evidence)))
-    inflation, against = excess_power(leader), null.log_evidence + general.scaled.log_jacobian
-    log_odds = fits.log_prior + (fits.log_evidence - against) / inflation
+    curve, (low, high), fits = general.scaled.curve, limits, FitPool(found.groups, null)
+    leader = fits[np.argmax(fits.log_prior + fits.log_evidence)]
+    inflation = excess_power(leader)
+    log_odds = fits.log_odds(inflation)
     log_mass = log_odds + np.log(PRIORS.class_odds) * fits.in_class
     log_mass += _against_doubling(fits, log_mass) / inflation
 
@@ -110,7 +74,7 @@ def weigh_fits(found: CloseFitSet) -> Posterior:
     distinct, peaks = _sum_over_peaks(fits, log_mass, curve.baseline, power)
     on_a_peak = 1 / (1 + _odds_of_no_peak(found, log_mass[distinct], peaks, power, inflation))
 
-    best = fits.fit(peaks.leader[0])
+    best = fits[peaks.leader[0]]
     if rate := grid_rate(general.scaled.in_time_order.time, high, exact_to=high):
         if (whole := calendar_frequency(best, rate)) and whole >= low:
             if whole != best.frequency:
@@ -118,15 +82,12 @@ def weigh_fits(found: CloseFitSet) -> Posterior:
             peaks = _merge_multiples(peaks, whole, curve.baseline)
         else:
             peaks = _with_aliases(peaks, best.hypothesis, rate, limits)
-            best = fits.fit(peaks.leader[0])
+            best = fits[peaks.leader[0]]
         high = min(high, low + rate / 2)  # The rest repeats this span.
         scanned = scanned[scanned <= max(high, scanned.min())]
 
     of_any_star = _log_sum(log_odds[distinct[~fits.in_class[distinct]]])
-    of_any_star -= np.logaddexp(0.0, _log_odds_of_one_event(found, inflation))
-    of_any_star -= coincident_evidence(leader, null) / inflation
-    if leader.steady_variance < _ROUNDING:
-        of_any_star = 0.0
+    of_any_star -= owed_to_events(found, fits, inflation) if of_any_star > 0 else 0.0
     return Posterior(
         frequency=peaks.frequency,
         probability=on_a_peak * peaks.mass / peaks.mass.sum(),
@@ -135,17 +96,6 @@ def weigh_fits(found: CloseFitSet) -> Posterior:
         fit=best,
         inflation=inflation,
         log_mass=float(np.max(fits.log_prior + fits.log_evidence)),
-    )
-
-
-def _gather(groups: list[ShapeFits]) -> _AllFits:
-    return _AllFits(
-        groups,
-        frequency=np.concatenate([fits.found.frequency for fits in groups]),
-        shape=np.concatenate([fits.starts.shape for fits in groups]),
-        log_prior=np.concatenate([fits.log_prior + fits.log_colour_odds() for fits in groups]),
-        log_evidence=np.concatenate([fits.log_evidence for fits in groups]),
-        in_class=np.repeat([fits.hypothesis.is_learned for fits in groups], [*map(len, groups)]),
     )
 
 
@@ -161,37 +111,21 @@ def _odds_of_no_peak(
     return float(unseen**power / peaks.mass.sum() + PRIORS.eclipse_odds * in_range * eclipses)
 
 
-def _against_doubling(fits: _AllFits, log_mass: Floats) -> Floats:
+def _against_doubling(fits: FitPool, log_mass: Floats) -> Floats:
     """What to add to the fits at half the leading period, for what a double wave overstates."""
     best, correction = int(log_mass.argmax()), np.zeros(len(log_mass))
-    leader = fits.fit(best)
-    cycles_off = abs(fits.frequency - 2 * leader.frequency) * leader.scaled.curve.baseline
-    near = cycles_off < min(
-        CALIBRATION.relative_cycles, leader.frequency * leader.scaled.curve.baseline
-    )
+    leader = fits[best]
+    reach = min(CALIBRATION.relative_cycles / leader.scaled.curve.baseline, leader.frequency)
+    near = abs(fits.frequency - 2 * leader.frequency) < reach
     rows = np.flatnonzero(near & (fits.in_class == fits.in_class[best]))
     if len(rows) and is_double_wave(leader):
-        rival = fits.fit(int(rows[log_mass[rows].argmax()]))
+        rival = fits[rows[log_mass[rows].argmax()]]
         correction[rows] = max(overstated_evidence(leader, rival), 0.0)
     return correction
 
 
-def _log_odds_of_one_event(found: CloseFitSet, inflation: float) -> float:
-    """Against the background alone: of a transient, or of any fit that does not need to repeat."""
-    fits = _gather(found.groups + found.transients)
-    scaled, against = found.general.scaled, found.null.log_evidence
-    gain = fits.log_evidence - against - scaled.log_jacobian
-    log_odds = np.where(fits.in_class, -np.inf, fits.log_prior + gain / inflation)
-    slow = np.where(fits.frequency * scaled.curve.baseline < CALIBRATION.event_cycles, 0, -np.inf)
-    in_range = sum(map(len, found.groups))
-    rows = {log_odds.argmax(), (log_odds + slow).argmax()}
-    rows |= {in_range + log_odds[in_range:].argmax()} if found.transients else set()
-    repeated = {row: repeated_evidence(fits.fit(int(row)), found.null) for row in rows}
-    return max(float(log_odds[row]) - repeated[row] / inflation for row in rows)
-
-
 def _sum_over_peaks(
-    fits: _AllFits, log_mass: Floats, baseline: float, power: float
+    fits: FitPool, log_mass: Floats, baseline: float, power: float
 ) -> tuple[Ints, _PeakMasses]:
     """The fits that are distinct, and each peak's mass raised to `power`."""
     peak, ranked = _number_peaks(fits.frequency * baseline), np.argsort(-log_mass)
@@ -224,7 +158,7 @@ def _merge_multiples(peaks: _PeakMasses, frequency: float, baseline: float) -> _
     )
 
 
-def _class_probability(fits: _AllFits, distinct: Ints, log_odds: Floats, points: int) -> float:
+def _class_probability(fits: FitPool, distinct: Ints, log_odds: Floats, points: int) -> float:
     if not fits.in_class.any():
         return np.nan
     softening = min(CALIBRATION.class_points / points, 1)

@@ -8,11 +8,35 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.shape_fits import ShapeFit
+from misspec.periods.inference.cycles import coincident_evidence, repeated_evidence
+from misspec.periods.inference.fit_pool import CloseFitSet, FitPool
 from misspec.periods.scans.harmonics import ridge_fits
 from misspec.periods.settings import CALIBRATION
 
 _LEAST_FREEDOM = 4  # One harmonic and its frequency leave nothing to test with fewer.
+_ROUNDING = 1e-13  # A signal of less variance than this is the rounding of exact values.
 _FREE_RIDGE = 1e-6
+
+
+def owed_to_events(found: CloseFitSet, fits: FitPool, inflation: float) -> float:
+    """The part of the log odds for a period that events which never repeat would give as well.
+
+    Each fit has a twin that happens once, in its best cycle. The twins of the best fit, of the best
+    slow one and of the transients join the background.
+    """
+    null, log_odds = found.null, np.where(fits.in_class, -np.inf, fits.log_odds(inflation))
+    leader = fits[log_odds.argmax()]
+    if leader.steady_variance < _ROUNDING:
+        return math.inf
+    is_slow = fits.frequency * null.scaled.curve.baseline < CALIBRATION.event_cycles
+    rows = {log_odds.argmax(), np.lexsort((log_odds, is_slow))[-1]}
+    twins = [(log_odds[row], fits[row]) for row in rows]
+    if found.transients:
+        slower = FitPool(found.transients, null)
+        row = (odds := slower.log_odds(inflation)).argmax()
+        twins.append((odds[row], slower[row]))
+    once = max(odds - repeated_evidence(fit, null) / inflation for odds, fit in twins)
+    return float(np.logaddexp(0.0, once)) + coincident_evidence(leader, null) / inflation
 
 
 def false_alarm(

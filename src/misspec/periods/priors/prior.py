@@ -16,7 +16,7 @@ from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.background import Background
 from misspec.periods.evidence.hypothesis import AmplitudePrior, ColourPrior, Hypothesis
 from misspec.periods.evidence.scaled_curve import standardise
-from misspec.periods.settings import PRIORS
+from misspec.periods.settings import BUDGET, PRIORS
 from misspec.periods.signals.population import Population
 from misspec.periods.signals.shape import MODES, PHASES
 
@@ -94,6 +94,8 @@ class Prior:
         log_ratio, band_sd = np.full(curve.n_bands, usual), np.full(curve.n_bands, doubt)
         log_ratio[own], band_sd[own] = self.log_ratio[known].T
         scaled = standardise(curve, flux, log_ratio, band_sd, less)
+        if scaled.curve.n_bands < curve.n_bands:
+            raise InputError(f"a prior can be used with at most {BUDGET.most_fitted_bands} bands")
         mean, sd = np.array(self.log_amplitude.T, order="C")
         expected = mean[:, None] + log_ratio - np.log(scaled.scale)
         expected = expected.clip(-_LARGEST_LOG_AMPLITUDE, _LARGEST_LOG_AMPLITUDE)

@@ -39,7 +39,9 @@ class Decomposition:
             fitter, variance, kept[self.scaled.time_order], limits, task.threads
         )
         self.searched: dict[int, SearchOutcome] = {}
-        self._settle(self.prewhitener.start(Multiperiodic.flat(points, np.zeros(bands))))
+        self._settle(
+            self.prewhitener.start(Multiperiodic.flat(points, np.zeros(self.scaled.curve.n_bands)))
+        )
 
     @property
     def model(self) -> Multiperiodic:
@@ -103,13 +105,16 @@ class Decomposition:
 
     def without(self, signals: Floats) -> LightCurve:
         """The curve less some signals, which are given like `Multiperiodic.total`."""
-        curve = self.task.curve
-        removed = (self.scaled.scale * self.model.gains)[curve.band] * self.scaled.by_band(signals)
+        curve, scaled = self.task.curve, self.scaled
+        removed = (
+            scaled.scale[curve.band] * self.model.gains[scaled.curve.band] * scaled.by_band(signals)
+        )
         return replace(curve, value=self.as_given(self._as_magnitudes(curve.value) - removed))
 
     def magnitudes(self, signals: Floats, band: Ints) -> Floats:
         scaled, model = self.scaled, self.model
-        values = model.offsets[band] + model.gains[band] * signals
+        fitted = scaled.fitted_band(band)
+        values = model.offsets[fitted] + model.gains[fitted] * signals
         return scaled.centre[band] + scaled.scale[band] * values
 
     def background(self, time: Floats, band: Ints) -> Floats:

@@ -10,9 +10,9 @@ from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.fitters import Screening, fit_again, fit_closely, refit, screen
 from misspec.periods.evidence.hypothesis import Hypothesis, shows_narrow_shapes
 from misspec.periods.evidence.scaled_curve import Winsorised
-from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
+from misspec.periods.evidence.shape_fits import ShapeFits
 from misspec.periods.grid import Frequencies, Grid, Limits, frequency_limits
-from misspec.periods.inference.cycles import halves_differ
+from misspec.periods.inference.cycles import halves_differ, points_a_swing
 from misspec.periods.scans.beneath import BeneathScan
 from misspec.periods.scans.scan import Scan, ScanPeaks, ScanProposal, bulk_scan, dip_scan
 from misspec.periods.settings import BUDGET, CALIBRATION
@@ -35,9 +35,15 @@ class Exploration:
         if dips := dip_scan(scaled):
             self.follow(self.general, dips)
         if self.null.noise.law != WHITE:
-            if not self._explains_the_background(self.leading.best):
+            leader = self.leading.best
+            gain = leader.log_evidence - self.null.log_evidence
+            if gain < BUDGET.lost or leader.lasting > leader.steady_variance:
                 self.follow(self.general, BeneathScan(self.null, strongest))
-            self.fit_transients()
+            if (
+                gain < BUDGET.beyond_transients
+                or points_a_swing(leader) > CALIBRATION.smooth_points
+            ):
+                self.fit_transients()
         self.adapt_background()
         self.fit_relatives()
         if learned is not None:
@@ -114,9 +120,6 @@ class Exploration:
             self.general = adapted.hypothesis
             self.groups.append(adapted)
 
-    def _explains_the_background(self, fit: ShapeFit) -> bool:
-        return fit.next_law == WHITE and fit.log_evidence > self.null.log_evidence + BUDGET.lost
-
     def fit_relatives(self) -> None:
         """Fit the halves and doubles of the best frequencies, now that those are known exactly."""
         fits, scaled, (low, high) = self.leading, self.general.scaled, self.limits
@@ -139,9 +142,11 @@ class Exploration:
         )
 
     def level_noise(self) -> None:
-        """Give the leader's noise to its rivals, lest it win only by having found a better one."""
+        """Give the leader's noise to the null and its rivals, lest it win only by a better noise."""
         leader = self.leading.best
         noise = leader.noise._replace(law=leader.next_law)
+        flat = refit(self.null, self.general.background, [noise])[0]
+        self.null = max(self.null, flat, key=lambda fit: fit.log_evidence)
         for fits in list(self.groups):
             rows = np.argsort(-fits.log_mass)[: BUDGET.levelled_fits]
             rows = rows[fits.found.next_law[rows] != noise.law]
@@ -178,7 +183,7 @@ class Exploration:
         leaves an overtone to be found. Only fits at the ringing frequency may ring.
         """
         leader, (low, high) = self.leading.best, self.limits
-        if leader.next_law == WHITE:
+        if not leader.is_red:
             return
         tried = np.append(leader.frequency * np.array(BUDGET.ringing), self.scanned[0])
         cycles = tried * leader.scaled.curve.baseline

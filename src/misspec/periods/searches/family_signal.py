@@ -81,7 +81,9 @@ class FamilySignal:
         whole, family, curve = self.whole, self.family, self.curve
         phases = (np.arange(PHASES) / PHASES - 1 / 2) / family.frequency
         time, band = np.tile(phases, curve.n_bands), np.repeat(np.arange(curve.n_bands), PHASES)
-        local = whole.model.linearise(list(family.modes), list(family.terms), time, band)[0]
+        local = whole.model.linearise(
+            list(family.modes), list(family.terms), time, whole.scaled.fitted_band(band)
+        )[0]
         rows, magnitudes = (
             dict(zip(local.keys, local.rows, strict=True)),
             self._magnitudes(time, band),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats, Ints
+from misspec.periods.evidence.scaled_curve import ScaledCurve
 from misspec.periods.evidence.shape_fits import ShapeFit
 from misspec.periods.modes.multiperiodic import Multiperiodic
 from misspec.periods.modes.prewhitened import Prewhitened
@@ -21,21 +22,28 @@ class OtherSignals(NamedTuple):
     strongest: SignalFamily | None  # Within the range.
     others: list[SignalFamily]
     state: Prewhitened
-    scale: Floats
+    scaled: ScaledCurve
     log_cost: float  # What their frequencies and coefficients take from the evidence.
 
     def magnitudes(self, time: Floats, band: Ints) -> Floats:
         """Their sum, at times counted like the scaled curve's."""
         model = self.state.model
         terms = [k for family in self.others for k in family.terms]
-        return (self.scale * model.gains)[band] * model.part(time, [], terms)
+        return (
+            self.scaled.scale[band]
+            * model.gains[self.scaled.fitted_band(band)]
+            * model.part(time, [], terms)
+        )
 
 
 def find_other_signals(leader: ShapeFit, task: SearchTask) -> OtherSignals | None:
     """Where the leader leaves enough unexplained to hide a mode, take the curve apart afresh."""
     points = leader.scaled.in_time_order
+    if len(points.time) < BUDGET.modes_from:
+        return None
     left = np.average(leader.residual**2 - points.variance, weights=leader.kept / leader.white)
-    if len(points.time) < BUDGET.modes_from or left < BUDGET.modes_left * leader.steady_variance:
+    share = BUDGET.modes_left if task.is_dense else BUDGET.modes_left_sparse
+    if left < share * leader.steady_variance:
         return None
     fitter, limits = leader.hypothesis.background.fitter, task.mode_limits
     prewhitener = Prewhitener(fitter, leader.white, leader.kept, limits, task.threads)
@@ -58,7 +66,7 @@ def find_other_signals(leader: ShapeFit, task: SearchTask) -> OtherSignals | Non
     low, high = limits
     cycles = math.log(max((high - low) * state.model.baseline, 1))
     cost = sum(_log_cost(state, family, cycles) for family in others)
-    return OtherSignals(strongest, others, state, leader.scaled.scale, cost)
+    return OtherSignals(strongest, others, state, leader.scaled, cost)
 
 
 def _is_side_peak(frequency: float, strongest: float, baseline: float) -> bool:

@@ -1,6 +1,7 @@
 """What a method of search is asked, and what it answers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import nan
 from typing import NamedTuple, Protocol
 
@@ -11,7 +12,7 @@ from misspec.periods.curve import LightCurve
 from misspec.periods.grid import Frequencies, Limits
 from misspec.periods.inference.features import SignalFeatures
 from misspec.periods.priors.prior import Prior
-from misspec.periods.sampling import shortest_period
+from misspec.periods.sampling import is_steady, shortest_period
 from misspec.periods.settings import BUDGET
 from misspec.periods.signals.shape import Shape
 
@@ -38,13 +39,19 @@ class SearchTask:
         (shortest, longest), reach = self.period_range, 1 / self.curve.baseline
         return 1 / longest - reach < frequency < 1 / shortest + reach
 
-    @property
+    @cached_property
+    def is_dense(self) -> bool:
+        """Whether the points mostly follow each other at one cadence."""
+        return is_steady(np.diff(np.unique(self.curve.time)))
+
+    @cached_property
     def mode_limits(self) -> Limits:
-        """Signals outside the range asked for are background, so they are sought there too."""
+        """On a dense series, signals outside the range asked for are sought too, as background."""
         (shortest, longest), baseline = self.period_range, self.curve.baseline
         usual = shortest_period(np.unique(self.curve.time))
-        shortest = min(shortest, usual) if baseline / usual < BUDGET.widest_modes else shortest
-        return 1 / max(longest, baseline), 1 / shortest
+        if not self.is_dense or baseline / usual > BUDGET.widest_modes:
+            return 1 / longest, 1 / shortest
+        return 1 / max(longest, baseline), 1 / min(shortest, usual)
 
 
 class CurveModel(Protocol):

@@ -1,0 +1,50 @@
+"""All the close fits of a search, end to end."""
+
+from typing import Protocol
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.periods.evidence.hypothesis import Hypothesis
+from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
+from misspec.periods.grid import Limits
+
+
+class CloseFitSet(Protocol):
+    """What a search has fitted."""
+
+    general: Hypothesis
+    null: ShapeFit
+    groups: list[ShapeFits]
+    transients: list[ShapeFits]  # Further fits, of periods too long to be candidates.
+
+    @property
+    def limits(self) -> Limits: ...
+
+    @property
+    def scanned(self) -> Floats:
+        """The frequencies of the first scan's peaks, highest first."""
+
+
+class FitPool:
+    """The arrays have an entry for each fit of each group."""
+
+    def __init__(self, groups: list[ShapeFits], null: ShapeFit) -> None:
+        sizes = [len(fits) for fits in groups]
+        self.frequency = np.concatenate([fits.found.frequency for fits in groups])
+        self.shape = np.concatenate([fits.starts.shape for fits in groups])
+        self.log_prior = np.concatenate(
+            [fits.log_prior + fits.log_colour_odds() for fits in groups]
+        )
+        self.log_evidence = np.concatenate([fits.log_evidence for fits in groups])
+        self.in_class = np.repeat([fits.hypothesis.is_learned for fits in groups], sizes)
+        self._gain = self.log_evidence - null.log_evidence - null.scaled.log_jacobian
+        self._places = [(fits, row) for fits in groups for row in range(len(fits))]
+
+    def __getitem__(self, index: int | np.integer) -> ShapeFit:
+        fits, row = self._places[index]
+        return fits.best if row == fits.log_mass.argmax() else fits[row]
+
+    def log_odds(self, inflation: float) -> Floats:
+        """Against the background alone, with the evidence divided by `inflation`."""
+        return self.log_prior + self._gain / inflation
