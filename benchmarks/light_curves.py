@@ -114,6 +114,19 @@ def simulate(kind: str, cadence: Star, rng, noise: float = 0.15, strays: float =
     return Star(period, cadence.time, mag, error)
 
 
+def simulate_with_cycle(kind: str, cadence: Star, rng, phase) -> tuple[Star, np.ndarray]:
+    """As `simulate`, with the true magnitudes at these phases, counted from time 0."""
+    shape, periods = CLASSES[kind]
+    period, seed, start = np.exp(rng.uniform(*np.log(periods))), rng.integers(2**32), rng.random()
+
+    def true(cycles):
+        return 16 + 0.3 * shape(cycles + start, np.random.default_rng(seed))
+
+    error = 0.045 * cadence.error / np.median(cadence.error)
+    mag = true(cadence.time / period) + rng.normal(0, error)
+    return Star(period, cadence.time, mag, error), true(phase)
+
+
 def pure_noise(cadence: Star, rng) -> Star:
     """A constant star at real times, whose error bars are half of what they should be."""
     return cadence._replace(period=np.nan, mag=16 + rng.normal(0, 2 * cadence.error))

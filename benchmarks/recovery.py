@@ -11,12 +11,14 @@ from pathlib import Path
 import numpy as np
 
 import misspec
+from benchmarks.backgrounds import doubling, no_period, second_signals
 from benchmarks.light_curves import (
     CLASSES,
     ONE_BAND_A_NIGHT,
     pure_noise,
     read_survey,
     simulate,
+    simulate_with_cycle,
     thin,
 )
 from misspec.periods.curve import clean_curve
@@ -32,6 +34,7 @@ RANGES = {
 }
 LEAST_SQUARES = ((1, "inverse-variance"), (3, "adaptive"))
 ODDS = ("Right", "Mean `probability`", "Right, of those given 0.99")
+HELD_OUT = ("Right, held out", "Mean `probability`, held out")
 
 
 class Draws:
@@ -82,7 +85,7 @@ def least_squares(stars, period_range):
 
 
 def general(draw):
-    yield "Survey", "Band", "Points", "1/sigma^2, K = 1", "Adaptive, K = 3", *ODDS
+    yield "Survey", "Band", "Points", "1/sigma^2, K = 1", "Adaptive, K = 3", *ODDS, *HELD_OUT
     for survey, band, points in (
         *(("stripe82", "g", points) for points in (10, 15, 20, 40)),
         ("stripe82", ONE_BAND_A_NIGHT, 25),
@@ -93,7 +96,10 @@ def general(draw):
     ):
         stars, periods = draw(survey, points, band), RANGES[survey]
         found = search(stars, periods)
-        yield survey, band, points, *least_squares(stars, periods), *odds(stars, found)
+        held_out = {star.period for star in read_survey(draw.data / survey)[1::2]}
+        rows = [k for k, star in enumerate(stars) if star.period in held_out]
+        unseen = odds([stars[k] for k in rows], [found[k] for k in rows])[:2]
+        yield survey, band, points, *least_squares(stars, periods), *odds(stars, found), *unseen
 
 
 def shipped(draw):
@@ -176,8 +182,35 @@ def simulated(draw):
             )
 
 
+def features(draw):
+    """How often the epoch, amplitude and mean of simulated stars lie within 1.96 errors."""
+    yield "Class", "Points", "Epoch", "Amplitude", "Mean"
+    phase = np.arange(8192) / 8192
+    for kind in ("sinusoid", "pulsator", "contact binary", "detached binary"):
+        for points in (30, 60, 150):
+            covered = []
+            for cadence in draw("asas3", points)[:STARS]:
+                star, cycle = simulate_with_cycle(kind, cadence, draw.rng, phase)
+                near = star.period / 1.3, star.period * 1.3
+                found = misspec.find_period(*star.columns[:3], period_range=near)
+                if abs(1 / found.period - 1 / star.period) * np.ptp(star.time) > 0.5:
+                    continue
+                # A contact binary's minima may be equally deep, and then either is the epoch.
+                turn = 0.5 if kind == "contact binary" else 1.0
+                top = phase[cycle.argmax() if "binary" in kind else cycle.argmin()]
+                late = (found.epoch / star.period - top + turn / 2) % turn - turn / 2
+                errors = (
+                    late * star.period / found.epoch_err,
+                    (found.amplitude - np.ptp(cycle) / 2) / found.amplitude_err,
+                    (found.mean - cycle.mean()) / found.mean_err,
+                )
+                covered.append(np.abs(errors) < 1.96)
+            yield kind, points, *np.mean(covered, axis=0)
+
+
+_RECOVERY = general, shipped, self_taught, false_alarms, simulated
 TABLES = {
-    table.__name__: table for table in (general, shipped, self_taught, false_alarms, simulated)
+    table.__name__: table for table in (*_RECOVERY, no_period, doubling, features, second_signals)
 }
 
 

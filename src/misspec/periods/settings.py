@@ -34,6 +34,8 @@ class ModelPriors(NamedTuple):
     log_period_span: float = math.log(1e4)
     # With no more points than this a narrow eclipse holds only one or two, and is not tried.
     narrow_shapes_above: int = 40
+    # Sparse curves of longer periods, in days, are mostly of giants, whose cycles differ.
+    giants_from: float = 80.0
     # Who gives a prior expects the star to be of its class.
     class_odds: float = 19.0
     # The share of a class with periods unlike any that it was learned from.
@@ -151,6 +153,7 @@ class SearchBudget(NamedTuple):
     ringing_cycles: float = 2.5
     coherences: tuple[float, ...] = (0.7, 1.5, 3.0, 7.0, 20.0)
     resonance_gain: float = 1.0
+    least_wander: float = 0.005  # A background under this share of the signal cannot move it.
 
     # Other modes are sought on so many points, where the leader leaves this share of its variance.
     # Between sparse points a second mode is like noise, and must be larger to sway the first.
@@ -284,7 +287,7 @@ class Calibration(NamedTuple):
     # No shape is exact, and the more points there are, the more that overstates the odds. They are
     # raised to the power (exact_points / freedom)^(1/4), but no lower than `least_power`.
     exact_points: float = 10.0
-    least_power: float = 0.6
+    least_power: float = 0.72
     # A class and its rivals both fit a long curve imperfectly: it counts as this many points.
     class_points: int = 40
     # The residuals' power is sampled from this multiple of the frequency, over this span of them.
@@ -305,6 +308,7 @@ class Calibration(NamedTuple):
     # Errors sum over cycles or runs where there are so many, and they are at most this share of the
     # points. Unless cycles are known to differ, that must raise the variance significantly.
     fewest_blocks: int = 5
+    jackknifed_blocks: int = 40  # Among more, no block has much leverage.
     block_share: float = 0.8
     block_sigmas: float = 1.0
     plain_misfit: float = 1.5  # Residuals of this multiple of the stated variance show they do.

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.covariance.sandwich import stderr_at_solution, stderr_of_sums
 from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.shape_fits import ShapeFit
 from misspec.periods.inference.cycles import cycle_blocks
-from misspec.periods.settings import CALIBRATION
+from misspec.periods.settings import CALIBRATION, PRIORS
 
 _LEAST_SLACK = 0.1  # One less a point's leverage; below this its residual says nothing.
 _FEWEST_SPARE = 2  # With no more degrees of freedom, residuals say nothing of the noise.
@@ -62,12 +62,21 @@ class FitErrors:
             sums = np.add.reduceat(scores, np.flatnonzero(np.diff(block, prepend=-1)), axis=1)
             by_chance = (1 + CALIBRATION.block_sigmas * np.sqrt(2 / block[-1])) * stderr**2
             if (shows := self.cycles_differ | (np.vecdot(sums, sums) > by_chance)).any():
-                together, dof = stderr_of_sums(influence, residuals, block)
-                # The phase and its drift each take up one of the blocks.
-                together *= np.sqrt(block[-1] / (block[-1] - 1))
+                is_few = block[-1] < CALIBRATION.jackknifed_blocks
+                left_out = _left_out(moves, self.residuals, block) if is_few else residuals
+                together, dof = stderr_of_sums(influence, left_out, block)
                 robust = np.where(shows, np.fmax(robust, _widened(together, dof)), robust)
         robust = np.where(np.isfinite(robust), robust**2 + from_prior, 0.0)
         return np.sqrt(np.maximum(own * self.inflation, robust))
+
+
+def _left_out(moves: Floats, residuals: Floats, block: Ints) -> Floats:
+    """The residuals that each block would have if the fit had not seen it."""
+    ends, left_out = np.flatnonzero(np.diff(block)) + 1, []
+    for own, seen in zip(np.split(moves, ends, axis=1), np.split(residuals, ends), strict=True):
+        rest = (1 + _LEAST_SLACK) * np.eye(len(own)) - own @ own.T
+        left_out.append(seen + np.linalg.solve(rest, own @ seen) @ own)
+    return np.concatenate(left_out)
 
 
 def shape_fit_errors(fit: ShapeFit, inflation: float) -> FitErrors:
@@ -76,6 +85,7 @@ def shape_fit_errors(fit: ShapeFit, inflation: float) -> FitErrors:
     misfit_dominates = (
         np.median(fit.white) > CALIBRATION.plain_misfit * np.median(points.variance) > 0
     )
+    is_giant = fit.scaled.cadence is None and fit.frequency * PRIORS.giants_from < 1
     return FitErrors(
         points.time,
         fit.frequency,
@@ -83,7 +93,7 @@ def shape_fit_errors(fit: ShapeFit, inflation: float) -> FitErrors:
         fit.standardised,
         fit.prior_precision(),
         inflation,
-        cycles_differ=fit.noise.law != WHITE or bool(misfit_dominates),
+        cycles_differ=fit.noise.law != WHITE or bool(misfit_dominates) or is_giant,
     )
 
 

@@ -142,7 +142,7 @@ class Exploration:
         )
 
     def level_noise(self) -> None:
-        """Give the leader's noise to the null and its rivals, lest it win only by a better noise."""
+        """Give the leader's noise to the null and rivals, lest it win by a better noise alone."""
         leader = self.leading.best
         noise = leader.noise._replace(law=leader.next_law)
         flat = refit(self.null, self.general.background, [noise])[0]
@@ -183,7 +183,7 @@ class Exploration:
         leaves an overtone to be found. Only fits at the ringing frequency may ring.
         """
         leader, (low, high) = self.leading.best, self.limits
-        if not leader.is_red:
+        if leader.lasting <= BUDGET.least_wander * leader.steady_variance:
             return
         tried = np.append(leader.frequency * np.array(BUDGET.ringing), self.scanned[0])
         cycles = tried * leader.scaled.curve.baseline
