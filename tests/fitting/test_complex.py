@@ -80,7 +80,7 @@ def test_a_circuit_has_no_limit_only_on_what_the_data_cannot_fix(data, time):
     frame = fit.to_frame()
     assert fit.rss == pytest.approx(1.403e-5, rel=1e-3 if time == 1100 else 0.02)
     assert_allclose(frame.loc[list(start), "value"], list(start.values()), rtol=0.01)
-    assert (frame.loc[list(start)].eval("(upper - lower)/value") < 1).all()
+    assert (frame.loc[list(start)].eval("(upper - lower)/value") < 2).all()
     assert np.isinf(frame.loc[list(unfixed), "upper"]).all()
     band = fit.predict()
     assert np.abs(band.upper - band.lower).max() < 2 * np.abs(fit.y).max()

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
 import misspec
@@ -38,6 +39,8 @@ def test_the_mixture_of_laws_equals_its_dense_algebra():
     odds, meats, design = [], [], q[:, 0].T
     for memory in memories[memories <= serial._LONGEST * lags.max()]:
         for share, prior in zip(serial._SHARES, serial._SHARE_PRIOR, strict=True):
+            if share == serial._SHARES[-1]:
+                share = 1 - (1 - share) / max(memory / serial._PURE_MEMORY, 1)
             law = np.outer(scale, scale) * (
                 share * np.exp(-lags / memory) + (1 - share) * np.eye(40)
             )
@@ -75,6 +78,40 @@ def test_smooth_misfit_is_not_taken_for_noise(inputs, noise):
     x = X if inputs == "fixed" else rng.uniform(size=(200, 200))
     y = np.exp(-8 * x) + np.exp(-(((x - 0.6) / 0.1) ** 2)) + noise * rng.normal(size=(200, 200))
     assert np.mean(misspec.fit_many(LINE, x, y, inputs=inputs).covariance == "serial") < 0.06
+
+
+@pytest.mark.parametrize("clock", ["loose", "skipping", "rounded"])
+def test_drift_is_covered_on_an_imperfect_grid(clock):
+    rng = np.random.default_rng(10)
+    x = {
+        "loose": X + rng.uniform(-0.002, 0.002, 200),
+        "skipping": np.sort(rng.choice(400, 200, replace=False)) / 400,
+        "rounded": np.round(X / 0.0035) * 0.0035,
+    }[clock]
+    noise = autoregression(0.95, (300, 200)) + rng.normal(size=(300, 200))
+    assert coverage(misspec.fit_many(LINE, x, x + noise), [0, 1]) > 0.85
+
+
+def test_drift_beneath_white_noise_is_mostly_found_at_fixed_inputs():
+    noise = autoregression(0.9, (300, 200)) + np.random.default_rng(11).normal(size=(300, 200))
+    assert coverage(misspec.fit_many(LINE, X, X + noise, inputs="fixed"), [0, 1]) > 0.75
+
+
+def test_smoothed_noise_is_not_taken_for_misfit():
+    noise = gaussian_filter1d(np.random.default_rng(12).normal(size=(300, 300)), 3)[:, 50:-50]
+    assert coverage(misspec.fit_many(LINE, X, X + noise, inputs="fixed"), [0, 1]) > 0.9
+
+
+def test_a_random_walk_is_nearly_covered():
+    noise = np.random.default_rng(13).normal(size=(400, 200)).cumsum(1)
+    assert coverage(misspec.fit_many(LINE, X, X + noise), [0, 1]) > 0.8
+
+
+@pytest.mark.parametrize("apart", [0, 1e-4])
+def test_copies_of_a_reading_count_as_one(apart):
+    rng, x = np.random.default_rng(14), np.repeat(np.arange(12.0), 4)
+    noise = rng.normal(size=(300, 12)).repeat(4, 1) + apart * rng.normal(size=(300, 48))
+    assert coverage(misspec.fit_many(LINE, x, x + noise), [0, 1]) > 0.9
 
 
 def test_drift_in_the_order_of_the_rows_is_found_too():

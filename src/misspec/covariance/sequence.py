@@ -16,6 +16,7 @@ HANDICAP = 1.2  # Normal deviates: the order of the rows is a guess, so it needs
 _MEMORIES = (1.0, 6.0, 40.0)  # In rows: how far back the test of correlation looks.
 _ROWS_PER_MEMORY = 10
 _REGULAR_GAPS = 0.3  # The median |log ratio| of successive gaps; for sampled inputs it is 1.1.
+_EVEN, _EVENNESS_VARIANCE = 3.0, 0.115  # A normal deviate; over 1/12, as the pairs overlap.
 _GROWING_GAPS = 0.003  # Their median log ratio, from which on a grid is logarithmic.
 
 
@@ -58,8 +59,11 @@ class RowSequence:
 
     @property
     def regular(self) -> Bools:
-        """Whether the steps are even, or change gradually: such inputs were not sampled."""
-        return in_regular_steps(np.where(self.present, self.time, np.nan))
+        """Whether the steps are too even to be sampled, as on a grid with skips or jitter."""
+        # The lesser of two successive gaps over their mean is uniform on (0, 1) for sampled inputs.
+        evenness = np.nansum(2 / (1 + np.exp(np.abs(self.gap_ratios()))), -1)
+        pairs = np.maximum(self.count - 2, 1)
+        return evenness > pairs / 2 + _EVEN * np.sqrt(pairs * _EVENNESS_VARIANCE)
 
     @property
     def logarithmic(self) -> Bools:

@@ -38,11 +38,11 @@ _SHORTEST, _RATIO, _LONGEST = 0.5, 1.6, 5.0
 # The share of the variance that lasts, and its prior.
 _SHARES = np.array([0.01, 0.12, 0.35, 0.65, 0.9, 0.999])
 _SHARE_PRIOR = np.array([3.0, 1.0, 1.0, 1.0, 1.0, 8.0])
-_LONGEST_GAP = (
-    20.0  # In typical steps, so that one grid of memories serves bursts and their breaks.
-)
+_PURE_MEMORY = 20.0  # Steps. The last share's white noise is then a hundredth of a step's variance.
+# In typical steps, so that one grid of memories serves bursts and their breaks.
+_LONGEST_GAP = 20.0
 _SCALE_WINDOW, _LEAST_SCALE_ROWS = 1 / 8, 10  # To each side: a share of the rows, and a number.
-_LOG_EVERY = 64  # Points over which a product of precisions cannot overflow.
+_LOG_EVERY = 32  # Points over which a product of precisions cannot overflow.
 _SPECTRUM_WINDOW = 33  # Frequencies.
 
 
@@ -92,7 +92,10 @@ def _weigh_laws(
         np.log(longest.max() / _SHORTEST) // np.log(_RATIO) + 1
     )
     # Law k has memory k // shares and share k % shares.
-    shares = np.tile(_SHARES, len(memories))
+    shares = np.tile(_SHARES, (len(memories), 1))
+    # Under a long memory each step is small, and the least white noise must stay small beside it.
+    shares[:, -1] = 1 - (1 - _SHARES[-1]) / np.maximum(memories / _PURE_MEMORY, 1)
+    shares = shares.ravel()
     prior = ((memories <= longest[:, None])[..., None] * _SHARE_PRIOR).reshape(len(sizes), -1)
     gaps, rates, space = for_kernel(gaps), 1 / memories, lane_array(size + 3, size + 1)
     dof = np.maximum(np.count_nonzero(sizes, -1) - rank, 1)

@@ -99,7 +99,9 @@ def _weigh_sharing(fitted: Fitted, labels: Ints) -> tuple[WeighedLaws, Floats]:
     variances = [np.ones(labels.shape), *(1 + size * shape for shape in shapes for size in _SIZES)]
     columns = np.concatenate([means.q, means.residuals[None]])
     grams = np.stack([gram(columns, 1 / variance) for variance in variances], 1)
-    grams[..., -1, -1] += np.maximum(local.rss - means.rss, 0)[:, None]
+    # Replicates that agree more closely than any law allows, as copies do, would shrink every law.
+    least = means.rss / np.maximum(means.dof, 1) * (local.count - means.count) / _SIZES[-2]
+    grams[..., -1, -1] += np.maximum(local.rss - means.rss, least)[:, None]
     prior = np.r_[_UNSHARED_PRIOR, _SHAPE_PRIOR.repeat(len(_SIZES)) / len(_SIZES)]
     laws = WeighedLaws.of(grams, np.log(variances).sum(-1).T, local.dof, prior)
     meats = np.stack([gram(means.q, variance) for variance in variances], 1)
