@@ -212,3 +212,13 @@ def test_a_few_rows_in_regular_steps_are_not_taken_as_sampled():
 def test_a_jump_keeps_its_interval_under_serial_errors():
     fit = misspec.fit("where(x < edge, low, high)", X, 2.0 * (X > 4) + NOISE, covariance="serial")
     assert np.diff(fit.conf_int()[0]) > 3 * fit.stderr[0] > 0
+
+
+@pytest.mark.filterwarnings("ignore::misspec.FitWarning")
+def test_a_parameter_without_an_error_has_no_limit_at_its_estimate():
+    time = [0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 18]
+    y = np.random.default_rng(0).normal(size=(40, 10))
+    fits = misspec.fit_many("A*(exp(-k1*x) - exp(-k2*x))", time, y)
+    flat = np.isinf(fits.stderr[:, 0]) & (fits.status == "unidentifiable")
+    assert flat.any()
+    assert np.isinf(fits.conf_int()[flat, 0]).any(-1).all()

@@ -39,7 +39,7 @@ class Block:
             and local.determined.all()
             and local.leverage.max() <= 1 - FULL_LEVERAGE
             and np.isfinite(self.cov.sum() + local.rss.sum())
-            and not self._flat.any()
+            and not self.flat.any()
         )
         if not sound:
             self._record_trouble()
@@ -122,11 +122,11 @@ class Block:
         errors = np.sqrt(np.diagonal(self.cov, axis1=1, axis2=2))
         if (lost := (errors < _TINY**0.5) | np.isinf(errors)).any():
             exact = self.stderr(np.broadcast_to(np.eye(errors.shape[1]), self.cov.shape))
-            return np.where(lost & ~self.redundant & ~self._flat, exact, errors)
+            return np.where(lost & ~self.redundant & ~self.flat, exact, errors)
         return errors
 
     @property
-    def _flat(self) -> Bools:
+    def flat(self) -> Bools:
         return self.fitted.flat if self.estimator.full_hessian else np.zeros_like(self.at_bound)
 
     def stderr(self, gradients: Floats) -> Floats:
@@ -157,7 +157,7 @@ class Block:
         for status, where in (
             (Status.AT_BOUND, self.at_bound.any(-1)),
             (Status.FULL_LEVERAGE, lonely.any(-1)),
-            (Status.UNIDENTIFIABLE, (redundant | self._flat).any(-1)),
+            (Status.UNIDENTIFIABLE, (redundant | self.flat).any(-1)),
             (Status.SINGULAR_HESSIAN, ~np.isfinite(self.covariance.matrix).all((1, 2))),
             (Status.NOT_CONVERGED, solved.status == Status.NOT_CONVERGED),
             (Status.NOT_FINITE, ~np.isfinite(self.params.sum(-1) + local.rss)),
@@ -173,7 +173,7 @@ class Block:
         unit = np.broadcast_to(np.eye(len(model.names)), local.basis.shape)
         stderr = np.where(self.at_bound, np.nan, self.stderr(unit))
         # A network's surplus weights, and parameters without a clear minimum.
-        stderr[(self.redundant | self._flat) & np.isfinite(stderr)] = np.inf
+        stderr[(self.redundant | self.flat) & np.isfinite(stderr)] = np.inf
         known = np.isfinite(stderr)
         self.cov[~(known[:, :, None] & known[:, None, :])] = np.nan
         rows, columns = np.nonzero(np.isinf(stderr))

@@ -10,7 +10,7 @@ from misspec.arrays import Floats, Ints
 from misspec.models.base import Model
 from misspec.models.inputs import Inputs
 from misspec.solve.levenberg import Descent, minimize
-from misspec.solve.problems import Problems
+from misspec.solve.problems import Problems, Solution
 
 # The sum of squares is then right to a thousandth of a variance. A refit that needs more steps is
 # sliding along a plateau.
@@ -94,7 +94,7 @@ def pinned_fit(
     values: Floats,
     stiffness: Floats,
     start: Floats,
-) -> Floats:
+) -> Solution:
     """The parameters that fit best while springs of this `stiffness` pull towards `values`.
 
     The quantity stops a little short. But wherever it stops, no other parameters with that value
@@ -112,7 +112,7 @@ def pinned_fit(
         problems.lower,
         problems.upper,
     )
-    return minimize(longer, start, _DESCENT).params
+    return minimize(longer, start, _DESCENT)
 
 
 def sums_of_squares(problems: Problems, params: Floats) -> Floats:

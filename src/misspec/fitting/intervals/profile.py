@@ -39,6 +39,9 @@ class Profile:
         self.value = value.reshape(size, count)
         self._gradients = gradients.reshape(size, count, parameters)
         self.stderr = np.where(np.isnan(self.value), np.nan, block.stderr(self._gradients))
+        # A parameter with no clear minimum has no error, though what combines several may have one.
+        involved = self._gradients != 0
+        self.stderr[(involved.sum(-1) == 1) & (involved & block.flat[:, None]).any(-1)] = np.inf
         contrasts = self._gradients @ block.local.basis
         # Each in a unit of its own, as the square of a tiny error would vanish.
         self._units = np.abs(contrasts).max(-1, initial=np.finfo(float).tiny)

@@ -8,6 +8,7 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Ints, Subset
 from misspec.fitting.intervals.pinning import ParameterFunctions, pinned_fit, sums_of_squares
 from misspec.solve.problems import Problems
+from misspec.solve.status import Status
 
 # Within this share of the goal's height, a secant finds the end to about a thousandth.
 _CLOSE_ENOUGH = 0.01
@@ -80,13 +81,14 @@ def _step(
 ) -> tuple[Bools, Floats, Floats]:
     """Try each walk's next distance. Returns which have ended, where, and at what height."""
     trial = np.minimum(_short_of_zero(walks), walks.farthest)
-    params, reached, height = _refit(problems, functions, walks, trial)
+    params, reached, height, settled = _refit(problems, functions, walks, trial)
     inside, advance = height < walks.goal, reached - walks.inner
     slope = (height - walks.inner_height) / advance
     secant = np.where(slope > 0, walks.inner + (walks.goal - walks.inner_height) / slope, np.inf)
     arrived = (np.abs(height / walks.goal - 1) < _CLOSE_ENOUGH) & (
         np.abs(secant - reached) < 10 * _CLOSE_ENOUGH * reached
     )
+    arrived &= settled  # Otherwise the profile may lie anywhere below that height.
     # A bound, or the edge of what the model or the quantity can do.
     walled = inside & (advance < _RESOLUTION * (trial - walks.inner))
     at_farthest = inside & (trial == walks.farthest) & (reached > (1 - _CLOSE_ENOUGH) * trial)
@@ -138,8 +140,8 @@ def _short_of_zero(walks: Walks) -> Floats:
 
 def _refit(
     problems: Problems, functions: ParameterFunctions, walks: Walks, trial: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The profile's parameters at about the trial's distance, their distance and their height."""
+) -> tuple[Floats, Floats, Floats, Bools]:
+    """The parameters near the trial, their distance and height, and whether they converged."""
     ahead = walks.params + walks.heading * (trial - walks.inner)[:, None]
     ahead = np.clip(ahead, problems.lower, problems.upper)
     pull = _STIFFNESS * walks.goal
@@ -149,6 +151,8 @@ def _refit(
     cost = sums_of_squares(problems, ahead) - walks.floor + (pull * miss) ** 2
     staying = walks.inner_height**2 + (pull * (1 - walks.inner / trial)) ** 2
     start = np.where((cost < staying)[:, None], ahead, walks.params)
-    params = pinned_fit(problems, functions, walks.which, aim, pull / trial, start)
+    refit = pinned_fit(problems, functions, walks.which, aim, pull / trial, start)
+    params = refit.params
     reached = walks.sign * (functions(params, walks.which)[0] - walks.estimate)
-    return params, reached, np.sqrt(np.maximum(sums_of_squares(problems, params) - walks.floor, 0))
+    height = np.sqrt(np.maximum(sums_of_squares(problems, params) - walks.floor, 0))
+    return params, reached, height, refit.status != Status.NOT_CONVERGED
