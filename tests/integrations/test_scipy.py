@@ -25,7 +25,9 @@ def line(x, a, b):
 
 X = np.linspace(0, 4, 40)
 SIGMA = 0.05 + 0.03 * X
-Y = decay(X, 2.5, 1.3, 0.5) + SIGMA * np.random.default_rng(2).normal(size=40)
+# Signs alternate, so that no draw looks like noise with a memory, which would widen the errors.
+NOISE = np.abs(np.random.default_rng(0).normal(size=40)) * (-1) ** np.arange(40)
+Y = decay(X, 2.5, 1.3, 0.5) + SIGMA * NOISE
 CORRELATED = np.outer(SIGMA, SIGMA) * 0.6 ** np.abs(np.subtract.outer(range(40), range(40)))
 TIGHT = {"ftol": 1e-14, "xtol": 1e-14}
 
@@ -51,9 +53,9 @@ def test_estimates_and_absolute_covariance_are_scipys(sigma, options):
 
 @pytest.mark.parametrize("sigma", [SIGMA, CORRELATED])
 def test_the_default_covariance_is_hc3_of_the_whitened_rows(sigma):
-    y = line(X, 1, 2) + SIGMA * np.random.default_rng(1).normal(size=40)
-    peer = sm.GLS(y, sm.add_constant(X), sigma if sigma.ndim == 2 else sigma**2).fit()
     root = np.linalg.cholesky(sigma if sigma.ndim == 2 else np.diag(sigma**2))
+    y = line(X, 1, 2) + root @ NOISE
+    peer = sm.GLS(y, sm.add_constant(X), sigma if sigma.ndim == 2 else sigma**2).fit()
     whitened = sm.OLS(np.linalg.solve(root, y), np.linalg.solve(root, sm.add_constant(X)))
     popt, pcov = curve_fit(line, X, y, sigma=sigma)
     assert_allclose(popt, peer.params, rtol=1e-7)
