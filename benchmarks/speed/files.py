@@ -130,5 +130,5 @@ def cases():
             job = f"`misspec fit --by {style}`, {GROUPS:,} groups of 20-100 points"
             sides = partial(_fit_by, path, style), partial(_loop_by, path)
             yield Case(
-                job, "pandas, and `curve_fit` on arrays", *sides, _same_fits, agreement="to 1e-4"
+                job, "pandas, and `curve_fit` on arrays", *sides, _same_fits, 8, agreement="to 1e-4"
             )

@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+import misspec
+from misspec.models.base import Model
+from misspec.models.formula import Formula
 from misspec.models.graph import Graph
 from misspec.models.interpreter import OPCODES
 from misspec.models.operations import OPERATIONS
@@ -58,3 +61,25 @@ def test_other_operations_are_left_to_numpy():
     tape, out = Tape(graph, [np.log10(graph.input(0)) < 3]), np.empty((1, 1, 2))
     tape.run(np.empty((1, 0)), np.array([[[999.0, 1000.0]]]), out)
     assert out.ravel().tolist() == [1, 0]
+
+
+def test_a_model_is_refused_too_few_inputs():
+    x = np.random.default_rng(0).uniform(size=(2, 30))
+    fit = misspec.fit("exp(a*x1) + b*x2", x, np.exp(x[0]) + x[1] ** 2, start=[1, 1])
+    with pytest.raises(misspec.InputError, match="other inputs"):
+        misspec.fit(fit.model, x[0], x[1], start=[1, 1])
+
+
+def test_a_descent_is_the_same_in_stints_and_driven_from_python(monkeypatch):
+    x = np.linspace(0, 4, 45)
+    y = 2 * np.exp(-x / 1.3) + np.random.default_rng(0).normal(0, 0.1, (20, 45))
+    y[::3, 5] = np.nan
+
+    def params():
+        return misspec.fit_many("a*exp(-x/tau) + c", x, y, start=[1, 9, 0], restarts=0).params
+
+    whole = params()
+    monkeypatch.setattr("misspec.solve.levenberg._STINT", 2 * y.size)
+    np.testing.assert_array_equal(params(), whole)
+    monkeypatch.setattr(Formula, "program", Model.program)
+    np.testing.assert_array_equal(params(), whole)

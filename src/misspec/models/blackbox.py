@@ -52,15 +52,17 @@ class BlackBox(Model):
         rows, chosen = np.arange(len(by)), np.array(by)
         steps = share * (np.abs(params) + (params == 0)).T[chosen]
         was_flat = np.zeros(steps.shape, bool)
-        for _ in range(_STEP_TRIES):
+        for attempt in range(_STEP_TRIES):
             slopes = self._differences(params, inputs, chosen, steps, centre)
             change = np.fmax.reduce(np.abs(slopes), -1) * steps
-            # A step that changed nothing, and then far too much, has crossed a jump.
-            out[rows] = np.where((was_flat & (change > target * _TOO_LONG))[..., None], 0.0, slopes)
-            was_flat |= change == 0
-            poor = ((change < target * _TOO_SHORT) | (change > target * _TOO_LONG)) & (target > 0)
+            too_long = change > target * _TOO_LONG
+            if attempt:  # A step that changed nothing, and then far too much, has crossed a jump.
+                slopes[was_flat & too_long] = 0.0
+            out[rows] = slopes
+            poor = ((change < target * _TOO_SHORT) | too_long) & (target > 0)
             if not poor.any():
                 break
+            was_flat |= change == 0
             scaled = steps * np.where(poor, np.clip(target / change, 1e-4, 1e3), 1.0)
             # No change at all: a parameter that is zero but for rounding has no useful size.
             least = np.where(change == 0, np.minimum(steps * 1e12, 1e-8), 0.0)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats
+from misspec.errors import InputError
 from misspec.models.elementary import absolute, exp, log, power, sign, sine, tanh
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
@@ -38,6 +39,7 @@ OPCODES = {
     "sign": (_SIGN, 0.0),
 }
 _CACHE_LINE = 64
+_NO_COLUMNS = np.empty((0, 0, 0))
 _STEP = np.dtype(
     [
         ("opcode", np.int64),
@@ -69,23 +71,31 @@ class Program:
     def __init__(self, steps: list[Step]) -> None:
         self.code: Code = np.array(sorted(steps, key=lambda step: step.varies), _STEP)
         self._room = (2 + max((step.result for step in steps), default=0)) * LANES
+        self._inputs = {step.position for step in steps if step.opcode == INPUT}
 
     def __bool__(self) -> bool:
         return len(self.code) > 0
 
-    def registers(self) -> Floats:
-        return np.empty(self._room)
+    def with_columns(self, columns: Floats, problems: int) -> tuple[Code, Floats, Floats]:
+        """The code, columns and registers for `interpret`, which itself checks no index."""
+        if not self:
+            return self.code, _NO_COLUMNS, np.empty(0)
+        if not self._inputs.issubset(range(len(columns))):
+            raise InputError(f"the model has other inputs than the {len(columns)} given")
+        assert columns.shape[1] in (1, problems)
+        return self.code, for_kernel(columns), np.empty(self._room)
 
     def run(self, params: Floats, columns: Floats, out: Floats) -> None:
         """As `Tape.run`, for an `out` in C order."""
-        _run(self.code, for_kernel(params), for_kernel(columns), out, self.registers())
+        assert len(params) in (1, out.shape[1])
+        _run(*self.with_columns(columns, out.shape[1]), for_kernel(params), out)
 
 
 NO_PROGRAM = Program([])
 
 
 @routine
-def _run(code: Code, params: Floats, columns: Floats, out: Floats, registers: Floats) -> None:
+def _run(code: Code, columns: Floats, registers: Floats, params: Floats, out: Floats) -> None:
     for problem in range(out.shape[1]):
         own = params[problem if len(params) > 1 else 0]
         interpret(code, own, columns, problem, out, problem, registers)

@@ -14,7 +14,6 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Ints
 from misspec.models.interpreter import Code, interpret
 from misspec.runtime.kernels import routine
-from misspec.runtime.lane_math import for_kernel
 from misspec.solve.linear import hold, solve_linear
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.status import Status
@@ -90,9 +89,9 @@ def minimize(
     stint = max(_STINT // max(problems.y.size, 1), 1) if alone else 1
     work = space = np.empty((count + 1, 1 if program else size, points))
     held = np.zeros((size, count), bool) if held is None else np.array(held, order="C")
-    columns = for_kernel(problems.inputs.columns) if program else space
     fixed = (
-        *(state, vectors, factors, scratch, program.code, columns, program.registers()),
+        *(state, vectors, factors, scratch),
+        *program.with_columns(problems.inputs.columns, size),
         *problems.for_kernels,
         *(held, trusted, model.precision, descent.tolerance, descent.untried_gain),
     )

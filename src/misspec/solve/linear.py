@@ -5,7 +5,6 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Ints
 from misspec.models.interpreter import Code, interpret
 from misspec.runtime.kernels import routine, strict_kernel
-from misspec.runtime.lane_math import for_kernel
 from misspec.solve.problems import Problems
 from misspec.solve.triangular import (
     CHUNK,
@@ -37,13 +36,12 @@ def solve_linear(
     params[:, chosen] = 0.0 if held is None else np.where(kept, params[:, chosen], 0.0)
     if program:
         work = np.empty((len(by) + 1, 1, problems.y.shape[1]))
-        columns = for_kernel(problems.inputs.columns)
     else:
-        work = columns = model.evaluate(params, problems.inputs, by)
+        work = model.evaluate(params, problems.inputs, by)
     rss = np.empty(len(params))
     space = np.empty((2, len(by) + 1, len(by) + 1)), np.empty((len(by) + 5, CHUNK))
     data = problems.for_kernels
-    running = (program.code, columns, program.registers())
+    running = program.with_columns(problems.inputs.columns, len(params))
     _solve_each(work, *running, *data, chosen, kept, model.precision, refine, params, rss, *space)
     return params, rss
 
@@ -80,13 +78,8 @@ def _solve_each(
 ) -> None:
     """Without `code`, `work` holds each problem's linearization."""
     count = len(work) - 1
-    factor, refinement, rows = factors[0], factors[1], scratch[4:]
-    norms, step, params, lost = (
-        scratch[0, :count],
-        scratch[1, :count],
-        scratch[2, :count],
-        scratch[3],
-    )
+    factor, refinement, lost, rows = factors[0], factors[1], scratch[3], scratch[4:]
+    norms, step, params = scratch[0, :count], scratch[1, :count], scratch[2, :count]
     for problem in range(len(y)):
         slot = 0 if len(code) else problem
         if len(code):

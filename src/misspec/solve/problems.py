@@ -44,11 +44,11 @@ class Problems:
 
     @property
     def present(self) -> Bools:
-        return self.roots > 0
+        return self.root_weights > 0 if self.root_weights.size else np.ones(self.y.shape, bool)
 
     @property
     def count(self) -> Ints:
-        if self.root_weights.size:
+        if self.root_weights.size and not self.root_weights.min() > 0:
             return np.count_nonzero(self.root_weights, axis=-1)
         return np.full(len(self), self.y.shape[1])
 
