@@ -114,6 +114,22 @@ def test_copies_of_a_reading_count_as_one(apart):
     assert coverage(misspec.fit_many(LINE, x, x + noise), [0, 1]) > 0.9
 
 
+@pytest.mark.parametrize(("sizes", "spread"), [((18, 40), 0), ((4, 5), 0.01), ((15, 25), 0.01)])
+def test_sets_may_be_large_and_unequal_or_have_measured_inputs(sizes, spread):
+    rng = np.random.default_rng(15)
+    level = np.arange(12).repeat(rng.integers(*sizes, 12))
+    x = level + spread * rng.normal(size=len(level))
+    noise = rng.normal(size=(300, 12))[:, level] + 0.5 * rng.normal(size=(300, len(x)))
+    assert coverage(misspec.fit_many(LINE, x, x + noise), [0, 1]) > 0.9
+
+
+def test_misfit_over_a_sampled_discrete_input_is_not_shared_noise():
+    rng = np.random.default_rng(16)
+    x = rng.integers(10, size=(100, 400)).astype(float)
+    fits = misspec.fit_many(LINE, x, x**2 + rng.normal(size=x.shape))
+    assert np.median(fits.stderr / fits.with_covariance("independent").stderr) == pytest.approx(1)
+
+
 def test_drift_in_the_order_of_the_rows_is_found_too():
     x = np.random.default_rng(3).normal(size=(2, 200, 200))
     y = x[0] - x[1] + autoregression(0.8, (200, 200))

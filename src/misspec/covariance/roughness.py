@@ -27,13 +27,14 @@ _STEEPEST = 7.0
 def with_memory(fitted: Fitted, sequence: RowSequence) -> Ints:
     """The problems whose correlation is to count as noise.
 
-    On a grid that was not declared fixed, any does. Elsewhere misfit is allowed for already.
+    On a grid or in bursts that were not declared fixed, any does. Elsewhere misfit is allowed
+    for already.
     """
     which = np.flatnonzero((sequence.correlation > _CORRELATED) & (sequence.count >= LEAST_ROWS))
     if not len(which):
         return which
     some = sequence.take(which)
-    found = (fitted.sample.design == "random") & (some.regular | ~some.along_input)
+    found = (fitted.sample.design == "random") & (some.regular | some.clumped | ~some.along_input)
     if not found.all():
         found |= is_rough(some, fitted.local.residuals[which], fitted.local.roots[which])
     return which[found]

@@ -17,6 +17,8 @@ _MEMORIES = (1.0, 6.0, 40.0)  # In rows: how far back the test of correlation lo
 _ROWS_PER_MEMORY = 10
 _REGULAR_GAPS = 0.3  # The median |log ratio| of successive gaps; for sampled inputs it is 1.1.
 _EVEN, _EVENNESS_VARIANCE = 3.0, 0.115  # A normal deviate; over 1/12, as the pairs overlap.
+_BREAK, _LEAST_BREAKS = 8.0, 3  # Times both gaps beside it, which one sampled gap in 81 exceeds.
+_IDLE = 0.7  # The share of the span in such breaks. Curves laid end to end leave about half.
 _GROWING_GAPS = 0.003  # Their median log ratio, from which on a grid is logarithmic.
 
 
@@ -64,6 +66,14 @@ class RowSequence:
         evenness = np.nansum(2 / (1 + np.exp(np.abs(self.gap_ratios()))), -1)
         pairs = np.maximum(self.count - 2, 1)
         return evenness > pairs / 2 + _EVEN * np.sqrt(pairs * _EVENNESS_VARIANCE)
+
+    @property
+    def clumped(self) -> Bools:
+        """Whether rows come in tight bursts, as at a few visits or near a few levels."""
+        gaps = np.diff(self.elapsed)
+        beside = gaps[:, :-2] + gaps[:, 2:]
+        breaks = (gaps[:, 1:-1] > _BREAK * beside) & (beside > 0) & self.present[:, 3:]
+        return (breaks.sum(-1) >= _LEAST_BREAKS) & (np.vecdot(gaps[:, 1:-1], breaks) > _IDLE)
 
     @property
     def logarithmic(self) -> Bools:

@@ -21,6 +21,9 @@ _FEW_GROUPS, _FEW_GROUPS_LEVEL = 3, 0.05  # So few make the allowance large, and
 _APART_COST = 5  # The test of separate parameters is the second, and gets this much less level.
 _LEAST_REPEATS = 0.2  # Of the rows. Fewer are chance ties.
 _MOST_UNEVEN_REPLICATES = 20  # Larger sets of unequal size are a discrete input that was sampled.
+# Unless their means miss the curve at this level, with this many to spare, and the differences of
+# neighbours keep this share of that variance.
+_SAMPLED_LEVEL, _LEAST_LEVELS, _RAGGED = 0.01, 3, 0.4
 _MANY_SETS = 15  # Degrees of freedom between sets, from which on their means speak for themselves.
 
 # The laws of sharing: its variance over that of a set's mean, and the prior of each of `_shapes`.
@@ -62,6 +65,11 @@ def replicate_pvalue(fitted: Fitted, labels: Ints, split: VarianceSplit) -> Floa
     # Sampling would give the sizes a variance near their mean.
     sampled = (mean > _MOST_UNEVEN_REPLICATES) & (np.var(sizes, -1, where=present) > mean / 10)
     sampled &= fitted.sample.design == "random"
+    # Misfit is smooth from one level to the next, and a shared error is not.
+    doubtful = sampled & (split.pvalue < _SAMPLED_LEVEL) & (split.between_dof >= _LEAST_LEVELS)
+    if len(which := np.flatnonzero(doubtful)):
+        rough = _between_neighbours(fitted.take(which), labels[which]).between
+        sampled[which] = rough < _RAGGED * split.between[which]
     return np.where(
         sampled | (split.within_dof < _LEAST_REPEATS * local.count), np.nan, split.pvalue
     )
@@ -76,7 +84,7 @@ def shared_by_replicates(fitted: Fitted) -> Iterator[Allowance]:
     # Smooth misfit is no shared error, but few sets show that only if the user vouches for it.
     declared = fitted.sample.design != "random"
     if len(which := np.flatnonzero((many | declared) & (pvalue < _LEVEL))):
-        rough = _rough_between(fitted.take(which), labels[which])
+        rough = _between_neighbours(fitted.take(which), labels[which]).pvalue
         pvalue[which[rough > np.where(many[which], _LEVEL, _ROUGH_LEVEL)]] = np.nan
     if len(which := np.flatnonzero(many & (pvalue < _LEVEL))):
         covariance = ChosenInputs().estimate(_collapsed(fitted.take(which), labels[which]))
@@ -121,11 +129,11 @@ def _shapes(fitted: Fitted) -> Floats:
     return np.array([np.ones(curve.shape), curve, diluted])
 
 
-def _rough_between(fitted: Fitted, labels: Ints) -> Floats:
-    """The test again, on the differences between neighbouring sets, which smooth misfit spares."""
+def _between_neighbours(fitted: Fitted, labels: Ints) -> VarianceSplit:
+    """The split again, on the differences between neighbouring sets, which smooth misfit spares."""
     means = _collapsed(fitted, labels)
     variance, dof = LocalNoise(means.local, design_differences(means)).pooled()
-    return replace(split_by_shifts(fitted.local, labels), between=variance, between_dof=dof).pvalue
+    return replace(split_by_shifts(fitted.local, labels), between=variance, between_dof=dof)
 
 
 def _collapsed(fitted: Fitted, labels: Ints) -> Fitted:
