@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from misspec.noise.kalman import Whitener
-from misspec.noise.processes import matern32, ornstein_uhlenbeck, transitions
+from misspec.noise.likeliest import FittedNoise, NoiseFitter
+from misspec.noise.processes import Oscillator, matern32, ornstein_uhlenbeck, transitions
 
 CORRELATIONS = {
     ornstein_uhlenbeck: lambda lag: np.exp(-lag),
@@ -28,3 +29,27 @@ def test_the_filter_factors_the_covariance(process, seed, log_scale, log_lasting
         factored.solve(series[0]), np.linalg.solve(cov, series[0]), atol=1e-9
     )
     assert -np.log(factored.precision).sum() == pytest.approx(np.linalg.slogdet(cov)[1])
+
+
+def test_an_oscillator_has_its_correlation_and_smooths_to_any_time():
+    rng, wave = np.random.default_rng(0), Oscillator(1.5)
+    time, at, value = np.sort(rng.uniform(0, 10, 30)), rng.uniform(-1, 11, 9), rng.normal(size=30)
+
+    def cov(first, second):
+        lag, turn = abs(first[:, None] - second) / 2, 3 * np.pi
+        return 4 * np.exp(-lag) * (np.cos(turn * lag) + np.sin(turn * lag) / turn)
+
+    expected = cov(at, time) @ np.linalg.solve(cov(time, time) + 0.3 * np.eye(30), value)
+    noise = FittedNoise(wave, 2.0, 4.0, np.full(30, 0.3))
+    np.testing.assert_allclose(noise.smoothed(time, value, np.ones(30), at), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("process", CORRELATIONS)
+def test_the_likeliest_law_is_the_true_one(process):
+    rng = np.random.default_rng(1)
+    time = np.sort(rng.uniform(0, 300, 900))
+    cov = 9 * CORRELATIONS[process](abs(time[:, None] - time) / 3) + 0.04 * np.eye(900)
+    value, ones = np.linalg.cholesky(cov) @ rng.normal(size=900), np.ones(900)
+    best = NoiseFitter(time, list(CORRELATIONS)).fit(value, ones, ones)[0]
+    assert best.process is process
+    assert (best.time_scale, best.lasting) == pytest.approx((3, 9), rel=0.4)

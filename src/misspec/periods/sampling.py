@@ -40,6 +40,15 @@ def is_steady(gaps: Floats) -> bool:
     return bool(np.mean(abs(gaps - cadence) < PRIORS.steady_within * cadence) > PRIORS.steady_share)
 
 
+def steady_step(gaps: Floats) -> float | None:
+    """The cadence of steady gaps, as exactly as the whole baseline gives it."""
+    if len(gaps) < PRIORS.steady_from or not is_steady(gaps):
+        return None
+    cadence = np.median(gaps)
+    cadence = gaps[abs(gaps - cadence) < PRIORS.steady_within * cadence].mean()
+    return float(gaps.sum() / np.rint(gaps / cadence).sum())
+
+
 def clockwork_cadence(time: Floats) -> float | None:
     """The gap that most of some sorted times keep to, as an instrument's clock does."""
     gaps = np.diff(time)
@@ -57,7 +66,7 @@ def grid_rate(time: Floats, highest: float, exact_to: float | None = None) -> fl
     """
     gaps, since = np.diff(time), time - time[0]
     gaps = gaps[gaps > 0]
-    shortest = gaps[gaps < _SAME_GAP * gaps.min()].mean()
+    shortest = steady_step(gaps) or gaps[gaps < _SAME_GAP * gaps.min()].mean()
     rates = np.arange(1, min(2 * highest * shortest, _MOST_DIVISIONS) + 1e-9) / shortest
     rates = np.rint(rates * since[-1]) / since[-1]
     # A few of the times rule out most rates cheaply.

@@ -140,7 +140,7 @@ class SearchBudget(NamedTuple):
     # how many of them get a view of their own, with so many close fits.
     regressed_peaks: int = 8
     regressed_variances: tuple[float, ...] = (1e-10, 1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1)
-    overtone_peaks: int = 2  # A weak signal may pass for an overtone, so theirs are regressed too.
+    lone_peaks: int = 3  # Of a single sinusoid, which are regressed too.
     own_views: int = 2
     fits_a_peak: int = 3
     # Events that happen once are sought from and to these cycles over the baseline, in steps.
@@ -164,6 +164,12 @@ class SearchBudget(NamedTuple):
     background_modes: int = 6
     background_terms: int = 16
     least_mode: float = 0.1
+    # Where the points cover under this share of the baseline, so many of the best frequencies are
+    # tried in pairs, and the best pairs are followed. Power falls with frequency to this power.
+    gappy_cover: float = 0.5
+    paired_frequencies: int = 120
+    pairs_tried: int = 4
+    pair_tilt: float = 0.05
     mode_samples_a_peak: float = 3.5  # One sinusoid has a broad peak, which is interpolated.
     mode_peaks: int = 20
     slowest_mode: float = 2.0  # In cycles; anything slower is the background's.
@@ -183,7 +189,7 @@ class SearchBudget(NamedTuple):
     modes_settled: float = 1.0
     longest_drift: float = 0.25
     joint_size: int = 150_000  # Up to so many terms times points, each step refits them all.
-    stale_noise: float = 0.8  # The noise is fitted again once the innovations' variance is this.
+    stale_noise: float = 0.8  # The noise is fitted again once the variance has fallen to this.
     # Insignificant terms tried together, where the background is this much of the white noise,
     # unless they fall so far short. The search also ends at so many broad peaks.
     patience: int = 3
@@ -297,6 +303,8 @@ class Calibration(NamedTuple):
     # On so many points it is also sampled close by, within these cycles.
     close_excess_from: int = 100
     close_excess_cycles: float = 30.0
+    # Against red noise, repetition counts from the first number of cycles, and fully at the next.
+    repeating_cycles: tuple[float, float] = (1.5, 2.2)
     smooth_points: float = 12.0  # A curve that takes more to swing is smooth from point to point.
     # A star with this share of strays, and so many, has events of its own.
     eventful_share: float = 0.02
@@ -320,10 +328,18 @@ class Calibration(NamedTuple):
     calendar_cycles: float = 0.1
     calendar_fundamental: float = 0.3
     halves_sigmas: float = 5.0  # By which the halves of a double wave must differ to rule out one.
+    # A fit may be these overtones of a broad peak, sought within this share of its place. It
+    # must have so many cycles and this share of the variance, which red noise seldom gives.
+    overtones: tuple[int, ...] = (2, 3, 4, 6)
+    overtone_reach: float = 0.06
+    overtone_samples: int = 25
+    fundamental_cycles: float = 4.0
+    fundamental_share: float = 0.15
     # A fit of more cycles than this is taken for a single event only if it leads.
     event_cycles: float = 30.0
 
     stronger: float = 1.5  # A signal with this multiple of the leader's variance takes its place.
+    retained: float = 0.4  # A fit with less of a signal's variance is not a fit of that signal.
     signal_alarm: float = 0.01  # A further signal is taken at this false-alarm probability.
     # The level of the spectrum is measured within the nearer of these cycles of a peak, and out to
     # the further, at so many places on each side. Its error would cost real peaks, so it is shrunk.

@@ -62,21 +62,22 @@ class Resonance(NamedTuple):
     """A background whose last law is a wandering wave, and the noise at which to start with it."""
 
     frequency: float
+    deviance: float
     background: Background
     noise: NoiseLevels
 
 
-def find_resonance(fit: ShapeFit, frequency: Floats) -> Resonance | None:
-    """The frequency, of those given, at which a fit's residuals ring, if they do at any."""
+def best_resonance(fit: ShapeFit, frequency: Floats) -> Resonance:
+    """The frequency, of those given, at which a fit's residuals ring the most."""
     background, series = fit.hypothesis.background, (fit.residual, fit.white, fit.kept)
     scales = np.array(BUDGET.coherences)[:, None] / frequency
     waves: list[Process] = [Oscillator(cycles) for cycles in BUDGET.coherences]
     best = NoiseFitter(background.time, waves, scales).fit(*series)[0]
-    if best.deviance > background.fitter.fit(*series)[0].deviance - 2 * BUDGET.resonance_gain:
-        return None
     cycles = BUDGET.coherences[waves.index(best.process)]
     return Resonance(
-        cycles / best.time_scale, *_with_law(background, best, fit, PRIORS.resonance_chance)
+        cycles / best.time_scale,
+        best.deviance,
+        *_with_law(background, best, fit, PRIORS.resonance_chance),
     )
 
 

@@ -23,7 +23,11 @@ def repeated_evidence(fit: ShapeFit, null: ShapeFit) -> float:
     # An alias of a slow change is that change, whose one cycle spans many points.
     if (span := points_a_swing(fit)) > CALIBRATION.smooth_points:
         ends = np.maximum(ends, np.minimum(np.arange(len(time)) + int(span), len(time)))
-    return max(float(gained[-1] - (gained[ends] - gained[:-1]).max()), 0.0)
+    repeated = max(float(gained[-1] - (gained[ends] - gained[:-1]).max()), 0.0)
+    if null.noise.law == WHITE or not fit.lasting:
+        return repeated
+    cycles = fit.frequency * fit.scaled.curve.baseline
+    return repeated * float(np.interp(cycles, CALIBRATION.repeating_cycles, (0, 1)))
 
 
 def points_a_swing(fit: ShapeFit) -> float:

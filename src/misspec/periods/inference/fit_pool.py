@@ -17,6 +17,7 @@ class CloseFitSet(Protocol):
     null: ShapeFit
     groups: list[ShapeFits]
     transients: list[ShapeFits]  # Further fits, of periods too long to be candidates.
+    fundamental: ShapeFit | None  # The signal of which the best fit is an overtone.
 
     @property
     def limits(self) -> Limits: ...

@@ -75,11 +75,16 @@ def weigh_fits(found: CloseFitSet) -> Posterior:
     on_a_peak = 1 / (1 + _odds_of_no_peak(found, log_mass[distinct], peaks, power, inflation))
 
     best = fits[peaks.leader[0]]
-    if rate := grid_rate(general.scaled.in_time_order.time, high, exact_to=high):
+    if found.fundamental is not None and not fits.in_class[peaks.leader[0]]:
+        best = found.fundamental
+        peaks = _merge_multiples(
+            peaks, best.frequency, 2 * CALIBRATION.overtone_reach * peaks.frequency
+        )
+    elif rate := grid_rate(general.scaled.in_time_order.time, high, exact_to=high):
         if (whole := calendar_frequency(best, rate)) and whole >= low:
             if whole != best.frequency:
                 best = fit_every_shape(best.hypothesis, whole, best.view()).best
-            peaks = _merge_multiples(peaks, whole, curve.baseline)
+            peaks = _merge_multiples(peaks, whole, CALIBRATION.same_peak / curve.baseline)
         else:
             peaks = _with_aliases(peaks, best.hypothesis, rate, limits)
             best = fits[peaks.leader[0]]
@@ -149,9 +154,10 @@ def _with_aliases(
     return _PeakMasses(frequency, mass, peaks.leader[source])
 
 
-def _merge_multiples(peaks: _PeakMasses, frequency: float, baseline: float) -> _PeakMasses:
+def _merge_multiples(peaks: _PeakMasses, frequency: float, reach: Floats | float) -> _PeakMasses:
+    """Make one peak, the first, of those within `reach` of a multiple of this frequency."""
     multiple = peaks.frequency / frequency
-    other = abs(multiple - np.rint(multiple)) * frequency * baseline > CALIBRATION.same_peak
+    other = abs(multiple - np.rint(multiple)) * frequency > reach
     first = frequency, peaks.mass[~other].sum(), peaks.leader[0]
     return _PeakMasses(
         *(np.append(one, rest[other]) for one, rest in zip(first, peaks, strict=True))

@@ -35,6 +35,12 @@ class NextTerm(NamedTuple):
         return self.power - self.log_trials - crossings
 
 
+def log_trials(frequency: float, low: float, high: float, baseline: float) -> float:
+    """Half of the false alarms are spread evenly in frequency, and half in its logarithm."""
+    density = (1 / (high - low) + 1 / (frequency * math.log(high / low))) / 2
+    return math.log(max(baseline / density, 1))
+
+
 @dataclass(frozen=True)
 class TermSearch:
     """One look at what a fit leaves. `weights` are those of its plain, unwhitened residuals."""
@@ -117,11 +123,20 @@ class TermSearch:
             for index, frequency in zip(peaks, grid[peaks] + grid.step * summits, strict=True):
                 width = int(level_reach(frequency * baseline) / baseline / grid.step)
                 level = spectrum_level(power[max(index - width, 0) : index + width + 1])
-                # Half of the false alarms are spread evenly in frequency, and half in its log.
-                density = (1 / (high - low) + 1 / (frequency * math.log(high / low))) / 2
-                log_trials = math.log(max(baseline / density, 1))
-                terms.append(NextTerm(float(frequency), (), log_trials, power[index] / level))
+                if not self._sees_cycles(frequency):
+                    continue
+                trials = log_trials(frequency, low, high, baseline)
+                terms.append(NextTerm(float(frequency), (), trials, power[index] / level))
         return terms
+
+    def _sees_cycles(self, frequency: float) -> bool:
+        """A wave whose cycles pass unseen in the gaps is only an offset between runs."""
+        half_cycles = np.minimum(2 * frequency * self._gaps, 1).sum()
+        return bool(half_cycles > 2 * BUDGET.slowest_mode)
+
+    @cached_property
+    def _gaps(self) -> Floats:
+        return np.diff(self.state.model.points.time)
 
     def _tied_terms(self) -> list[NextTerm]:
         """The next harmonics and the subharmonics of each mode, and combinations of the first."""

@@ -9,8 +9,9 @@ from misspec.arrays import Floats
 from misspec.noise.likeliest import NoiseFitter
 from misspec.noise.processes import Process
 from misspec.periods.grid import Limits
+from misspec.periods.modes.mode_pairs import best_pairs
 from misspec.periods.modes.multiperiodic import Mode, Multiperiodic
-from misspec.periods.modes.next_terms import NEEDED_RARITY, NextTerm, TermSearch
+from misspec.periods.modes.next_terms import NEEDED_RARITY, NextTerm, TermSearch, log_trials
 from misspec.periods.modes.prewhitened import Prewhitened
 from misspec.periods.settings import BUDGET, CALIBRATION
 
@@ -52,6 +53,29 @@ class Prewhitener:
         scales = np.vstack([self.fitter.scales, np.full(self.fitter.scales.shape[1], time_scale)])
         self.fitter = NoiseFitter(self.fitter.time, (*self.fitter.processes, process), scales)
 
+    def paired_starts(self, flat: Prewhitened) -> list[Prewhitened]:
+        """Fits of two modes, where those are significant together."""
+        baseline, (low, high) = flat.model.baseline, self.limits
+        low = max(low, BUDGET.slowest_mode / baseline)
+        if low >= high:
+            return []
+        series, starts = replace(flat.innovations, value=flat.model.residual), []
+        for pair in best_pairs(series, self.kept / self.variance, (low, high)):
+            state = flat
+            for frequency in pair:
+                model = state.model.with_mode(Mode(frequency))
+                state = replace(state, model=model.with_term(((len(state.model.modes), 1.0),)))
+            state = self._settled(
+                replace(state, model=state.model.refit(flat.whitener, (0, 1), BUDGET.mode_steps))
+            )
+            each = (state.log_likelihood - flat.log_likelihood) / 2
+            rarity = NextTerm(
+                pair[1], (), log_trials(pair[1], low, high, baseline), each
+            ).log_rarity
+            if rarity > NEEDED_RARITY:
+                starts.append(replace(state, log_rarity=(rarity, rarity)))
+        return starts
+
     def extend(self, state: Prewhitened) -> Prewhitened | None:
         """With the next significant term, or None where there is none.
 
@@ -67,9 +91,10 @@ class Prewhitener:
                 break
             gain = trial.log_likelihood - tentative.log_likelihood
             is_clear = term._replace(power=gain).log_rarity > NEEDED_RARITY
-            if not is_clear or trial.mean_square < BUDGET.stale_noise:
+            left = trial.model.residual.var() / (tentative.model.residual.var() + 1e-300)
+            if not is_clear or min(left, trial.mean_square) < BUDGET.stale_noise:
                 # Both sides get their own noise, so that the gain is the term's alone.
-                trial = self.start(trial.model, trial.log_rarity)
+                trial = self._settled(trial)
                 if not is_clear:
                     before = self.start(tentative.model).log_likelihood
                     gain = trial.log_likelihood - before
@@ -103,6 +128,14 @@ class Prewhitener:
             if gain > BUDGET.queued_gain * term.power and log_rarity > NEEDED_RARITY:
                 return replace(trial, log_rarity=(*state.log_rarity, log_rarity))
         return None
+
+    def _settled(self, state: Prewhitened) -> Prewhitened:
+        """With its own noise. A few points fix the modes far better once the background shrinks."""
+        state = self.start(state.model, state.log_rarity)
+        if not state.is_small:
+            return state
+        model = state.model.refit(state.whitener, range(len(state.model.modes)), BUDGET.mode_steps)
+        return self.start(model, state.log_rarity)
 
     def _add(self, state: Prewhitened, term: NextTerm) -> Prewhitened:
         model, multiples = state.model, term.multiples

@@ -1,13 +1,13 @@
 """The scan for a period that lies beneath a drift or red noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from misspec.arrays import Floats
 from misspec.periods.evidence.scaled_curve import Winsorised
 from misspec.periods.evidence.shape_fits import ShapeFit
-from misspec.periods.grid import Frequencies, frequency_limits
+from misspec.periods.grid import Frequencies
 from misspec.periods.scans.scan import HarmonicScan, ScanPeaks, ScanProposal
 from misspec.periods.settings import BUDGET
 from misspec.periods.signals.waves import harmonic_waves
@@ -43,9 +43,9 @@ class BeneathScan:
             only = ScanPeaks(np.array([self.known]), np.zeros(1))
             return [ScanProposal(self.view_at(self.known), only)]
         null, peaks = self.null, self.whitened.peaks(frequencies, count, threads)
-        overtones = peaks.frequency[: BUDGET.overtone_peaks, None] * np.arange(2, _HARMONICS + 1)
-        frequency = np.append(peaks.frequency[: BUDGET.regressed_peaks], overtones)
-        frequency = frequency[frequency <= frequency_limits(frequencies)[1]]
+        # A weak wave could pass for an overtone or an alias of one, so it is sought by itself too.
+        alone = replace(self.whitened, shares=(1.0,)).peaks(frequencies, BUDGET.lone_peaks, threads)
+        frequency = np.append(peaks.frequency[: BUDGET.regressed_peaks], alone.frequency)
         tried = [self._regress(f) for f in frequency]
         proposals = [ScanProposal(null.without_background(), peaks)]
         for index in np.argsort([-evidence for evidence, _ in tried])[: BUDGET.own_views]:

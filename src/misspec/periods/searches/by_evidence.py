@@ -73,6 +73,11 @@ def find_best_shape(task: SearchTask, options: MethodOptions) -> BestShape:
         return alone
     others = beside.magnitudes(curve.time - curve.middle, curve.band)
     among = weigh_fits(explore(others, None if strongest is None else strongest.frequency))
+    if (
+        strongest is not None
+        and among.fit.signal_variance < CALIBRATION.retained * strongest.variance
+    ):
+        return alone  # It has found only an overtone, or some lesser signal.
     if is_stronger or among.log_mass - beside.log_cost > alone.posterior.log_mass:
         return BestShape(task, grid, among, alone.null, beside)
     return alone

@@ -5,18 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.periods.evidence.adaptation import adapt_noise, find_resonance, fit_background
+from misspec.periods.evidence.adaptation import adapt_noise, fit_background
 from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.fitters import Screening, fit_again, fit_closely, refit, screen
 from misspec.periods.evidence.hypothesis import Hypothesis, shows_narrow_shapes
 from misspec.periods.evidence.scaled_curve import Winsorised
-from misspec.periods.evidence.shape_fits import ShapeFits
+from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
 from misspec.periods.grid import Frequencies, Grid, Limits, frequency_limits
-from misspec.periods.inference.cycles import halves_differ, points_a_swing
+from misspec.periods.inference.cycles import points_a_swing
+from misspec.periods.sampling import steady_step
 from misspec.periods.scans.beneath import BeneathScan
 from misspec.periods.scans.scan import Scan, ScanPeaks, ScanProposal, bulk_scan, dip_scan
+from misspec.periods.searches.wandering import fit_fundamental, fit_wandering
 from misspec.periods.settings import BUDGET, CALIBRATION
-from misspec.periods.signals.star_shapes import FREE, sinusoid_population, wandering_population
+from misspec.periods.signals.star_shapes import FREE, sinusoid_population
 
 
 class Exploration:
@@ -27,6 +29,7 @@ class Exploration:
         self.frequencies, self.threads = frequencies, threads
         self.groups: list[ShapeFits] = []
         self.transients: list[ShapeFits] = []
+        self.fundamental: ShapeFit | None = None
 
     def run(self, learned: Hypothesis | None, strongest: float | None = None) -> None:
         """Given the frequency of the `strongest` signal, weaker ones are not sought beneath it."""
@@ -51,10 +54,13 @@ class Exploration:
             same = self.first if scaled.curve.n_bands == 1 else None
             learned = replace(learned, background=self.general.background)
             self.follow(learned, bulk_scan(learned.scaled), same and same.peaks)
+        self.level_null()
         if scaled.curve.n_points > BUDGET.level_above:
             self.level_noise()
             self.fit_exact_sinusoid()
-            self.fit_wandering()
+            leader = self.leading.best
+            self.groups += fit_wandering(self.general, self.null, leader, self.scanned[0])
+            self.fundamental = fit_fundamental(self.general, self.null, self.leading.best)
 
     @property
     def limits(self) -> Limits:
@@ -128,6 +134,9 @@ class Exploration:
         same_peak = abs(best[:, None] - best) * baseline <= CALIBRATION.same_peak
         others = best[~np.tril(same_peak, -1).any(axis=1)][1 : BUDGET.relative_peaks]
         wanted = np.append(best[0] * np.array(BUDGET.relatives), others[:, None] * [1 / 2, 2])
+        if step := steady_step(np.diff(np.unique(scaled.curve.time))):
+            # A steady cadence makes so many aliases that the lowest may have been passed over.
+            wanted = np.append(wanted, abs(best[0] - np.rint(best[0] * step) / step))
         wanted = wanted[(wanted >= low) & (wanted <= high)]
         if not isinstance(self.frequencies, Grid):  # A user's grid may leave some frequencies out.
             cycles_off = np.array([abs(self.frequencies - f).min() for f in wanted]) * baseline
@@ -141,12 +150,17 @@ class Exploration:
             _fit_foremost(self.general, view, screening, priority, count, self.limits, leader)
         )
 
+    def level_null(self) -> None:
+        """A few steps may not have brought the null to a noise as good as the leader's."""
+        leader = self.leading.best
+        if leader.noise.law != WHITE or leader.scaled.curve.n_points > BUDGET.level_above:
+            flat = refit(self.null, self.general.background, [leader.noise])[0]
+            self.null = max(self.null, flat, key=lambda fit: fit.log_evidence)
+
     def level_noise(self) -> None:
-        """Give the leader's noise to the null and rivals, lest it win by a better noise alone."""
+        """Give the leader's noise to its rivals, lest it win by a better noise alone."""
         leader = self.leading.best
         noise = leader.noise._replace(law=leader.next_law)
-        flat = refit(self.null, self.general.background, [noise])[0]
-        self.null = max(self.null, flat, key=lambda fit: fit.log_evidence)
         for fits in list(self.groups):
             rows = np.argsort(-fits.log_mass)[: BUDGET.levelled_fits]
             rows = rows[fits.found.next_law[rows] != noise.law]
@@ -175,33 +189,6 @@ class Exploration:
             fits,
             fit_again(fits, np.argsort(-fits.log_mass)[:1], general.background, noise, self.limits),
         ]
-
-    def fit_wandering(self) -> None:
-        """Let the signal's amplitude and phase wander, where its residuals ring.
-
-        Otherwise a smooth background takes up the fundamental of a spotted star or a Mira, and
-        leaves an overtone to be found. Only fits at the ringing frequency may ring.
-        """
-        leader, (low, high) = self.leading.best, self.limits
-        if leader.lasting <= BUDGET.least_wander * leader.steady_variance:
-            return
-        tried = np.append(leader.frequency * np.array(BUDGET.ringing), self.scanned[0])
-        cycles = tried * leader.scaled.curve.baseline
-        usable = (tried >= low) & (tried <= high) & (cycles > BUDGET.ringing_cycles)
-        if halves_differ(leader):
-            usable &= abs(tried / leader.frequency - 2) > 1 / 2
-        if not usable.any() or not (resonance := find_resonance(leader, tried[usable])):
-            return
-        wandering = self.general.with_population(wandering_population())
-        wandering = replace(wandering, background=resonance.background)
-        view = replace(BeneathScan(self.null).view_at(resonance.frequency), noise=resonance.noise)
-        screening = screen(wandering, view, np.array([resonance.frequency]))
-        shapes = np.arange(screening.score.shape[1])
-        self.groups.append(
-            fit_closely(wandering, view, screening, (0 * shapes, shapes), self.limits)
-        )
-        if np.isclose(resonance.frequency, leader.frequency):
-            self.groups.append(refit(leader, resonance.background, [resonance.noise]))
 
     def _screen_around(
         self, hypothesis: Hypothesis, view: Winsorised, frequency: Floats, retried: int

@@ -12,7 +12,7 @@ from misspec.periods.evidence.scaled_curve import flux_slope
 from misspec.periods.inference.features import FittedCycle, SignalFeatures, describe_cycle
 from misspec.periods.inference.fit_errors import FitErrors
 from misspec.periods.modes.multiperiodic import ModeDerivatives
-from misspec.periods.modes.next_terms import NextTerm
+from misspec.periods.modes.next_terms import NextTerm, log_trials
 from misspec.periods.modes.signal_families import SignalFamily
 from misspec.periods.scans.harmonics import scan_power
 from misspec.periods.searches.by_evidence import evidence_grid
@@ -116,8 +116,8 @@ class FamilySignal:
         )
         pair = np.array([coefficient.real, coefficient.imag])
         power = pair @ np.linalg.solve(deviations.T @ deviations, pair) / 2 / self.errors.inflation
-        log_trials = math.log(max((high - low) * state.model.baseline, 1))
-        now = NextTerm(self.family.frequency, (), log_trials, float(power)).log_rarity
+        trials = log_trials(self.family.frequency, low, high, state.model.baseline)
+        now = NextTerm(self.family.frequency, (), trials, float(power)).log_rarity
         return -math.expm1(-math.exp(min(-max(state.log_rarity[first], now), 1.0)))
 
     @property

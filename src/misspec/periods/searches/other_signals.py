@@ -47,9 +47,11 @@ def find_other_signals(leader: ShapeFit, task: SearchTask) -> OtherSignals | Non
         return None
     fitter, limits = leader.hypothesis.background.fitter, task.mode_limits
     prewhitener = Prewhitener(fitter, leader.white, leader.kept, limits, task.threads)
-    state = prewhitener.start(Multiperiodic.flat(points, leader.offsets))
-    while _may_matter(state) and (extended := prewhitener.extend(state)):
-        state = extended
+    flat = prewhitener.start(Multiperiodic.flat(points, leader.offsets))
+    starts = [flat]
+    if task.is_dense and flat.is_small and _is_mostly_gaps(points.time):
+        starts += prewhitener.paired_starts(flat)
+    state = max((_extended(prewhitener, start) for start in starts), key=_economy)
     if not state.model.terms:
         return None
     families, baseline = signal_families(state.model, state.noise), state.model.baseline
@@ -74,6 +76,23 @@ def _is_side_peak(frequency: float, strongest: float, baseline: float) -> bool:
     lower, higher = sorted((frequency, strongest))
     reach = min(CALIBRATION.side_peak_share * lower, CALIBRATION.side_peak_cycles / baseline)
     return abs(higher - round(higher / lower) * lower) < reach
+
+
+def _is_mostly_gaps(time: Floats) -> bool:
+    return bool(np.median(np.diff(time)) * len(time) < BUDGET.gappy_cover * np.ptp(time))
+
+
+def _extended(prewhitener: Prewhitener, state: Prewhitened) -> Prewhitened:
+    prewhitener.humps = []
+    while _may_matter(state) and (extended := prewhitener.extend(state)):
+        state = extended
+    return state
+
+
+def _economy(state: Prewhitened) -> float:
+    """Schwarz's criterion, with a frequency counting as three parameters."""
+    parameters = 2 * len(state.model.terms) + 3 * len(state.model.modes)
+    return state.log_likelihood - parameters / 2 * math.log(len(state.model.total))
 
 
 def _may_matter(state: Prewhitened) -> bool:
