@@ -37,7 +37,8 @@ class Exploration:
         self.first = self.follow(self.general, bulk_scan(scaled))
         if dips := dip_scan(scaled):
             self.follow(self.general, dips)
-        if self.null.noise.law != WHITE:
+        # Where most values are one and the same, a background is only the noise running to zero.
+        if self.null.noise.law != WHITE and np.median(abs(scaled.curve.value)) > 0:
             leader = self.leading.best
             gain = leader.log_evidence - self.null.log_evidence
             if gain < BUDGET.lost or leader.lasting > leader.steady_variance:
