@@ -9,13 +9,13 @@ N = 400
 GRID = np.linspace(0, 1, N)
 
 
-def one_fit(found, inputs="random", seed=0):
+def one_fit(found, inputs="random", seed=0, **options):
     """A fit to one more replicate of a study whose truth is known."""
     data = found.scenario.draw(np.random.default_rng(seed), 1)
     sigma = None if data.sigma is None else data.sigma[0]
     groups = None if data.groups is None else data.groups[0]
     x, model = data.inputs.columns[0, 0], found.scenario.model
-    return fit(model, x, data.y[0], sigma, inputs=inputs, groups=groups, covariance="independent")
+    return fit(model, x, data.y[0], sigma, inputs=inputs, groups=groups, **options)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,10 @@ def test_one_fit_recovers_the_study_of_the_experiment_behind_it(truth, design, i
     # The default's rare false alarms would rule a mean of variances.
     methods = {"covariance": ["independent", "isj"]}
     known = study(truth, "a + b*x", design, noise, replicates=1000, **methods)
-    guesses = [study(one_fit(known, inputs, seed), replicates=400, **methods) for seed in range(5)]
+    guesses = [
+        study(one_fit(known, inputs, seed, covariance="independent"), replicates=400, **methods)
+        for seed in range(5)
+    ]
     for column in ("variance", "estimated_variance"):
         typical = np.median([guess.table[column] for guess in guesses], axis=0)
         assert_allclose(typical**0.5, known.table[column] ** 0.5, rtol=0.2)
