@@ -51,7 +51,7 @@ class ModelPriors(NamedTuple):
     deepest_transit: float = 0.03
     flat_ingress: float = 0.5
     # Eclipses at a period that the points cannot fix: their prior odds, and where to consider them.
-    eclipse_odds: float = 0.012
+    eclipse_odds: float = 0.045
     eclipse_sigmas: float = 4.0
     # The shares of points in eclipse, the misfit between them over the bulk's scatter, and their
     # depth over that of the deepest point.
@@ -293,7 +293,7 @@ class Calibration(NamedTuple):
     # No shape is exact, and the more points there are, the more that overstates the odds. They are
     # raised to the power (exact_points / freedom)^(1/4), but no lower than `least_power`.
     exact_points: float = 10.0
-    least_power: float = 0.72
+    least_power: float = 0.6
     # A class and its rivals both fit a long curve imperfectly: it counts as this many points.
     class_points: int = 40
     # The residuals' power is sampled from this multiple of the frequency, over this span of them.

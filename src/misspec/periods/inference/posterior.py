@@ -138,10 +138,16 @@ def _sum_over_peaks(
     label = 2 * (peak * (fits.shape.max() + 1) + fits.shape) + fits.in_class
     distinct = _first_of_each(label, ranked)
     relative = np.exp(log_mass[distinct] - log_mass[distinct[0]])
-    mass = np.bincount(peak[distinct], relative).astype(np.float64) ** power
+    mass = np.bincount(peak[distinct], relative).astype(np.float64)
     leaders = _first_of_each(peak, distinct)
     leaders = leaders[np.argsort(-mass[peak[leaders]], kind="stable")]
-    return distinct, _PeakMasses(fits.frequency[leaders], mass[peak[leaders]], leaders)
+    frequency, mass = fits.frequency[leaders], mass[peak[leaders]]
+    # The half and the double fold the points alike, so their odds are not overstated.
+    cycles_off = abs(frequency[:, None] - frequency[0] * np.array([1, 2, 1 / 2])) * baseline
+    is_relative = cycles_off.min(axis=1) < CALIBRATION.same_peak
+    tempered = np.where(is_relative, mass * mass[is_relative].sum() ** (power - 1), mass**power)
+    order = np.append(0, 1 + np.argsort(-tempered[1:], kind="stable"))
+    return distinct, _PeakMasses(frequency[order], tempered[order], leaders[order])
 
 
 def _with_aliases(
