@@ -144,3 +144,34 @@ def test_residuals_follow_the_rows_given_and_predictions_the_background():
     truth = 0.3 * wave(0.7, between) + np.tanh((between - 12) / 3)
     assert np.std(found.predict(between) - truth) < 0.015
     assert np.ptp(found.predict(between, background=False)) == pytest.approx(0.6, rel=0.05)
+
+
+def test_a_planet_beside_one_plain_sinusoid_on_a_long_series():
+    t = np.arange(0, 28, 2 / 1440)
+    y = 15 + 0.01 * wave(0.37, t) + 0.001 * (noise(len(t)) + (t % 4.1 < 0.1))
+    periods = [each.period for each in find_signals(t, y, limit=2)]
+    assert periods == pytest.approx([0.37, 4.1], rel=3e-3)
+
+
+def awkward_series(seed):
+    """Any sampling, with any mixture of waves, drift, steps, strays and rounding."""
+    rng = np.random.default_rng(seed)
+    n = int(rng.choice([8, 25, 70, 150, 400]))
+    t = rng.choice([np.arange(n) * 0.02, np.arange(n) // 3 * 1.0, rng.uniform(0, 30, n)])
+    t = t + rng.choice([0, 40]) * (np.arange(n) > n // 2)
+    parts = [wave(rng.uniform(0.1, 5), t), t / 10, t > np.median(t), rng.random(n) < 0.05, noise(n)]
+    y = rng.choice([0, 0, 0.01, 1, 100], 5) @ np.array(parts, float) + rng.choice([0, 15])
+    options = [{}, {"flux": True}, {"band": np.arange(n) % 3}, {"method": "least-squares"}]
+    options += [{"method": "transit"}, {"prior": "rrlyrae"}, {"period_range": (0.5, 2)}]
+    return (t, y.round(rng.choice([0, 12])), rng.choice([None, 0.1])), rng.choice(options)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(25))
+def test_any_series_gives_a_status_or_proper_signals(seed):
+    curve, options = awkward_series(seed)
+    for found in [find_period(*curve, **options), *find_signals(*curve, limit=4, **options)]:
+        if found.status == "ok":
+            assert 0 <= found.false_alarm <= 1 and found.period > 0 and found.period_err >= 0
+            assert np.isfinite(found.features.amplitude).all() and np.isfinite(found.epoch)
+            assert np.isfinite(found.background()).all() and found.summary()

@@ -68,14 +68,14 @@ def find_signals(
 
 def _decompose(search: PreparedSearch, limit: int) -> Decomposition:
     whole, method = Decomposition(search.task), search.method
-    if not (method.finds_waves and _opens_with_a_sinusoid(whole)):
+    is_plain = method.finds_waves and _opens_with_a_sinusoid(whole)
+    if not is_plain:
         first = method.search(search.task)
         if first and first.false_alarm < CALIBRATION.signal_alarm:
             whole.add_profile(first)
-        # Dips come before sinusoids, which would otherwise take their harmonics one by one.
-        if whole.searched:
+            # Dips come before sinusoids, which would otherwise take their harmonics one by one.
             _add_dips(whole, limit)
-    if method.finds_waves and whole.add_terms(limit):
+    if (method.finds_waves and whole.add_terms(limit)) or is_plain:
         whole.refit()
         _add_dips(whole, limit)
     return whole

@@ -65,19 +65,19 @@ def find_best_shape(task: SearchTask, options: MethodOptions) -> BestShape:
     alone = BestShape(task, grid, weigh_fits(explored), explored.null)
     if not (beside := find_other_signals(alone.fit, task)):
         return alone
-    strongest, is_stronger = beside.strongest, False
-    if strongest is not None:
-        is_stronger = strongest.variance > CALIBRATION.stronger * alone.fit.signal_variance
-        is_stronger |= alone.posterior.false_alarm > CALIBRATION.signal_alarm
+    strongest = beside.strongest
+    variance = strongest.variance if strongest else 0.0
+    is_significant = alone.posterior.false_alarm <= CALIBRATION.signal_alarm
+    is_stronger = variance > (
+        CALIBRATION.stronger * alone.fit.signal_variance if is_significant else 0
+    )
     if not beside.others and not is_stronger:
         return alone
     others = beside.magnitudes(curve.time - curve.middle, curve.band)
-    among = weigh_fits(explore(others, None if strongest is None else strongest.frequency))
-    if (
-        strongest is not None
-        and among.fit.signal_variance < CALIBRATION.retained * strongest.variance
-    ):
-        return alone  # It has found only an overtone, or some lesser signal.
-    if is_stronger or among.log_mass - beside.log_cost > alone.posterior.log_mass:
+    among = weigh_fits(explore(others, strongest.frequency if strongest else None))
+    is_likelier = among.log_mass - beside.log_cost > alone.posterior.log_mass
+    # Otherwise it has found only an overtone, or some lesser signal.
+    is_retained = among.fit.signal_variance >= CALIBRATION.retained * variance
+    if is_retained and (is_stronger or is_likelier):
         return BestShape(task, grid, among, alone.null, beside)
     return alone

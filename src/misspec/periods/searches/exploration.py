@@ -112,10 +112,8 @@ class Exploration:
         scaled = self.general.scaled
         frequency = np.geomspace(*BUDGET.transient_cycles) / scaled.curve.baseline
         screening = screen(self.general, scaled.bulk, frequency)
-        priority, limits = (
-            _priority(screening.score, scaled.curve.n_points),
-            frequency_limits(frequency),
-        )
+        priority = _priority(screening.score, scaled.curve.n_points)
+        limits = frequency_limits(frequency)
         count, leader = BUDGET.transient_fits, self.leading.best.log_evidence
         self.transients.append(
             _fit_foremost(self.general, scaled.bulk, screening, priority, count, limits, leader)
