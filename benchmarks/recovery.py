@@ -102,6 +102,33 @@ def general(draw):
         yield survey, band, points, *least_squares(stars, periods), *odds(stars, found), *unseen
 
 
+def misfit_near(star, period):
+    """The least share of the variance that six harmonics leave, within 1% of a period."""
+    steps = int(0.02 / period * np.ptp(star.time) * 30) + 3
+    frequency = np.linspace(0.99, 1.01, steps) / period
+    return 1 - misspec.periodogram(star.time, star.mag, frequency=frequency, harmonics=6).max()
+
+
+def is_refuted(star, period, catalogue):
+    """Whether this period leaves half as much of the star's whole curve as its listed one does."""
+    whole = next(w for w in catalogue if w.period == star.period and star.time[0] in w.time)
+    return 2 * misfit_near(whole, period) < misfit_near(whole, star.period)
+
+
+def catalogues(draw):
+    yield "Survey", "Points", "Right", "Or the catalogue is refuted", "Mean `probability`"
+    for survey, band, points in (("asas3", "V", 100), ("catalina", "V_CSS", 60)):
+        catalogue = list(thin(read_survey(draw.data / survey), None, band, draw.rng))
+        stars = draw(survey, points, band)
+        found = search(stars, RANGES[survey])
+        either = [
+            star.is_right(each.period) or is_refuted(star, each.period, catalogue)
+            for star, each in zip(stars, found, strict=True)
+        ]
+        right, claimed, _ = odds(stars, found)
+        yield survey, points, right, np.mean(either), claimed
+
+
 def shipped(draw):
     yield "Stars", "Band", "Points", "No prior", *ODDS, "Median `class_probability`"
     for name, survey, band, points, shortest in (
@@ -208,7 +235,7 @@ def features(draw):
             yield kind, points, *np.mean(covered, axis=0)
 
 
-_RECOVERY = general, shipped, self_taught, false_alarms, simulated
+_RECOVERY = general, catalogues, shipped, self_taught, false_alarms, simulated
 TABLES = {
     table.__name__: table for table in (*_RECOVERY, no_period, doubling, features, second_signals)
 }
