@@ -48,6 +48,14 @@ def test_a_sharp_shape_is_one_signal(cycle):
     assert len(signals) == 1
 
 
+@pytest.mark.parametrize("period", [0.774, 0.908, 1.391, 1.981])
+def test_deep_cusped_eclipses_leave_only_the_real_mode(period):
+    depth = [(1 - abs((SECTOR / period + shift) % 1 - 0.5) / 0.04).clip(0) for shift in (0, 0.5)]
+    y = 12 + 0.9 * depth[0] ** 1.5 + 0.5 * depth[1] ** 1.5 + 0.004 * wave(0.1713) + 0.006 * noise()
+    periods = [each.period for each in find_signals(SECTOR, y)]
+    assert periods == pytest.approx([period, 0.1713], rel=2e-3)
+
+
 def test_noise_has_no_signal():
     assert len(find_signals(SECTOR, noise())) == 0
 

@@ -198,6 +198,7 @@ class SearchBudget(NamedTuple):
     red_ratio: float = 0.3  # A background of this much of the white noise reorders the peaks.
     most_humps: int = 6
     mode_misfit: float = 0.3  # Added to each variance, as a share of the median: none is exact.
+    dip_misfit: float = 0.03  # The share of its depth by which a fitted dip may miss a real one.
     stray_rounds: int = 2  # A stray first makes its successors look like strays too.
     least_term: float = 1e-4  # Of the signals so far: anything less may be their tables' error.
     widest_modes: float = 3e6  # Cycles, up to which modes are sought outside a range asked for.

@@ -96,8 +96,7 @@ def _opens_with_a_sinusoid(whole: Decomposition) -> bool:
 
 def _add_dips(whole: Decomposition, limit: int) -> None:
     while not whole.exceeds(limit):
-        rest = replace(whole.task, curve=whole.without(whole.model.total))
-        dips = significant_dips(rest)
+        dips = significant_dips(whole.remaining_task())
         # Dips in step with a known shape are only what its fit has missed.
         known = [outcome.frequency[0] for outcome in whole.searched.values()]
         if dips is None or any(are_in_step(dips.frequency[0], each) for each in known):

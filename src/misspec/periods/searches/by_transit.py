@@ -88,7 +88,8 @@ def _search_dips(curve: LightCurve, flux: bool, task: SearchTask) -> "FoundDips"
         variance = np.minimum(steps, np.ptp(value))[curve.band] ** 2
     order = curve.time.argsort(kind="stable")
     time, value = curve.time[order], (value - centre[curve.band])[order]
-    found = find_dips(time, value, variance[order], task.period_range, task.threads)
+    variance = (variance * task.dip_inflation)[order]
+    found = find_dips(time, value, variance, task.period_range, task.threads)
     return FoundDips(curve, flux, centre, time, found)
 
 

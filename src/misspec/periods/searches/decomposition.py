@@ -24,6 +24,12 @@ _MOST_PHASES = 2**18
 _PHASES_A_GAP = 4  # A profile is sampled more finely than the data, so it keeps narrow dips.
 
 
+def _has_dips(signal: object) -> bool:
+    if isinstance(signal, BestShape):
+        return bool(signal.fit.hypothesis.population.has_dips[signal.fit.shape])
+    return isinstance(signal, FoundDips)
+
+
 class Decomposition:
     """The joint fit so far. `searched` holds, by mode, the outcomes that gave their profiles."""
 
@@ -39,6 +45,7 @@ class Decomposition:
             fitter, variance, kept[self.scaled.time_order], limits, task.threads
         )
         self.searched: dict[int, SearchOutcome] = {}
+        self._inflation = np.ones(len(variance))
         self._settle(
             self.prewhitener.start(Multiperiodic.flat(points, np.zeros(self.scaled.curve.n_bands)))
         )
@@ -77,6 +84,8 @@ class Decomposition:
                 model = model.with_term(((len(model.modes) - 1, 1.0),))
                 rarity += (beside.state.log_rarity[min(family.terms)],)
             model = model.refit(self.state.whitener, range(1, len(model.modes)), BUDGET.mode_steps)
+        if _has_dips(signal):
+            self._allow_misfit(model, len(self.model.modes))
         # The noise so far has taken up part of this signal, and called its dips strays.
         self._settle(self.prewhitener.start(model, rarity))
         self.refit()
@@ -111,6 +120,11 @@ class Decomposition:
         )
         return replace(curve, value=self.as_given(self._as_magnitudes(curve.value) - removed))
 
+    def remaining_task(self) -> SearchTask:
+        """To search the curve less all signals, trusting it less where their shapes are unsure."""
+        rest, inflation = self.without(self.model.total), self.scaled.by_band(self._inflation)
+        return replace(self.task, curve=rest, dip_inflation=inflation)
+
     def magnitudes(self, signals: Floats, band: Ints) -> Floats:
         scaled, model = self.scaled, self.model
         fitted = scaled.fitted_band(band)
@@ -133,6 +147,14 @@ class Decomposition:
 
     def as_given(self, magnitudes: Floats) -> Floats:
         return as_fluxes(magnitudes, self.task.curve) if self.task.flux else magnitudes
+
+    def _allow_misfit(self, model: Multiperiodic, mode: int) -> None:
+        """Trust the points in a deep dip less, lest the errors of its shape pass for signals."""
+        white = self.prewhitener.start(model).noise.white
+        misfit = BUDGET.dip_misfit * model.part(model.points.time, [mode], [])
+        inflation = 1 + misfit**2 / white
+        self.prewhitener.variance = self.prewhitener.variance * inflation
+        self._inflation *= inflation
 
     def _as_magnitudes(self, values: Floats) -> Floats:
         return as_magnitudes(values, self.task.curve) if self.task.flux else values

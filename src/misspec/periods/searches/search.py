@@ -33,6 +33,7 @@ class SearchTask:
     period_range: tuple[float, float]
     own_grid: Frequencies | None
     threads: int
+    dip_inflation: Floats | float = 1.0  # Of each point's variance, where dips are sought.
 
     def holds(self, frequency: float) -> bool:
         """Whether a frequency is in the range, or so near that its peak is."""
