@@ -44,11 +44,14 @@ def running_median(values: Floats, problems: Problems, window: int) -> Floats:
 
     columns = np.broadcast_to(problems.inputs.columns, (len(problems.inputs.names), *values.shape))
     order, last = np.lexsort((*columns, ~problems.present)), problems.count[:, None] - 1
-    ordered = median_filter(np.nan_to_num(np.take_along_axis(values, order, -1)), (1, window))
-    margin = np.clip(last // 2, 0, window // 2)
+    ordered, half = np.nan_to_num(np.take_along_axis(values, order, -1)), window // 2
+    # SciPy's filter is ten times as fast in one dimension, so the rows are laid end to end.
+    padded = np.pad(ordered, [(0, 0), (half, half)], "symmetric")
+    filtered = median_filter(padded.ravel(), window).reshape(padded.shape)
+    margin = np.clip(last // 2, 0, half)
     centres = np.maximum(np.minimum(np.arange(values.shape[1]), last - margin), margin)
     medians = np.empty(values.shape)
-    np.put_along_axis(medians, order, np.take_along_axis(ordered, centres, -1), -1)
+    np.put_along_axis(medians, order, np.take_along_axis(filtered, centres + half, -1), -1)
     return medians
 
 
