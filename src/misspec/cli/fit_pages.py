@@ -9,7 +9,7 @@ from misspec.fitting.fit_result import Fit
 from misspec.fitting.presentation.fit_panels import MOST_SMALL_PANELS, small_panels
 from misspec.report.digits import alike, chance
 from misspec.report.panels import Sheet
-from misspec.report.phrases import counted
+from misspec.report.phrases import counted, first_few
 from misspec.report.sections import Alert, Section, TextTable
 from misspec.report.shown import Illustrated
 from misspec.report.terminal import as_text
@@ -87,7 +87,7 @@ class FitsByGroup(Illustrated):
             named = [
                 name for name, own in zip(self.labels, self.statuses, strict=True) if own == status
             ]
-            listed = ", ".join(named[:_GROUPS_NAMED]) + ", ..." * (count > _GROUPS_NAMED)
+            listed = first_few(named, _GROUPS_NAMED)
             alerts.append(Alert(status, f"{counted(count, 'fit')}: {listed}"))
         fact = f"One for each {self.by}; {counts['ok']:,} ok."
         if len(self.labels) > MOST_SMALL_PANELS:

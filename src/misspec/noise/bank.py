@@ -17,7 +17,7 @@ from misspec.noise.kalman import (
 )
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import log
-from misspec.runtime.lanes import LANES, Lanes, load, repeat
+from misspec.runtime.lanes import LANES, Lanes, load, repeat, store
 
 _RUN = 16  # Logarithms are slow, so variances are multiplied in runs that cannot overflow.
 
@@ -68,3 +68,14 @@ def run_bank(
             log_det += log(product)
             product = repeat(1.0)
     return squares, log_det
+
+
+@routine
+def run_laws(
+    table: Floats, lasting: Floats, series: BankSeries, squares: Floats, log_det: Floats
+) -> None:
+    """`run_bank` for every law, with no white noise of its own. The arrays hold whole vectors."""
+    for first in range(0, table.shape[2], LANES):
+        sums = run_bank(table, first, load(lasting, (first,)), repeat(0.0), 0.0, series)
+        store(squares, (first,), sums[0])
+        store(log_det, (first,), sums[1])

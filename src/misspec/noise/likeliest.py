@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.noise.bank import BankSeries, run_bank, side_by_side
+from misspec.noise.bank import BankSeries, run_laws, side_by_side
 from misspec.noise.kalman import Whitener
 from misspec.noise.processes import Process, transitions, transitions_over
-from misspec.runtime.kernels import routine
-from misspec.runtime.lanes import LANES, load, repeat, store
+from misspec.runtime.lanes import LANES
 
 _TIME_SCALES = 32  # From half the usual gap to a few baselines, where a process is a trend.
 _SHORTEST, _LONGEST = 0.5, 4.0
@@ -83,7 +82,7 @@ class NoiseFitter:
 
         def trial(log_ratio: Floats) -> _RatioTrial:
             np.exp(log_ratio, out=ratio[:count])
-            _run_laws(self.table, ratio, series, *sums)
+            run_laws(self.table, ratio, series, *sums)
             squares, log_det = sums[:, :count]
             scale = np.maximum(squares, np.finfo(float).tiny) / points
             return _RatioTrial(
@@ -115,13 +114,3 @@ class _RatioTrial(NamedTuple):
     deviance: Floats
     log_ratio: Floats
     scale: Floats
-
-
-@routine
-def _run_laws(
-    table: Floats, ratio: Floats, series: BankSeries, squares: Floats, log_det: Floats
-) -> None:
-    for first in range(0, table.shape[2], LANES):
-        sums = run_bank(table, first, load(ratio, (first,)), repeat(0.0), 0.0, series)
-        store(squares, (first,), sums[0])
-        store(log_det, (first,), sums[1])

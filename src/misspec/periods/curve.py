@@ -69,6 +69,10 @@ class LightCurve:
         """The frequency above which the rounding of the times scrambles phases."""
         return _COARSEST_PHASE / self.time_resolution if self.time_resolution else np.inf
 
+    @property
+    def fullest_band(self) -> int:
+        return int(np.diff(self.band_edges).argmax())
+
     def band_numbers(self, band: ArrayLike | None, shape: tuple[int, ...]) -> Ints:
         """The curve's numbers for some labels, or for one that all share."""
         if band is None and self.n_bands > 1:

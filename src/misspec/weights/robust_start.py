@@ -9,7 +9,6 @@ from misspec.solve.linearization import linearize
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.solver import Search, descend, solve
 from misspec.weights.losses import BIWEIGHT, robust_scale, row_medians
-from misspec.weights.weighting import residuals_of
 
 _ROUNDS, _TOLERANCE = 10, 0.01
 _SMOOTHING = 0.05  # The absolute value is rounded off within this many robust deviations of zero.
@@ -29,7 +28,7 @@ def robust_start(problems: Problems, start: Floats, search: Search) -> Solution:
             trust = np.fmin(row_medians(leverage, present) / leverage, 1)
             rivals.append(_least_absolute(problems, wary, trust))
 
-    residuals = [_residuals(problems, each.params) for each in rivals]
+    residuals = [problems.residuals(each.params) for each in rivals]
     scale = np.fmin.reduce([robust_scale(each, present, start.shape[1]) for each in residuals])
     # The biweight's own loss is 1 - weight^1.5.
     winners = np.argmax([np.sum(BIWEIGHT.weights(r / scale) ** 1.5, -1) for r in residuals], 0)
@@ -57,13 +56,9 @@ def running_median(values: Floats, problems: Problems, window: int) -> Floats:
 
 def _least_absolute(problems: Problems, solution: Solution, trust: Floats | float) -> Solution:
     for _ in range(_ROUNDS):
-        residuals = _residuals(problems, solution.params)
+        residuals = problems.residuals(solution.params)
         scale = robust_scale(residuals, problems.present, solution.params.shape[1])
         sizes = np.fmax(np.abs(residuals) / np.where(scale > 0, scale, np.inf), _SMOOTHING)
         reweighted = problems.weighted(problems.roots**2 * trust / sizes)
         solution = descend(reweighted, solution.params, _TOLERANCE)
     return solution
-
-
-def _residuals(problems: Problems, params: Floats) -> Floats:
-    return residuals_of(problems, params) * problems.roots

@@ -13,6 +13,7 @@ from misspec.io.values import named_columns
 from misspec.models.base import Model
 from misspec.models.grouping import GroupedModel
 from misspec.models.inputs import Inputs, Labelling
+from misspec.report.phrases import first_few
 
 MAX_GROUPS = 1_000_000
 
@@ -62,7 +63,7 @@ def new_codes(labelling: Labelling, table: Mapping[str, Any]) -> Floats:
     codes, labels = _factorized([np.ravel(values) for values in given], None, "")
     known = {label: code for code, label in enumerate(labelling.names)}
     if unknown := [label for label in labels if label not in known]:
-        some = ", ".join(labelling.names[:10]) + ", ..." * (len(known) > 10)
+        some = first_few(labelling.names, 10)
         raise InputError(f"no group is labelled {unknown[0]!r}; the labels are {some}")
     own = np.array([*(known[label] for label in labels), np.nan])
     return own[np.nan_to_num(codes, nan=-1).astype(np.int64)].reshape(given[0].shape)

@@ -25,6 +25,7 @@ from misspec.fitting.intervals.inversion import Reading
 from misspec.models.grouping import GroupedModel
 from misspec.models.inputs import Inputs, Labelling
 from misspec.models.parser import names_in
+from misspec.report.phrases import first_few
 from misspec.report.sections import Alert, Section
 from misspec.solve.groups.group_batches import GroupBatch, leading_labels
 from misspec.solve.status import Status
@@ -137,7 +138,7 @@ class GroupsFit(Fit):
                 troubled[Status(block.status[k]).label].append(labels[batch.groups[k]])
         alerts = list(section.alerts)
         for status, own in troubled.items():
-            named = ", ".join(own[:_GROUPS_NAMED]) + ", ..." * (len(own) > _GROUPS_NAMED)
+            named = first_few(own, _GROUPS_NAMED)
             alerts.append(Alert(status, f"In {len(own):,} of the groups: {named}"))
         return replace(section, alerts=alerts)
 

@@ -117,7 +117,5 @@ def pinned_fit(
 
 def sums_of_squares(problems: Problems, params: Floats) -> Floats:
     """Infinite where the model is not finite."""
-    roots = problems.roots
-    residuals = (problems.y - problems.model.evaluate(params, problems.inputs)[0]) * roots
-    residuals = np.where(roots > 0, residuals, 0.0) if problems.root_weights.size else residuals
+    residuals = problems.residuals(params)
     return np.nan_to_num(np.vecdot(residuals, residuals), nan=np.inf, posinf=np.inf)

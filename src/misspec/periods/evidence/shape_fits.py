@@ -138,6 +138,10 @@ class ShapeFit:
         return self.hypothesis.population.names[self.shape]
 
     @property
+    def has_dips(self) -> bool:
+        return bool(self.hypothesis.population.has_dips[self.shape])
+
+    @property
     def offsets(self) -> Floats:
         return self.theta[: self.at.log_amplitude]
 
@@ -157,6 +161,11 @@ class ShapeFit:
         """The fitted curve with its offsets. This and the like are in order of time."""
         points = self.scaled.in_time_order
         return self.design(points.time, points.band)[-1].copy()
+
+    @property
+    def wave(self) -> Floats:
+        """The fitted curve without its offsets."""
+        return self.signal - self.offsets[self.scaled.in_time_order.band]
 
     @cached_property
     def residual(self) -> Floats:
@@ -181,7 +190,7 @@ class ShapeFit:
     @cached_property
     def steady_variance(self) -> float:
         """Of the fitted curve at the points."""
-        return float(np.var(self.signal - self.offsets[self.scaled.in_time_order.band]))
+        return float(np.var(self.wave))
 
     @property
     def signal_variance(self) -> float:

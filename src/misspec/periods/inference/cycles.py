@@ -32,7 +32,7 @@ def repeated_evidence(fit: ShapeFit, null: ShapeFit) -> float:
 
 def points_a_swing(fit: ShapeFit) -> float:
     """The points that the fitted curve, as they see it, takes to go up and down once."""
-    wave = fit.signal - fit.offsets[fit.scaled.in_time_order.band]
+    wave = fit.wave
     return min(2 * np.pi * wave.std() / (np.sqrt(np.mean(np.diff(wave) ** 2)) + 1e-300), len(wave))
 
 

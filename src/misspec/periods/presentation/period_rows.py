@@ -1,8 +1,5 @@
 """A period as one flat row of plain values."""
 
-import numpy as np
-
-from misspec.periods.curve import LightCurve
 from misspec.periods.findings import PeriodFindings
 from misspec.periods.inference.features import FOURIER_NAMES
 
@@ -33,12 +30,8 @@ FEATURE_COLUMNS: dict[str, type] = {
 SCALARS = SEARCH_COLUMNS | FEATURE_COLUMNS
 
 
-def fullest_band(curve: LightCurve) -> int:
-    return int(np.diff(curve.band_edges).argmax())
-
-
 def scalars(found: PeriodFindings) -> dict[str, object]:
-    features, fullest = found.features, fullest_band(found.curve)
+    features, fullest = found.features, found.curve.fullest_band
     derived = {
         "flags": ",".join(found.flags),
         "min_period": found.period_range[0],

@@ -16,7 +16,6 @@ from misspec.periods.presentation.period_panels import (
     observations_sheet,
     outline,
 )
-from misspec.periods.presentation.period_rows import fullest_band
 from misspec.periods.presentation.period_wording import period_text
 from misspec.periods.presentation.signal_wording import signal_alerts
 from misspec.periods.scans.harmonics import scan_power
@@ -65,7 +64,7 @@ def _panels(found: SignalFindings) -> Iterator[Panel]:
 
 def amplitude_spectrum(found: SignalFindings) -> Panel:
     """A sinusoid's amplitude at each period, before and after the signals are taken out."""
-    curve, band = found.curve, fullest_band(found.curve)
+    curve, band = found.curve, found.curve.fullest_band
     residuals = found.residuals[slice(None) if curve.given_rows is None else curve.given_rows]
     layers: list[Layer] = [
         Line(*_amplitudes(found, value), colour, 0.6, behind=True, label=label)
@@ -93,4 +92,4 @@ def _amplitudes(found: SignalFindings, value: Floats) -> tuple[Floats, Floats]:
     periods, power = outline(*by_period(grid[:], power))
     if len(periods) < len(grid):  # On a log scale the minima would only fill the panel.
         periods, power = periods[1::2], power[1::2]
-    return periods, np.sqrt(2 * power) * value[curve.band == fullest_band(curve)].std()
+    return periods, np.sqrt(2 * power) * value[curve.band == curve.fullest_band].std()

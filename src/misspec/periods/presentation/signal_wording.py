@@ -2,7 +2,6 @@
 
 from math import isnan
 
-from misspec.periods.presentation.period_rows import fullest_band
 from misspec.periods.presentation.period_wording import (
     no_period,
     observed,
@@ -27,7 +26,7 @@ def signals_section(found: SignalFindings) -> Section:
     notes = [f"{observed(curve)} {range_searched(found.period_range)}{sought}."]
     if not found:
         return Section("No significant signal", notes)
-    band, rows = fullest_band(curve), []
+    band, rows = curve.fullest_band, []
     for rank, signal in enumerate(found, start=1):
         size = with_error(signal.features.amplitude[band], signal.features.amplitude_err[band])
         if not isnan(signal.depth):

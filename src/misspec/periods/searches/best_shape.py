@@ -65,7 +65,7 @@ class BestShape:
 
     def describe(self) -> SignalFeatures:
         fit, curve = self.fit, self.task.curve
-        has_dips, scale = bool(fit.hypothesis.population.has_dips[fit.shape]), fit.scaled.scale
+        has_dips, scale = fit.has_dips, fit.scaled.scale
         phases = PHASES if has_dips else _SMOOTH_PHASES
         time = (np.arange(phases) / phases - 1 / 2) / fit.frequency
         designs = [fit.design(time, np.full(phases, b)) * scale[b] for b in range(curve.n_bands)]
@@ -97,7 +97,7 @@ class BestShape:
         """The depth of the dips an odd number of periods from `epoch`, over the others', less 1."""
         fit, points = self.fit, self.fit.scaled.in_time_order
         turns = (points.time - epoch) * fit.frequency
-        nearest, wave = np.rint(turns), fit.signal - fit.offsets[points.band]
+        nearest, wave = np.rint(turns), fit.wave
         dips = (wave - np.median(wave)) * (abs(turns - nearest) < 1 / 4)
         column = fit.whitener.whiten(dips * (nearest % 2 - 1 / 2))
         errors = replace(
@@ -106,7 +106,7 @@ class BestShape:
             prior_precision=np.pad(self.errors.prior_precision, (0, 1)),
         )
         change = errors.deviations[:, -1]
-        share = change @ errors.deviations[:, -1] * (column @ errors.residuals)
+        share = change @ change * (column @ errors.residuals)
         return float(share), float(errors.of_changes(change[None])[0])
 
     def _as_given(self, magnitudes: Floats) -> Floats:

@@ -132,7 +132,7 @@ class FoundDips:
         slope = np.abs(flux_slope(level + best.depth, self.curve) if self.flux else 1) + 0 * level
         blocks = [each.mean() for each in np.array_split(self.found.background, _MEAN_BLOCKS)]
         level_err = np.hypot(np.std(blocks), best.depth_err) / np.sqrt(_MEAN_BLOCKS - 1)
-        main = int(np.diff(self.curve.band_edges).argmax())
+        main = self.curve.fullest_band
         return SignalFeatures(
             amplitude=depth / 2,
             amplitude_err=slope * best.depth_err / 2,

@@ -24,12 +24,6 @@ _MOST_PHASES = 2**18
 _PHASES_A_GAP = 4  # A profile is sampled more finely than the data, so it keeps narrow dips.
 
 
-def _has_dips(signal: object) -> bool:
-    if isinstance(signal, BestShape):
-        return bool(signal.fit.hypothesis.population.has_dips[signal.fit.shape])
-    return isinstance(signal, FoundDips)
-
-
 class Decomposition:
     """The joint fit so far. `searched` holds, by mode, the outcomes that gave their profiles."""
 
@@ -66,7 +60,7 @@ class Decomposition:
     def add_profile(self, outcome: SearchOutcome) -> None:
         """A signal that a search found, with its shape."""
         curve, time = self.task.curve, self.model.points.time
-        frequency, band = float(outcome.frequency[0]), int(np.bincount(curve.band).argmax())
+        frequency, band = float(outcome.frequency[0]), curve.fullest_band
         finest = _PHASES_A_GAP / (frequency * np.median(np.diff(np.unique(time))))
         size = int(np.clip(finest, PHASES, _MOST_PHASES))
         phases = curve.middle + np.arange(size) / size / frequency
@@ -84,7 +78,7 @@ class Decomposition:
                 model = model.with_term(((len(model.modes) - 1, 1.0),))
                 rarity += (beside.state.log_rarity[min(family.terms)],)
             model = model.refit(self.state.whitener, range(1, len(model.modes)), BUDGET.mode_steps)
-        if _has_dips(signal):
+        if isinstance(signal, FoundDips) or (isinstance(signal, BestShape) and signal.fit.has_dips):
             self._allow_misfit(model, len(self.model.modes))
         # The noise so far has taken up part of this signal, and called its dips strays.
         self._settle(self.prewhitener.start(model, rarity))

@@ -32,8 +32,7 @@ def or_dips(outcome: SearchOutcome, found: BestShape) -> SearchOutcome:
     """Dips take the place of a shape that is not significant, weaker, or their own poor copy."""
     fit = found.fit
     is_significant = outcome.false_alarm < CALIBRATION.signal_alarm
-    has_dips = fit.hypothesis.population.has_dips[fit.shape]
-    if is_significant and not has_dips and np.var(fit.innovation) < fit.signal_variance:
+    if is_significant and not fit.has_dips and np.var(fit.innovation) < fit.signal_variance:
         return outcome
     dips = significant_dips(found.task)
     if dips is None or not isinstance(dips.signal, FoundDips):
@@ -51,4 +50,4 @@ def or_dips(outcome: SearchOutcome, found: BestShape) -> SearchOutcome:
     is_planet = best.depth < PRIORS.deepest_transit
     is_planet |= best.trains[0].ingress < PRIORS.flat_ingress
     is_overtone = fit.frequency > 3 / 2 * best.frequency
-    return dips if is_planet and (has_dips or is_overtone) else outcome
+    return dips if is_planet and (fit.has_dips or is_overtone) else outcome

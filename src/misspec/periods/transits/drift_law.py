@@ -5,11 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.noise.bank import BankSeries, run_bank, side_by_side
+from misspec.noise.bank import BankSeries, run_laws, side_by_side
 from misspec.noise.processes import Process, matern32, ornstein_uhlenbeck, transitions_over
 from misspec.periods.transits.tuning import DIP_BUDGET
-from misspec.runtime.kernels import routine
-from misspec.runtime.lanes import LANES, repeat, store
 
 _PROCESSES = (matern32, ornstein_uhlenbeck)
 _SCALES = 32  # For each process: whole vectors on any machine.
@@ -41,18 +39,8 @@ def choose_law(time: Floats, value: Floats, white: Floats, step: float, span: fl
     table = side_by_side([transitions_over(each, gaps, scales) for each in _PROCESSES])
     squares, log_det = np.empty((2, table.shape[2]))
     series = BankSeries(value, white, 1.0, np.ones(len(time)), np.append(0, kind + 1))
-    _filter_bank(table, lasting, series, squares, log_det)
+    run_laws(table, np.full(len(squares), lasting), series, squares, log_det)
     scale = np.maximum(squares / len(time), 1e-6)
     best = int(np.argmin(len(time) * np.log(scale) + log_det))
     process, time_scale = _PROCESSES[best // _SCALES], scales[best % _SCALES]
     return DriftLaw(process, time_scale, lasting * scale[best], scale[best])
-
-
-@routine
-def _filter_bank(
-    table: Floats, lasting: float, series: BankSeries, squares: Floats, log_det: Floats
-) -> None:
-    for law in range(0, table.shape[2], LANES):
-        sums = run_bank(table, law, repeat(lasting), repeat(0.0), 0.0, series)
-        store(squares, (law,), sums[0])
-        store(log_det, (law,), sums[1])
