@@ -13,7 +13,9 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 from numba.core import caching
+from numba.core.base import BaseContext
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 _ROOT = Path(__file__).parents[2]
 # Only the imports at a module's top level can reach a kernel. Parsing would slow every start.
@@ -73,6 +75,15 @@ class KernelCache(caching.FunctionCache):
     """Lies wherever Numba's own would: NUMBA_CACHE_DIR, the install, or the user's cache folder."""
 
     _impl_class = _NamedBySources
+
+    def load_overload(self, sig: object, target_context: BaseContext) -> CompileResult | None:
+        """Numba's own first imports all that it can compile, which is a quarter of a warm start.
+
+        Machine code needs only the allocator. The compiler loads the rest when it runs.
+        """
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: object, data: CompileResult) -> None:
         with suppress(OSError):  # Another process is clearing them too.
