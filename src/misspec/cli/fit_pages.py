@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from misspec.cli.fit_questions import Answer, Questions
+from misspec.cli.fit_questions import Answer, Answers, Questions
 from misspec.fitting.fit_result import Fit
 from misspec.fitting.presentation.fit_panels import MOST_SMALL_PANELS, small_panels
 from misspec.report.digits import alike, chance
@@ -53,22 +53,21 @@ class AnsweredFit(Illustrated):
 
 @dataclass(frozen=True)
 class FitsByGroup(Illustrated):
-    """Each group has a label, a status and its answers. `places` has its batch and row."""
+    """Each group has a label and a status. `places` has its batch and row."""
 
     formula: str
     by: str
     questions: Questions
     labels: Sequence[str]
     statuses: Sequence[str]
-    answers: Sequence[Sequence[Answer]]
+    answers: Answers
     places: Sequence[tuple[Fit, int]]
 
     def table(self) -> TextTable:
         tested = bool(self.questions.derived)
         rows = [
-            [label, a.parameter, *_in_full(a), *[chance(a.pvalue)] * tested, a.status]
-            for label, answers in zip(self.labels, self.answers, strict=True)
-            for a in answers
+            [self.labels[k], a.parameter, *_in_full(a), *_test(a, tested), a.status]
+            for k, a in zip(self.answers.fit.tolist(), self.answers.rows(), strict=True)
         ]
         headings = (
             self.by,
@@ -100,7 +99,7 @@ class FitsByGroup(Illustrated):
         return small_panels({label: fits[row] for label, fits, row in shown})
 
     def appendices(self) -> list[Section]:
-        marked = _troubled([answer for answers in self.answers for answer in answers])
+        marked = _troubled(self.answers.rows())
         return [Section("Estimates", table=replace(self.table(), marked=marked))]
 
 
@@ -111,6 +110,10 @@ def _cells(answer: Answer) -> tuple[str, ...]:
 
 def _in_full(answer: Answer) -> list[str]:
     return f"{answer.value:.7g} {answer.stderr:.3g} {answer.lower:.7g} {answer.upper:.7g}".split()
+
+
+def _test(answer: Answer, tested: bool) -> list[str]:
+    return [chance(answer.pvalue)] if tested else []
 
 
 def _troubled(answers: Sequence[Answer]) -> frozenset[int]:

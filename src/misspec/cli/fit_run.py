@@ -1,9 +1,8 @@
 """`misspec fit`: running one fit, or one for each group, and showing the results."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from operator import add
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,14 +11,14 @@ import numpy as np
 from misspec.arrays import Ints
 from misspec.cli.fit_data import FitArguments
 from misspec.cli.fit_pages import AnsweredFit, FitsByGroup
-from misspec.cli.fit_questions import Answer, Questions
+from misspec.cli.fit_questions import Answer, Answers, Questions
 from misspec.cli.options import Style, note
 from misspec.cli.pictures import check_pictures, save_pictures
 from misspec.errors import InputError
 from misspec.fitting.api import fit, fit_many
 from misspec.fitting.fit_result import Fit
 from misspec.fitting.storage.saving import check_save
-from misspec.io.output import json_text, write_csv, write_json_list
+from misspec.io.output import json_text, write_csv_columns, write_json_list
 from misspec.report.terminal import table_lines
 
 Item = TypeVar("Item")
@@ -47,14 +46,14 @@ def run_fit(
     found = fit(problem.formula, problem.x, **problem.per_row, **problem.constant, **options)
     if to.save:
         found.save(to.save)
-    (others,) = questions.others(found)
-    page = AnsweredFit(found, questions, others)
+    others = questions.others(found)
+    page = AnsweredFit(found, questions, others.rows())
     save_pictures(page, to.plot, to.report, problem.file)
     if to.style == "json":
-        print(json_text(found.to_dict(questions.method) | _json_extras(problem, others)))
+        print(json_text(found.to_dict(questions.method) | _json_extras(problem, page.answers)))
     elif to.style == "csv":
-        (parameters,) = questions.parameters(found)
-        write_csv(sys.stdout, questions.columns, (a._asdict() for a in parameters + others))
+        answers = Answers.joined([questions.parameters(found), others])
+        write_csv_columns(sys.stdout, questions.columns(answers))
     else:
         print(page.summary())
 
@@ -72,12 +71,16 @@ def run_by(
         items = [item for _, fits in batches for item in function(fits)]
         return [items[place] for place in places]
 
+    def answered(ask: Callable[[Fit], Answers]) -> Answers:
+        parts = ((groups, ask(fits)) for groups, fits in batches)
+        return Answers.joined([replace(part, fit=groups[part.fit]) for groups, part in parts])
+
     sizes = np.bincount(problem.by.codes[problem.by.codes >= 0]).tolist()
     if dropped := sum(sizes) - sum(fits.n_points.sum() for _, fits in batches):
         note(f"left out {dropped} of the groups' rows in all, for a missing or unusable number")
-    others = in_order(questions.others)
+    others = answered(questions.others)
     if to.style != "json" or to.plot or to.report:
-        answers = list(map(add, in_order(questions.parameters), others))
+        answers = Answers.joined([answered(questions.parameters), others])
         statuses = in_order(lambda fits: fits.status.tolist())
         owners = in_order(lambda fits: ((fits, k) for k in range(len(fits))))
         by = problem.columns["by"]
@@ -85,23 +88,21 @@ def run_by(
         save_pictures(page, to.plot, to.report, problem.file)
     if to.style == "json":
         records = in_order(lambda fits: fits.to_dict(questions.method))
+        asked, count = others.rows(), len(others.fit) // len(labels)
         rows = (  # Padding is not a dropped row.
-            {"group": label}
-            | one
-            | {"n_dropped": size - one["n_points"]}
-            | _json_extras(problem, own)
-            for label, one, size, own in zip(labels, records, sizes, others, strict=True)
+            {"group": label, **one, "n_dropped": size - one["n_points"]}
+            | _json_extras(problem, asked[k * count : (k + 1) * count])
+            for k, (label, one, size) in enumerate(zip(labels, records, sizes, strict=True))
         )
         write_json_list(sys.stdout, rows)
     elif to.style == "csv":
-        pairs = zip(labels, answers, strict=True)
-        rows = ({"group": label} | answer._asdict() for label, own in pairs for answer in own)
-        write_csv(sys.stdout, ("group", *questions.columns), rows)
+        group = np.array(labels, object)[answers.fit]
+        write_csv_columns(sys.stdout, {"group": group} | questions.columns(answers))
     else:
         print(*table_lines(page.table()), sep="\n")
 
 
-def _json_extras(problem: FitArguments, others: list[Answer]) -> dict[str, object]:
+def _json_extras(problem: FitArguments, others: Sequence[Answer]) -> dict[str, object]:
     quantities = {"quantities": [answer._asdict() for answer in others]} if others else {}
     return {"columns": problem.columns, **quantities}
 

@@ -7,14 +7,18 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO
+
+import numpy as np
 
 from misspec.errors import InputError, MisspecError
 
 Row = Mapping[str, object]
 _FORMULA = re.compile(r"'*\s*[=+@\t\r-]")
 GUARDED = f"^'({_FORMULA.pattern})"  # The apostrophe that keeps it from running.
+_STRICT_JSON = json.JSONEncoder(allow_nan=False)
 
 
 class WriteError(MisspecError):
@@ -49,9 +53,24 @@ def replacing(path: Path, folder: Path | None = None) -> Iterator[Path]:
 
 def write_csv(stream: IO[str], names: Sequence[str], rows: Iterable[Row]) -> None:
     """NaN is an empty cell. Text that a spreadsheet would run gains a leading apostrophe."""
+    _write_cells(stream, names, ([_cell(row[name]) for name in names] for row in rows))
+
+
+def write_csv_columns(stream: IO[str], columns: Mapping[str, np.ndarray]) -> None:
+    """As `write_csv`, and several times as fast, for whole columns of floats or of text."""
+    _write_cells(stream, columns, zip(*map(_cells, columns.values()), strict=True))
+
+
+def _write_cells(stream: IO[str], names: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(map(_cell, names))
-    writer.writerows([_cell(row[name]) for name in names] for row in rows)
+    writer.writerows(rows)
+
+
+def _cells(column: np.ndarray) -> Iterable[object]:
+    if column.dtype.kind == "f":
+        return np.where(np.isnan(column), "", column.astype(object))
+    return map(cache(_cell), column)
 
 
 def _cell(value: object) -> object:
@@ -77,7 +96,10 @@ def write_json_list(stream: IO[str], rows: Iterable[Row]) -> None:
 
 def json_text(value: object) -> str:
     """Strict JSON, in which a number that is not finite is null."""
-    return json.dumps(_finite(value), allow_nan=False)
+    try:
+        return _STRICT_JSON.encode(value)
+    except ValueError:
+        return _STRICT_JSON.encode(_finite(value))
 
 
 def _finite(value: object) -> object:
