@@ -1,4 +1,4 @@
-"""python -m benchmarks.starts [tuning] [held-out] [nist]: fits with no start.
+"""python -m benchmarks.starts [tuning] [held-out] [nist] [batches]: fits with no start.
 
 A fit succeeds if its sum of squares is as low as that of a fit started at the truth, or as the
 certified one. NIST's files are read from the folder that MISSPEC_DATA names.
@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import misspec
+from benchmarks.starts.batches import HELD_OUT_BATCHES, KINDS, TUNING_BATCHES
 from benchmarks.starts.formulas import HELD_OUT, TUNING
 from misspec.models import evaluate_text
 from misspec.models.expression import expression_model
@@ -66,18 +67,35 @@ def certified(name, options):
         yield attempt(problem.model, problem.x, problem.y, min(least, start.rss[0]), seed)
 
 
+def batched(family, options):
+    for kind in KINDS:
+        rng = np.random.default_rng(options.first)
+        truth, x, y, sigma = family.simulate(kind, options.curves, rng)
+        sigma = np.ones(y.shape) if sigma is None else sigma
+        plain = {"weights": "inverse-variance", "covariance": "isj", "threads": 1}
+        best = misspec.fit_many(family.text, x, y, sigma, start=truth, restarts=0, **plain)
+        began = time.process_time()
+        fits = misspec.fit_many(family.text, x, y, sigma, **plain)
+        seconds = (time.process_time() - began) / len(y)
+        for reached, status in zip(
+            fits.chi2 <= best.chi2 * (1 + _SAME_RSS), fits.status, strict=True
+        ):
+            yield Outcome(bool(reached), status, seconds)
+
+
 def row(name, outcomes):
     silent = sum(not each.reached and each.status == "ok" for each in outcomes)
     seconds = [each.seconds for each in outcomes]
     reached = f"{sum(each.reached for each in outcomes)}/{len(outcomes)}"
-    return f"| {name} | {reached} | {silent} | {np.median(seconds):.3f} | {max(seconds):.3f} |"
+    return f"| {name} | {reached} | {silent} | {np.median(seconds):.2g} | {max(seconds):.2g} |"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["tuning", "held-out", "nist"])
+    parser.add_argument("parts", nargs="*", default=["tuning", "held-out", "nist", "batches"])
     parser.add_argument("--sets", type=int, default=10, help="data sets for each formula")
     parser.add_argument("--seeds", type=int, default=20, help="seeds for each NIST problem")
+    parser.add_argument("--curves", type=int, default=300, help="curves in each batch")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--only", default="", help="a part of the names to run")
     parser.add_argument("--black-box", action="store_true", help="hide the formulas' structure")
@@ -86,6 +104,8 @@ def main():
         "tuning": {formula.name: simulated(formula, options) for formula in TUNING},
         "held-out": {formula.name: simulated(formula, options) for formula in HELD_OUT},
         "nist": {name: certified(name, options) for name in nist.NONLINEAR},
+        "tuning-batches": {each.name: batched(each, options) for each in TUNING_BATCHES},
+        "batches": {each.name: batched(each, options) for each in HELD_OUT_BATCHES},
     }
     misspec.fit("a*exp(-x/tau)", [0, 1, 2, 3], [8, 4.1, 2, 1.1])  # Loads the kernels.
     for part in options.parts:

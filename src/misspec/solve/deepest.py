@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Bools, Floats, Ints, Subset
 from misspec.solve.doubt import one_of_several, unconfirmed
 from misspec.solve.labelling import relabelled, strays_from
 from misspec.solve.levenberg import TOLERANCE, Descent, minimize
@@ -14,6 +14,7 @@ from misspec.solve.problems import SMALLEST_VALUES, Problems, Solution
 from misspec.solve.roles import find_roles
 from misspec.solve.search.heats import HEAT_STEPS, HEAT_TOLERANCE, unbounded
 from misspec.solve.search.rounds import explore
+from misspec.solve.search.shortcut import by_shapes, suits_shapes
 from misspec.solve.search.thresholds import scan
 from misspec.solve.status import Status
 from misspec.solve.symmetries import find_symmetries
@@ -40,9 +41,7 @@ def deepest(problems: Problems, start: Floats, search: Search) -> Solution:
     if problems.model.is_linear:
         solution = nearest(problems, start)
     elif np.isnan(start).any():
-        starts = None if search.restarts is None else max(search.restarts, 1)
-        found = explore(problems, start, starts, search.seed, roam=False)
-        solution = _finish(problems, found.params[:, 0], start, search.tolerance)
+        solution = _without_start(problems, start, search)
     else:
         solution = _from_start(problems, start, search.tolerance)
         if search.restarts:
@@ -64,15 +63,34 @@ def _from_start(problems: Problems, start: Floats, tolerance: float) -> Solution
         solution = nearest(problems, moved, tolerance)
     # Learning a black box's symmetries takes many more calls than one fit does.
     if not model.redundant and (model.pointwise or len(problems) > len(model.names)):
-        which = np.flatnonzero(strays_from(start, solution.params))
-        if len(which) and find_symmetries(find_roles(problems)):
-            some = problems.take(which)
-            params = relabelled(some, solution.params[which], start[which])
-            changed = (params != solution.params[which]).any(-1)
-            if changed.any():
-                polished = nearest(some.take(changed), params[changed], tolerance)
-                solution.put(which[changed], polished)
+        _relabel(problems, start, solution, strays_from(start, solution.params), tolerance)
     return solution
+
+
+def _without_start(problems: Problems, start: Floats, search: Search) -> Solution:
+    def searched(which: Subset) -> Solution:
+        some, starts = problems.take(which), None if automatic else max(search.restarts or 0, 1)
+        found = explore(some, start[which], starts, search.seed, roam=False)
+        return _finish(some, found.params[:, 0], start[which], search.tolerance)
+
+    roles, automatic = find_roles(problems), search.restarts is None
+    if not (automatic and suits_shapes(problems)) or np.isfinite(start[:, roles.nonlinear]).any():
+        return searched(slice(None))
+    solution, labelled = by_shapes(problems, roles, search.tolerance, searched)
+    _relabel(problems, start, solution, ~labelled, search.tolerance)
+    return solution
+
+
+def _relabel(
+    problems: Problems, start: Floats, solution: Solution, chosen: Bools, tolerance: float
+) -> None:
+    if chosen.any() and (find_symmetries(find_roles(problems)) or problems.model.oscillates):
+        which = np.flatnonzero(chosen)
+        some = problems if chosen.all() else problems.take(which)
+        params = relabelled(some, solution.params[which], start[which])
+        changed = (params != solution.params[which]).any(-1)
+        if changed.any():
+            solution.put(which[changed], nearest(some.take(changed), params[changed], tolerance))
 
 
 def _finish(problems: Problems, near: Floats, start: Floats, tolerance: float) -> Solution:

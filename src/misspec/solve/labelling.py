@@ -27,8 +27,6 @@ def relabelled(problems: Problems, params: Floats, start: Floats) -> Floats:
     """Each fit (m, p) in the equivalent form that is most like its `start`, or else the usual."""
     roles = find_roles(problems)
     moves, params = find_symmetries(roles), params.copy()
-    misses = problems.residuals(params)
-    allowed = np.vecdot(misses, misses) * (1 + _SAME_FIT) + problems.rounding
     for _ in range(len(moves) + 1):
         changed = False
         for move in moves:
@@ -36,14 +34,14 @@ def relabelled(problems: Problems, params: Floats, start: Floats) -> Floats:
                 continue
             some = problems.take(which)
             moved = move.apply(some, params[which], roles.linear)
-            better = _as_good(some, moved, allowed[which])
+            better = _as_good(some, moved, params[which])
             better &= _preferred(move, roles, moved, params[which], start[which])
             params[which[better]], changed = moved[better], changed or bool(better.any())
         if not changed:
             break
     phases = {j for move in moves for j in move.turned}
     phases |= {j for j in roles.nonlinear if roles.is_place[j] and problems.model.oscillates}
-    return _unwound(problems, params, start, phases, allowed)
+    return _unwound(problems, params, start, phases)
 
 
 def strays_from(start: Floats, params: Floats) -> Bools:
@@ -63,15 +61,16 @@ def _find_strays(start: Floats, params: Floats, strays: Bools) -> None:
                 strays[problem] |= (given < start[problem, k]) & (found > params[problem, k])
 
 
-def _as_good(problems: Problems, params: Floats, allowed: Floats) -> Bools:
-    within = ((params >= problems.lower) & (params <= problems.upper)).all(-1)
-    misses = problems.residuals(np.clip(params, problems.lower, problems.upper))
-    return within & (np.vecdot(misses, misses) <= allowed)
+def _as_good(problems: Problems, new: Floats, old: Floats) -> Bools:
+    within = ((new >= problems.lower) & (new <= problems.upper)).all(-1)
+    misses = (
+        problems.residuals(np.clip(own, problems.lower, problems.upper)) for own in (new, old)
+    )
+    after, before = (np.vecdot(own, own) for own in misses)
+    return within & (after <= before * (1 + _SAME_FIT) + problems.rounding)
 
 
-def _unwound(
-    problems: Problems, params: Floats, start: Floats, phases: set[int], allowed: Floats
-) -> Floats:
+def _unwound(problems: Problems, params: Floats, start: Floats, phases: set[int]) -> Floats:
     """Each phase moved by whole turns: near its start, else near zero or into the first cycle."""
     roles = find_roles(problems)
     for j in sorted(phases):
@@ -81,14 +80,14 @@ def _unwound(
         moved[:, j] -= turn * np.rint(
             (params[:, j] - np.where(np.isnan(start[:, j]), usual, start[:, j])) / turn
         )
-        params = np.where(_as_good(problems, moved, allowed)[:, None], moved, params)
+        params = np.where(_as_good(problems, moved, params)[:, None], moved, params)
     return params
 
 
 def _may_help(move: Move, roles: ParameterRoles, params: Floats, start: Floats) -> Bools:
     """A guess from the move alone, which spares making up for most that would not be kept."""
     known = np.asarray(np.isfinite(params).all(-1))
-    if move.turned or (move.flipped and move.exchanges):
+    if move.turned or (move.flipped and move.exchanges and not move.is_plain):
         return known
     exchanged = Move(move.exchanges, move.flipped).moved(params)
     return known & _preferred(move, roles, exchanged, params, start)

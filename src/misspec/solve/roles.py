@@ -48,6 +48,15 @@ class ParameterRoles:
     def nonlinear(self) -> list[int]:
         return [j for j in range(len(self.known)) if j not in self.linear]
 
+    @property
+    def scales(self) -> list[int]:
+        """Widths, rates and pure numbers: the nonlinear parameters for which zero is special."""
+        return [j for j in self.nonlinear if not self.is_place[j]]
+
+    @property
+    def has_place(self) -> bool:
+        return len(self.scales) < len(self.nonlinear)
+
 
 def find_roles(problems: Problems) -> ParameterRoles:
     """The roles; none is known if the model works only on the data's own inputs."""

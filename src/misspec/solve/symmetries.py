@@ -32,6 +32,8 @@ class Move:
     is_simple: bool = True
     # All that it is seen to exchange, places first, and with those that do so in making up.
     exchanges: tuple[tuple[int, int], ...] = ()
+    # Whether those exchanges and the flips are all of it, so that nothing needs fitting again.
+    is_plain: bool = False
 
     def moved(self, params: Floats) -> Floats:
         """Without any half turn, whose size depends on the model."""
@@ -43,6 +45,8 @@ class Move:
 
     def apply(self, problems: Problems, params: Floats, linear: tuple[int, ...]) -> Floats:
         """The parameters (m, p) after the move, with the others fitted to the data again."""
+        if self.is_plain:
+            return Move(self.exchanges, self.flipped).moved(params)
         moved = self.moved(params)
         for j in self.turned:
             half = whole_turn(problems, params, j) / 2
@@ -80,7 +84,11 @@ def find_symmetries(roles: ParameterRoles) -> tuple[Move, ...]:
             misses = probe.residuals(after)
             if (np.vecdot(misses, misses) <= _SAME_CURVE * total).all():
                 exchanges = _exchanges(roles, params, after)
-                found.append(replace(move, is_simple=is_simple, exchanges=exchanges))
+                plain = Move(exchanges, move.flipped).moved(params)
+                is_plain = not move.turned and np.allclose(after, plain, _SAME_VALUE, 0)
+                found.append(
+                    replace(move, is_simple=is_simple, exchanges=exchanges, is_plain=is_plain)
+                )
                 break
     return tuple(found)
 

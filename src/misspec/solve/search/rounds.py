@@ -65,7 +65,7 @@ def explore(
     best = Rivals(guess[:, None].copy(), np.full((len(problems), 1), np.inf))
     witnesses, unsure = np.zeros(len(problems), np.int64), np.arange(len(problems))
     # With more to search than one scale, a first round may well agree on the wrong minimum.
-    rugged = len(roles.nonlinear) > 1 or model.oscillates or roles.is_place[roles.nonlinear].any()
+    rugged = len(roles.nonlinear) > 1 or model.oscillates or roles.has_place
     for number, effort in enumerate(_ROUNDS[:1] if starts or model.redundant else _ROUNDS):
         some, rng = problems.take(unsure), np.random.default_rng([seed, number])
         points = max(effort.points, _POINTS_A_PARAMETER * len(model.names))

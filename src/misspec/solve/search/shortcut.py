@@ -1,0 +1,165 @@
+"""Fits from the best of many ready-made shapes, kept where they leave no room for a deeper one.
+
+The thresholds were chosen on the tuning batches of benchmarks/starts.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from misspec.arrays import Bools, Floats, Ints
+from misspec.solve.firmness import least_stake
+from misspec.solve.levenberg import Descent, minimize
+from misspec.solve.linear import solve_linear
+from misspec.solve.neighbourhood import leftovers
+from misspec.solve.problems import Problems, Solution
+from misspec.solve.roles import ParameterRoles
+from misspec.solve.search.atlas import best_shapes
+from misspec.solve.search.cells import SharedCells, gathered, has_cells
+from misspec.solve.search.heats import HEAT_STEPS, Rivals, heats
+from misspec.solve.search.spread import can_spread, spread
+from misspec.solve.status import Status
+
+# A firm fit has this many times its rss at stake in each parameter, and explains this share.
+_FIRMNESS, _FIRM_SHARE = 1.0, 0.7
+# Any other must explain so many variances, and have so many at stake: in a lone term, and in a sum,
+# whose weak term may belong elsewhere.
+_CLEAR_GAIN, _CLEAR_STAKE, _CLEAR_STAKE_IN_SUM = 40.0, 1.0, 16.0
+# It is also sought from this many lines, and so many must end in it: if it leaves noise, or not.
+_LINES, _WITNESSES, _WITNESSES_OF_MISFIT = 4, 2, 3
+_NOISE_EXCESS, _NOISE_FEATURE = 3.0, 1.5  # In standard errors beyond what noise does.
+# A shape with other signs may lead to a mirror image that fits better, unless it misses by this
+# many times as much as the best two do.
+_MIRROR_REACH = 6.0
+_FIRST_SCOUTS, _MOST_BORROWED = 8, 128
+_LOWER_RSS = 1e-6
+
+
+def suits_shapes(problems: Problems) -> bool:
+    model = problems.model
+    smooth = model.pointwise and not (model.jumps or model.corners or model.redundant)
+    return smooth and has_cells(problems)
+
+
+def by_shapes(
+    problems: Problems, roles: ParameterRoles, tolerance: float, search: Callable[[Ints], Solution]
+) -> tuple[Solution, Bools]:
+    """The solutions, and which of them came from a `search` of those problems in full.
+
+    Evenly spread shapes come first. Of the problems that are left, a few scouts are searched, and
+    the others borrow the shapes of all the fits so far, for as long as that settles many.
+    """
+    size, cells = len(problems), gathered(problems, roles)
+    block, waves = _Entrants(problems, roles, cells, tolerance), problems.model.oscillates
+    if can_spread(problems, roles):
+        solution, sure = block.fitted(spread(problems, roles, cells.inputs))
+    else:
+        unknown = np.full((size, len(roles.known)), np.nan)
+        solution = Solution(unknown, np.full(size, np.inf), np.full(size, Status.NOT_FINITE))
+        sure = np.zeros(size, bool)
+    searched, scouts = np.zeros(size, bool), _FIRST_SCOUTS
+    while len(unsure := np.flatnonzero(~sure)):
+        which = unsure if len(unsure) < 4 * scouts else unsure[:: len(unsure) // scouts][:scouts]
+        if waves:  # The search may prefer a slower alias to a deeper one.
+            solution.rss[which] = np.inf
+        searched[which], sure[which] = _replace(solution, which, search(which)), True
+        lenders = np.flatnonzero(sure & (solution.status == Status.OK))
+        if len(unsure := np.flatnonzero(~sure)) and len(lenders) >= _LINES:
+            lenders = lenders[searched[lenders].argsort(kind="stable")][-_MOST_BORROWED:]
+            shapes = cells.take(lenders).in_shared_units(solution.params[lenders], roles)
+            lines = shapes[len(shapes) % _LINES :].reshape(_LINES, -1, shapes.shape[1])
+            found, believed = block.take(unsure).fitted(lines)
+            sure[unsure] = _replace(solution, unsure, found) & believed
+        scouts = 2 * scouts if 4 * sure[unsure].sum() > len(unsure) else size
+    return solution, searched
+
+
+def _replace(solution: Solution, which: Ints, new: Solution) -> Bools:
+    """Put in the new fits, except for sound old ones that are lower. Returns where it did."""
+    old = solution.take(which)
+    replaced = ~((old.rss * (1 + _LOWER_RSS) < new.rss) & (old.status == Status.OK))
+    solution.put(which[replaced], new.take(replaced))
+    return replaced
+
+
+@dataclass(frozen=True)
+class _Entrants:
+    problems: Problems
+    roles: ParameterRoles
+    cells: SharedCells
+    tolerance: float
+
+    def take(self, which: Ints) -> "_Entrants":
+        return _Entrants(
+            self.problems.take(which), self.roles, self.cells.take(which), self.tolerance
+        )
+
+    def fitted(self, lines: Floats) -> tuple[Solution, Bools]:
+        """The fits from the best of the shapes (lines, k, p), and whether to believe each."""
+        rivals = best_shapes(self.problems, self.roles, self.cells, lines).best(len(lines))
+        solution = self._descended(self._completed(rivals.params[:, 0]))
+        needed = self._witnesses_needed(solution)
+        tried = self._mirrors(rivals, solution)
+        tried[needed > 1, :_LINES] = True
+        tried[:, 0] = False
+        witnesses = np.ones(len(needed), np.int64)
+        if len(which := np.flatnonzero(tried.any(-1) & np.isfinite(solution.rss))):
+            some = self.take(which)
+            ends = some._ends(solution.take(which), rivals.params[which], tried[which])
+            level = ends.rss <= (ends.rss.min(-1) + ends.tolerance(some.problems))[:, None]
+            witnesses[which] = level.sum(-1)
+            if len(beaten := np.flatnonzero(~level[:, 0])):
+                some = some.take(beaten)
+                better = some._descended(ends.best().params[beaten, 0])
+                solution.put(which[beaten], better)
+                needed[which[beaten]] = some._witnesses_needed(better)
+        return solution, witnesses >= needed
+
+    def _completed(self, shapes: Floats) -> Floats:
+        problems, linear = self.problems, self.roles.linear
+        shapes = np.clip(shapes, problems.lower, problems.upper)
+        return solve_linear(problems, shapes, linear)[0] if linear else shapes
+
+    def _descended(self, start: Floats) -> Solution:
+        return minimize(self.problems, start, Descent(self.tolerance, HEAT_STEPS))
+
+    def _ends(self, first: Solution, shapes: Floats, tried: Bools) -> Rivals:
+        """Where the shapes (m, lines, p) lead that are to be `tried`, after the `first` fits."""
+        ends = Rivals(shapes, np.full(tried.shape, np.inf))
+        many = self.take(np.nonzero(tried)[0])
+        found = heats(many.problems, many._completed(shapes[tried])[:, None], ())
+        ends.params[tried], ends.rss[tried] = found.params[:, 0], found.rss[:, 0]
+        ends.params[:, 0], ends.rss[:, 0] = first.params, first.rss
+        return ends
+
+    def _mirrors(self, rivals: Rivals, fit: Solution) -> Bools:
+        scales = self.roles.scales
+        other = (rivals.params[..., scales] * fit.params[:, None, scales] < 0).any(-1)
+        excess = rivals.rss - fit.rss[:, None]
+        usual = np.abs(excess[:, :2]).max(-1) + 4 * fit.rss / self.problems.count
+        return other & (excess < _MIRROR_REACH * usual[:, None])
+
+    def _witnesses_needed(self, fit: Solution) -> Floats:
+        """One for a firm fit, more for one that is only clear, and else no number will do."""
+        problems, params, variation = self.problems, fit.params, self.cells.variation
+        dof, stake = problems.count - params.shape[1], least_stake(problems, self.roles, params)
+        sound = (fit.status == Status.OK) & (dof > 1)
+        sound &= ((params > problems.lower) & (params < problems.upper)).all(-1)
+        firm = (stake > _FIRMNESS * fit.rss) & (fit.rss < (1 - _FIRM_SHARE) * variation)
+        least = _CLEAR_STAKE_IN_SUM if len(self.roles.summands) > 1 else _CLEAR_STAKE
+        clear = np.minimum(stake / least, (variation - fit.rss) / _CLEAR_GAIN) > fit.rss / dof
+        needed = np.where(sound & (firm | clear), np.where(firm, 1, _WITNESSES), np.inf)
+        # A wave that leaves more than noise may be a cycle off, however firm.
+        waves = problems.model.oscillates
+        if len(which := np.flatnonzero(np.isfinite(needed) & (~firm | waves))):
+            misfit = ~_only_noise(problems.take(which), fit.take(which))
+            needed[which[misfit]] = np.inf if waves else _WITNESSES_OF_MISFIT
+        return needed
+
+
+def _only_noise(problems: Problems, fit: Solution) -> Bools:
+    left, count = leftovers(problems, fit.params), problems.count
+    white = (left.excess - 1) * np.sqrt(count) < _NOISE_EXCESS
+    even = left.feature < np.sqrt(2 * np.log(count)) + _NOISE_FEATURE
+    return (white & even) | (fit.rss <= problems.rounding)
