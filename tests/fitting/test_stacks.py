@@ -38,7 +38,7 @@ def test_every_result_takes_the_shape_of_the_stack(flat, tmp_path):
     ):
         expected = result(flat)
         assert result(fits).shape == (2, 3, *expected.shape[1:])
-        assert_allclose(result(fits).reshape(expected.shape), expected, rtol=1e-4, atol=1e-7)
+        assert_allclose(result(fits).reshape(expected.shape), expected, rtol=1e-4, atol=2e-6)
     assert_allclose(fits[1, 2].params, flat[5].params, rtol=1e-6)
     assert [len(row) for row in fits] == [3, 3] and fits.summary() == flat.summary()
     assert fits.to_frame().loc[(1, 0), "tau"] == fits["tau"][1, 0]

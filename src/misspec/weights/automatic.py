@@ -111,9 +111,8 @@ def _misfit_variance(pilot: Linearization, variance: Floats, median: Floats) -> 
     ceiling = equal.rss / np.maximum(equal.dof, 1)
     delta = np.minimum(median, ceiling)
     for round_ in range(_ROUNDS):
-        local = pilot.refitted(
-            equal.roots / np.sqrt(variance + (delta if round_ else median)[:, None])
-        )
+        if round_:
+            local = pilot.refitted(equal.roots / np.sqrt(variance + delta[:, None]))
         _balance(equal.leverage, local.plain_residuals**2 / local.slack, variance, ceiling, delta)
     # Overstated sigma would hide misfit, and leave the weights too uneven.
     overstated = chdtr(np.maximum(local.dof, 1), local.rss) < LEVEL
