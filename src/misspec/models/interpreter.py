@@ -1,6 +1,7 @@
-"""One compiled kernel that runs any tape of common operations, a vector of rows at a time."""
+"""One compiled kernel that runs any tape of common operations, a tile of rows at a time."""
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,19 @@ from misspec.errors import InputError
 from misspec.models.elementary import absolute, exp, log, power, sign, sine, tanh
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
-from misspec.runtime.lanes import LANES, load, load_within, repeat, square_root, store, store_within
+from misspec.runtime.lanes import (
+    LANES,
+    aligned,
+    load,
+    load_within,
+    repeat,
+    square_root,
+    store,
+    store_within,
+)
 
-CONSTANT, PARAMETER, INPUT, OUTPUT, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _SCALE = range(9)
-_SQRT, _EXP, _LOG, _POWER, _SINE, _TANH, _ABSOLUTE, _SIGN = range(9, 17)
+CONSTANT, PARAMETER, INPUT, SCALE, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE = range(8)
+_SQRT, _EXP, _LOG, _POWER, _SINE, _TANH, _ABSOLUTE, _SIGN = range(8, 16)
 # Each operation's opcode, and the `value` that goes with it. Comparisons are left to NumPy, since
 # the last bit of a logarithm decides on which side of a threshold a round number falls.
 OPCODES = {
@@ -25,7 +35,7 @@ OPCODES = {
     "multiply": (_MULTIPLY, 0.0),
     "square": (_MULTIPLY, 0.0),
     "divide": (_DIVIDE, 0.0),
-    "negative": (_SCALE, -1.0),
+    "negative": (SCALE, -1.0),
     "sqrt": (_SQRT, 0.0),
     "exp": (_EXP, 0.0),
     "log": (_LOG, 1.0),
@@ -38,106 +48,128 @@ OPCODES = {
     "absolute": (_ABSOLUTE, 0.0),
     "sign": (_SIGN, 0.0),
 }
-_CACHE_LINE = 64
-_NO_COLUMNS = np.empty((0, 0, 0))
+_TILE = 256  # Rows at a time, so that a few dozen registers fit the first-level cache.
 _STEP = np.dtype(
     [
         ("opcode", np.int64),
-        ("result", np.int64),  # This and the operands are registers.
+        ("result", np.int64),  # This and the operands are registers, the rows of a tile.
         ("left", np.int64),
         ("right", np.int64),
-        ("position", np.int64),  # Of a parameter, an input or an output, among its kind.
+        ("position", np.int64),  # Of a parameter or an input, among its kind.
         ("value", float),
-        ("varies", np.int64),  # By row. The steps that do not come first, and are run once.
+        # Masks for the place in a register: all ones if it varies by row, and else zero.
+        ("varies", np.int64),
+        ("left_varies", np.int64),
+        ("right_varies", np.int64),
     ]
 )
 # Numba's view of an array of such records has no Python type.
 Code = Any
 
 
-class Step(NamedTuple):
-    opcode: int
-    result: int
-    left: int
-    right: int
-    position: int
-    value: float
+class Register(NamedTuple):
+    """One that does not vary by row holds a single vector, which is computed once."""
+
+    number: int
     varies: bool
 
 
-class Program:
-    """Steps for the interpreter. With none, it is false: something else must fill the outputs."""
+class Step(NamedTuple):
+    opcode: int
+    result: Register
+    left: Register
+    right: Register
+    position: int = 0
+    value: float = 0.0
 
-    def __init__(self, steps: list[Step]) -> None:
-        self.code: Code = np.array(sorted(steps, key=lambda step: step.varies), _STEP)
-        self._room = (2 + max((step.result for step in steps), default=0)) * LANES
-        self._inputs = {step.position for step in steps if step.opcode == INPUT}
+
+class Program:
+    """Steps that leave their `outputs` in the first registers. With no step, it is false."""
+
+    def __init__(self, steps: list[Step], outputs: int) -> None:
+        records = [
+            (opcode, *(r.number for r in used), position, value, *(-r.varies for r in used))
+            for opcode, *used, position, value in sorted(steps, key=lambda s: s.result.varies)
+        ]
+        self.code: Code = np.array(records, _STEP)
+        self.outputs = outputs
+        self._registers = 1 + max((step.result.number for step in steps), default=0)
+        self._inputs = 1 + max((s.position for s in steps if s.opcode == INPUT), default=-1)
 
     def __bool__(self) -> bool:
-        return len(self.code) > 0
+        return self.outputs > 0
 
-    def with_columns(self, columns: Floats, problems: int) -> tuple[Code, Floats, Floats]:
-        """The code, columns and registers for `interpret`, which itself checks no index."""
-        if not self:
-            return self.code, _NO_COLUMNS, np.empty(0)
-        if not self._inputs.issubset(range(len(columns))):
+    def checked(self, columns: Floats, problems: int) -> Floats:
+        """The columns for `interpret`, which itself checks no index."""
+        if self._inputs > len(columns):
             raise InputError(f"the model has other inputs than the {len(columns)} given")
         assert columns.shape[1] in (1, problems)
-        return self.code, for_kernel(columns), np.empty(self._room)
+        return for_kernel(columns)
+
+    def tile(self, points: int, more_rows: int = 0, least_width: int = 1) -> Floats:
+        """Room for the registers, which a kernel must first make `aligned`."""
+        width = max(min(points, _TILE), least_width)
+        return np.empty((self._registers + more_rows + 1, -width // LANES * -LANES))
 
     def run(self, params: Floats, columns: Floats, out: Floats) -> None:
         """As `Tape.run`, for an `out` in C order."""
         assert len(params) in (1, out.shape[1])
-        _run(*self.with_columns(columns, out.shape[1]), for_kernel(params), out)
+        columns = self.checked(columns, out.shape[1])
+        _run(self.code, for_kernel(params), columns, self.tile(out.shape[2]), out)
 
 
-NO_PROGRAM = Program([])
+NO_PROGRAM = Program([], 0)
+
+
+@cache
+def copying(inputs: int, zeros: int = 0) -> Program:
+    """The program whose outputs are its inputs, and then some zeros."""
+    registers = [Register(k, varies=True) for k in range(inputs + zeros)]
+    steps = [Step(INPUT if k < inputs else CONSTANT, r, r, r, k) for k, r in enumerate(registers)]
+    return Program(steps, len(steps))
 
 
 @routine
-def _run(code: Code, columns: Floats, registers: Floats, params: Floats, out: Floats) -> None:
-    for problem in range(out.shape[1]):
+def _run(code: Code, params: Floats, columns: Floats, scratch: Floats, out: Floats) -> None:
+    tile, (outputs, problems, points) = aligned(scratch), out.shape
+    for problem in range(problems):
         own = params[problem if len(params) > 1 else 0]
-        interpret(code, own, columns, problem, out, problem, registers)
+        for start in range(0, points, tile.shape[1]):
+            interpret(code, own, columns, problem, start, tile)
+            for k in range(outputs):
+                for i in range(0, min(points - start, tile.shape[1]), LANES):
+                    store_within(out, (k, problem, start + i), load(tile, (k, i)))
 
 
 @routine
 def interpret(
-    code: Code,
-    params: Floats,
-    columns: Floats,
-    problem: int,
-    out: Floats,
-    slot: int,
-    registers: Floats,
+    code: Code, params: Floats, columns: Floats, problem: int, start: int, tile: Floats
 ) -> None:
-    """Fill out[:, slot] from one problem's `params` (p,) and its part of the `columns`."""
-    aligned = -np.int64(registers.ctypes.data) % _CACHE_LINE // registers.itemsize
-    source, once = problem if columns.shape[1] > 1 else 0, 0
-    for row in range(0, out.shape[2], LANES):
-        for index in range(once, len(code)):
-            step = code[index]
-            once += 1 - step.varies
-            opcode, left = step.opcode, load(registers, (aligned + step.left * LANES,))
-            right = (aligned + step.right * LANES,)
+    """Run one problem's `params` (p,) on the rows from `start` on. Tiles must come in order."""
+    source = problem if columns.shape[1] > 1 else 0
+    width = min(columns.shape[2] - start, tile.shape[1])
+    for index in range(len(code)):
+        step = code[index]
+        opcode, result, first, second = step.opcode, step.result, step.left, step.right
+        first_varies, second_varies = step.left_varies, step.right_varies
+        i, stop = 0, width if step.varies else 1 - start
+        while i < stop:
+            left, right = load(tile, (first, i & first_varies)), (second, i & second_varies)
             if opcode == _MULTIPLY:
-                value = left * load(registers, right)
+                value = left * load(tile, right)
             elif opcode == _ADD:
-                value = left + load(registers, right)
-            elif opcode == OUTPUT:
-                store_within(out, (step.position, slot, row), left)
-                continue
+                value = left + load(tile, right)
             elif opcode == INPUT:
-                value = load_within(columns, (step.position, source, row))
+                value = load_within(columns, (step.position, source, start + i))
             elif opcode == PARAMETER:
                 value = repeat(params[step.position])
             elif opcode == CONSTANT:
                 value = repeat(step.value)
             elif opcode == _SUBTRACT:
-                value = left - load(registers, right)
+                value = left - load(tile, right)
             elif opcode == _DIVIDE:
-                value = left / load(registers, right)
-            elif opcode == _SCALE:
+                value = left / load(tile, right)
+            elif opcode == SCALE:
                 value = left * step.value
             elif opcode == _SQRT:
                 value = square_root(left)
@@ -146,7 +178,7 @@ def interpret(
             elif opcode == _LOG:
                 value = log(left) * step.value
             elif opcode == _POWER:
-                value = power(left, load(registers, right))
+                value = power(left, load(tile, right))
             elif opcode == _SINE:
                 value = sine(left, step.value)
             elif opcode == _TANH:
@@ -155,4 +187,5 @@ def interpret(
                 value = absolute(left)
             else:
                 value = sign(left)
-            store(registers, (aligned + step.result * LANES,), value)
+            store(tile, (result, i), value)
+            i += LANES

@@ -70,7 +70,7 @@ OPERATIONS = {
     "add": _op(np.add, lambda *_: 1.0, lambda *_: 1.0),
     "subtract": _op(np.subtract, lambda *_: 1.0, lambda *_: -1.0),
     "multiply": _op(np.multiply, lambda r, u, v: v, lambda r, u, v: u),
-    "divide": _op(np.divide, lambda r, u, v: 1 / v, lambda r, u, v: r * (-1 / v)),
+    "divide": _op(np.divide, lambda r, u, v: 1 / v, lambda r, u, v: -(r * (1 / v))),
     "power": _op(np.power, lambda r, u, v: v * u ** (v - 1), lambda r, u, v: r * np.log(u)),
     "negative": _op(np.negative, lambda *_: -1.0),
     "square": _op(np.square, lambda r, u: 2 * u),

@@ -8,7 +8,7 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.models.graph import ON_INPUTS, Graph, Term
-from misspec.models.interpreter import NO_PROGRAM, OPCODES, OUTPUT, Program, Step
+from misspec.models.interpreter import NO_PROGRAM, OPCODES, SCALE, Program, Register, Step
 from misspec.models.operations import OPERATIONS
 
 _CHUNK = 16_384  # Points at a time for NumPy: a few such arrays fit the second-level cache.
@@ -95,20 +95,25 @@ def _program(graph: Graph, wanted: list[int], last_use: dict[int, int]) -> Progr
     for row, index in enumerate(wanted):
         rows.setdefault(index, []).append(row)
     steps: list[Step] = []
-    registers: dict[int, int] = {}
-    idle: list[int] = []
-    fresh = count()
+    registers: dict[int, Register] = {}
+    idle: list[Register] = []
+    fresh = count(len(wanted))
     for index in sorted(last_use):
         node, varies = graph.nodes[index], bool(graph.depends[index] & ON_INPUTS)
-        operands = [registers[i] for i in node.operands] or [0]
         ended = {i for i in node.operands if last_use[i] == index}
-        idle += [registers[i] for i in ended if graph.depends[i] & ON_INPUTS]
-        registers[index] = result = idle.pop() if varies and idle else next(fresh)
-        opcode, value = OPCODES[node.kind]
-        value += node.value
-        steps.append(Step(opcode, result, operands[0], operands[-1], node.position, value, varies))
-        steps += [Step(OUTPUT, 0, result, 0, row, 0.0, True) for row in rows.get(index, ())]
-    return Program(steps)
+        idle += [registers[i] for i in ended if registers[i].varies]
+        outputs = [Register(row, varies=True) for row in rows.get(index, ())]
+        if varies and (outputs or idle):
+            result = (outputs or idle).pop()
+        else:
+            result = Register(next(fresh), varies)
+        registers[index], (opcode, value) = result, OPCODES[node.kind]
+        operands = [registers[i] for i in node.operands] or [result]
+        steps.append(
+            Step(opcode, result, operands[0], operands[-1], node.position, value + node.value)
+        )
+        steps += [Step(SCALE, output, result, result, value=1.0) for output in outputs]
+    return Program(steps, len(wanted))
 
 
 def _last_uses(graph: Graph, wanted: list[int]) -> dict[int, int]:

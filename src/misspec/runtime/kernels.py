@@ -36,6 +36,11 @@ def routine(function: Function) -> Function:
     return _compile(function, _nrt=False, **_FAST)
 
 
+def subroutine(function: Function) -> Function:
+    """As `routine`, for one too long to copy into each caller. So its sums keep their order."""
+    return _compile(function, _nrt=False, fastmath=False)
+
+
 def _compile(function: Function, **options: Any) -> Function:
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     compiled = numba.njit(**options)(function)

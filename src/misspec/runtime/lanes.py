@@ -16,6 +16,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.core.base import BaseContext
+from numba.core.imputils import impl_ret_borrowed
 from numba.core.registry import cpu_target
 from numba.core.types import Type
 from numba.core.typing import Context as TypingContext
@@ -25,6 +26,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 # Four vectors fill half of the registers. Numba keys its cache by these same CPU features.
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 LANES = 32 if "+avx512f" in _FEATURES else 8
+CACHE_LINE = 64
 
 _SINGLES = ir.VectorType(ir.FloatType(), LANES)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
@@ -170,6 +172,27 @@ def store(typing: TypingContext, array: types.Array, index: Type, value: Type) -
         builder.store(vector, builder.bitcast(first, vector.type.as_pointer()), align=4)
 
     return types.void(array, index, value), build
+
+
+@intrinsic
+def aligned(typing: TypingContext, array: types.Array) -> Implementation:
+    """A matrix less its last row, moved up to a cache line so that no load straddles two."""
+
+    def build(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
+        view, number = context.make_array(array)(context, builder, values[0]), cgutils.intp_t
+        gap = builder.and_(builder.neg(builder.ptrtoint(view.data, number)), number(CACHE_LINE - 1))
+        view.data = builder.gep(view.data, [builder.udiv(gap, view.itemsize)])
+        rows, width = cgutils.unpack_tuple(builder, view.shape)
+        rows = builder.sub(rows, number(1))
+        view.shape, view.nitems = (
+            cgutils.pack_array(builder, [rows, width]),
+            builder.mul(rows, width),
+        )
+        return impl_ret_borrowed(context, builder, array, view._getvalue())
+
+    return array(array), build
 
 
 @intrinsic

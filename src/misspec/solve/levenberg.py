@@ -7,18 +7,28 @@ Every test compares like with like, so nothing depends on units.
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.models.interpreter import Code, interpret
 from misspec.runtime.kernels import routine
-from misspec.solve.linear import hold, solve_linear
+from misspec.runtime.lane_math import for_kernel
+from misspec.solve.linear import solve_linear
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.status import Status
 from misspec.solve.steps import damp, extrapolate, hold_at_bounds, scaled_length
-from misspec.solve.triangular import CHUNK, back_substitute, promised_gain, triangulate, weigh
+from misspec.solve.sweep import (
+    Supplies,
+    cross_products,
+    for_hold,
+    hold,
+    laid_out,
+    supplies_at,
+    triangulate,
+)
+from misspec.solve.triangular import back_substitute, promised_gain
 
 TOLERANCE = 1e-7  # The distance left to the minimum, in standard errors.
 MAX_STEPS = 2_000
@@ -45,17 +55,17 @@ _STATE = np.dtype(
         ("promised", float),  # The fall in rss that it promised.
         ("gain", float),  # The fall that a full Gauss-Newton step promised, at the last point.
         ("rounding", float),  # The length of the rounding error in the residuals.
+        ("started", np.int64),
         ("stalls", np.int64),
         ("extrapolated", np.int64),
         ("missing", np.int64),  # The number of parameters that the data do not determine.
-        ("status", np.int64),
     ]
 )
 # Numba's view of one such record, or of an array of them, has no Python type.
 _Progress = Any
 # Rows of each problem's vectors. A unit is the longest that a parameter's column has been, and a
 # scale is that unit where the trust region limits the parameter, and else zero.
-_PARAMS, _UNITS, _SCALES, _LAST_STEP, _LAST_MOVE = range(5)
+_UNITS, _SCALES, _LAST_STEP, _LAST_MOVE = range(4)
 
 
 @dataclass(frozen=True)
@@ -76,97 +86,83 @@ def minimize(
 ) -> Solution:
     """The local minimum below each start (m, p), with the `held` (m, p) parameters kept there."""
     model, (size, count) = problems.model, start.shape
-    trials = np.minimum(np.maximum(start, problems.lower), problems.upper, order="C")
-    state = np.zeros(size, _STATE)
-    state["rss"], state["points"] = np.inf, problems.count
-    vectors, factors = np.zeros((size, 5, count)), np.empty((size + 1, count + 1, count + 1))
-    scratch = np.empty((count + 3, CHUNK))  # The kernel overwrites this and the last factor.
-    running, every, trusted = np.arange(size), model.every, np.ones(count)
-    if descent.eliminated:
-        trusted[list(descent.eliminated)] = 0.0
-    program, points = model.program(every), problems.y.shape[1]
-    alone = bool(program) and not descent.eliminated
-    stint = max(_STINT // max(problems.y.size, 1), 1) if alone else 1
-    work = space = np.empty((count + 1, 1 if program else size, points))
-    held = np.zeros((size, count), bool) if held is None else np.array(held, order="C")
+    lower, upper, every = for_kernel(problems.lower), for_kernel(problems.upper), model.every
+    trials, running = np.minimum(np.maximum(start, lower), upper, order="C"), np.arange(size)
+    solution = Solution(np.zeros(start.shape), np.empty(size), np.empty(size, np.int64))
     fixed = (
-        *(state, vectors, factors, scratch),
-        *program.with_columns(problems.inputs.columns, size),
-        *problems.for_kernels,
-        *(held, trusted, model.precision, descent.tolerance, descent.untried_gain),
+        *(problems.count, lower, upper, _trusted(count, descent.eliminated)),
+        *(descent.tolerance, descent.untried_gain, np.zeros(size, _STATE)),
+        *(np.zeros((size, 4, count)), np.empty((size + 1, count + 1, count + 1))),
+        *(solution.params, solution.rss, solution.status),
     )
-    active, inputs, still = problems, problems.inputs, held  # Of the running problems.
+    alone = model.program(every) and not descent.eliminated
+    stint = max(_STINT // max(problems.y.size, 1), 1) if alone else 1
+    active, still = problems, held  # Of the running problems.
     for step in range(0, descent.max_steps, stint):
         if descent.eliminated:
             trials = solve_linear(active, trials, descent.eliminated, still)[0]
-        if not program:
-            work = space.reshape(-1, points)[: (count + 1) * len(running)]
-            work = work.reshape(count + 1, -1, points)
-            if step == 0 and size > 1 and inputs.shared and (trials == trials[0]).all():
-                work[...] = model.evaluate(trials[:1], inputs, every)
-            else:
-                model.linearize(trials, inputs, every, work)
-        left = _advance(min(stint, descent.max_steps - step), work, running, trials, *fixed)
+        given, kept = supplies_at(active, trials, every), for_hold(still)
+        left = _advance(min(stint, descent.max_steps - step), running, trials, given, kept, *fixed)
         if left == 0:
             break
         if left < len(running):
             running, trials = running[:left], trials[:left]
-            inputs = inputs if program else problems.inputs.take(running)
-            if descent.eliminated:
-                active, still = problems.take(running), held[running]
-    return Solution(vectors[:, _PARAMS].copy(), state["rss"].copy(), state["status"].copy())
+            active, still = problems.take(running), None if held is None else held[running]
+    return solution
+
+
+@lru_cache(maxsize=64)
+def _trusted(count: int, eliminated: tuple[int, ...]) -> Floats:
+    """1 for each parameter that the trust region limits, and else 0."""
+    return np.array([float(j not in eliminated) for j in range(count)])
 
 
 @routine
 def _advance(
     steps: int,
-    work: Floats,
     running: Ints,
     trials: Floats,
+    given: Supplies,
+    held: Bools,
+    points: Ints,
+    lower: Floats,
+    upper: Floats,
+    trusted: Floats,
+    tolerance: float,
+    untried_gain: float,
     states: _Progress,
     vectors: Floats,
     factors: Floats,
-    scratch: Floats,
-    code: Code,
-    columns: Floats,
-    registers: Floats,
-    y: Floats,
-    root_weights: Floats,
-    lower: Floats,
-    upper: Floats,
-    held: Bools,
-    trusted: Floats,
-    precision: float,
-    tolerance: float,
-    untried_gain: float,
+    solved: Floats,
+    sums_of_squares: Floats,
+    statuses: Ints,
 ) -> int:
     """Some steps for each running problem. Those that go on move to the front; returns how many.
 
-    Without `code`, `work` holds each one's linearization at its trial.
+    `trials`, `given` and `held` cover the running problems alone. The last factor is scratch.
     """
-    count = trials.shape[1]
-    norms, step, damped, rows = scratch[0, :count], scratch[1, :count], factors[-1], scratch[2:]
-    left = 0
+    sweep, count, left = laid_out(given), trials.shape[1], 0
+    step, scratch = sweep.step, factors[len(states)]
     for place in range(len(running)):
-        problem, trial, slot = running[place], trials[place], 0 if len(code) else place
+        problem, trial = running[place], trials[place]
         state, factor, own = states[problem], factors[problem], vectors[problem]
-        params, units, scales = own[_PARAMS], own[_UNITS], own[_SCALES]
-        state.status = _NOT_CONVERGED
+        params, units, scales = solved[problem], own[_UNITS], own[_SCALES]
+        status = _RUNNING
         for _ in range(steps):
-            if len(code):
-                interpret(code, trial, columns, problem, work, slot, registers)
-            kept = hold(work, slot, held[problem])
-            first = state.rss == math.inf
-            rss = weigh(work, slot, y, root_weights, problem)
+            kept, first = hold(sweep, held, place), not state.started
+            rss = cross_products(sweep, trial, place, scratch)
             if first and not math.isfinite(rss):
-                state.status = _NOT_FINITE
+                status, state.rss = _NOT_FINITE, math.inf
                 params[:] = math.nan
                 break
+            state.started, state.points = 1, points[problem]
             accepted = first or _judge(state, rss)
             if accepted:
-                triangulate(work, slot, precision, factor, norms, rows)
-                if _move(state, own, trial, rss, factor, norms, trusted, lower, upper):
-                    hold_at_bounds(factor, params, lower, upper, step, rows)
+                triangulate(sweep, trial, place, scratch, factor)
+                if _move(
+                    state, own, params, trial, rss, factor, sweep.norms, trusted, lower, upper
+                ):
+                    hold_at_bounds(factor, params, lower, upper, step, sweep.spare)
             gain = back_substitute(factor, step)
             length = scaled_length(step, scales)
             if first:
@@ -176,19 +172,21 @@ def _advance(
                 if status == _OK and gain <= untried_gain * state.rss / state.points:
                     for j in range(count):
                         params[j] = min(max(params[j] + step[j], lower[j]), upper[j])
-                state.status = _UNIDENTIFIABLE if status == _OK and state.missing > kept else status
+                status = _UNIDENTIFIABLE if status == _OK and state.missing > kept else status
                 break
             near = accepted and not first and gain < _NEAR_GAIN * rss and length < 2 * state.radius
             _propose(state, factor, own, step, accepted, near)
             if scaled_length(step, scales) > state.radius:
                 state.extrapolated = 0
-                damp(factor, units, trusted, state.radius, step, damped, rows)
+                damp(factor, units, trusted, state.radius, step, scratch, sweep.spare)
             for j in range(count):
                 trial[j] = min(max(params[j] + step[j], lower[j]), upper[j])
                 step[j] = trial[j] - params[j]
             state.length, state.gain = scaled_length(step, scales), gain
             state.promised = gain if state.extrapolated else promised_gain(factor, step)
-        else:
+        sums_of_squares[problem] = state.rss
+        statuses[problem] = _NOT_CONVERGED if status == _RUNNING else status
+        if status == _RUNNING:
             for j in range(count):
                 trials[left, j] = trial[j]
             running[left] = problem
@@ -200,6 +198,7 @@ def _advance(
 def _move(
     state: _Progress,
     own: Floats,
+    params: Floats,
     trial: Floats,
     rss: float,
     factor: Floats,
@@ -209,15 +208,15 @@ def _move(
     upper: Floats,
 ) -> bool:
     """Make the trial the current point. Returns whether it touches a bound."""
-    state.rss, state.rounding, bounded, state.missing = rss, math.sqrt(rss), False, 0
+    rounding, bounded, missing = math.sqrt(rss), False, 0
     for j in range(len(trial)):
-        own[_LAST_MOVE, j] = trial[j] - own[_PARAMS, j]
-        own[_PARAMS, j], own[_UNITS, j] = trial[j], max(own[_UNITS, j], norms[j])
+        own[_LAST_MOVE, j] = trial[j] - params[j]
+        params[j], own[_UNITS, j] = trial[j], max(own[_UNITS, j], norms[j])
         own[_SCALES, j] = own[_UNITS, j] * trusted[j]
-        state.rounding += abs(trial[j]) * norms[j]
+        rounding += abs(trial[j]) * norms[j]
         bounded |= trial[j] <= lower[j] or trial[j] >= upper[j]
-        state.missing += not factor[j, j] > 0
-    state.rounding *= _EPSILON
+        missing += not factor[j, j] > 0
+    state.rss, state.rounding, state.missing = rss, rounding * _EPSILON, missing
     return bounded
 
 

@@ -3,17 +3,22 @@
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.models.interpreter import Code, interpret
-from misspec.runtime.kernels import routine, strict_kernel
+from misspec.runtime.kernels import routine, subroutine
+from misspec.runtime.lane_math import for_kernel
 from misspec.solve.problems import Problems
-from misspec.solve.triangular import (
-    CHUNK,
-    back_substitute,
-    forward_substitute,
-    promised_gain,
+from misspec.solve.sweep import (
+    NOTHING_HELD,
+    Supplies,
+    Sweep,
+    cross_products,
+    filled,
+    hold,
+    laid_out,
+    refill,
+    supplies_at,
     triangulate,
-    weigh,
 )
+from misspec.solve.triangular import back_substitute, forward_substitute, promised_gain
 
 # Of a column's length, the share that the earlier ones leave. Below the first, a digit is lost and
 # one refinement wins it back; below the second it takes two.
@@ -30,107 +35,81 @@ def solve_linear(
     refine: bool = False,
 ) -> tuple[Floats, Floats]:
     """`params` with those in `by` at their best, clipped to the bounds, and the sums of squares."""
-    model, chosen = problems.model, np.array(by, np.int64)
-    params, program = params.copy(), model.program(by)
-    kept = np.zeros((len(params), len(by)), bool) if held is None else held.take(chosen, 1)
+    params, chosen = params.copy(), np.array(by, np.int64)
+    kept = NOTHING_HELD if held is None else held.take(chosen, 1)
     params[:, chosen] = 0.0 if held is None else np.where(kept, params[:, chosen], 0.0)
-    if program:
-        work = np.empty((len(by) + 1, 1, problems.y.shape[1]))
-    else:
-        work = model.evaluate(params, problems.inputs, by)
-    rss = np.empty(len(params))
-    space = np.empty((2, len(by) + 1, len(by) + 1)), np.empty((len(by) + 5, CHUNK))
-    data = problems.for_kernels
-    running = program.with_columns(problems.inputs.columns, len(params))
-    _solve_each(work, *running, *data, chosen, kept, model.precision, refine, params, rss, *space)
+    given, rss = supplies_at(problems, params, by), np.empty(len(params))
+    lower, upper = for_kernel(problems.lower), for_kernel(problems.upper)
+    matrices = np.empty((2, len(by) + 1, len(by) + 1))
+    _solve_each(given, lower, upper, chosen, kept, refine, params, rss, matrices)
     return params, rss
 
 
 @routine
-def hold(work: Floats, slot: int, held: Bools) -> int:
-    """Clear the columns of the held parameters, and count them."""
-    count = 0
-    for j in range(len(held)):
-        if held[j]:
-            work[j, slot, :] = 0.0
-            count += 1
-    return count
-
-
-@routine
 def _solve_each(
-    work: Floats,
-    code: Code,
-    columns: Floats,
-    registers: Floats,
-    y: Floats,
-    root_weights: Floats,
+    given: Supplies,
     lower: Floats,
     upper: Floats,
     chosen: Ints,
     held: Bools,
-    precision: float,
     refine: bool,
     solved: Floats,
     rss: Floats,
-    factors: Floats,
-    scratch: Floats,
+    matrices: Floats,
 ) -> None:
-    """Without `code`, `work` holds each problem's linearization."""
-    count = len(work) - 1
-    factor, refinement, lost, rows = factors[0], factors[1], scratch[3], scratch[4:]
-    norms, step, params = scratch[0, :count], scratch[1, :count], scratch[2, :count]
-    for problem in range(len(y)):
-        slot = 0 if len(code) else problem
-        if len(code):
-            interpret(code, solved[problem], columns, problem, work, slot, registers)
-        hold(work, slot, held[problem])
-        total = weigh(work, slot, y, root_weights, problem)
-        triangulate(work, slot, precision, factor, norms, rows)
-        back_substitute(factor, params)
+    sweep, factor, products = laid_out(given), matrices[0], matrices[1]
+    count, step, best = len(chosen), sweep.step, sweep.other
+    for problem in range(len(solved)):
+        params = solved[problem]
+        hold(sweep, held, problem)
+        total = cross_products(sweep, params, problem, products)
+        triangulate(sweep, params, problem, products, factor)
+        back_substitute(factor, best)
         pivot = 1.0
         for j in range(count):
-            pivot = min(pivot, factor[j, j] / norms[j])
+            pivot = min(pivot, factor[j, j] / sweep.norms[j])
         if refine and pivot < _REFINE_BELOW:
             for j in range(count):
                 for k in range(count):
-                    refinement[j, k] = factor[j, k]
+                    products[j, k] = factor[j, k]
             for _ in range(1 if pivot > _REFINE_TWICE_BELOW else 2):
-                _exact_gradient(work, slot, params, step, lost)
+                _exact_gradient(sweep, params, problem, best, step)
                 forward_substitute(factor, step)
                 for j in range(count):
-                    refinement[j, count] = step[j]
-                back_substitute(refinement, step)
+                    products[j, count] = step[j]
+                back_substitute(products, step)
                 for j in range(count):
-                    params[j] += step[j]
+                    best[j] += step[j]
         for j, own in enumerate(chosen):
-            params[j] = min(max(params[j], lower[own]), upper[own])
-            if not held[problem, j]:
-                solved[problem, own] = params[j]
-        rss[problem] = abs(total - promised_gain(factor, params))
+            best[j] = min(max(best[j], lower[own]), upper[own])
+            if not (held.size and held[problem, j]):
+                params[own] = best[j]
+        rss[problem] = abs(total - promised_gain(factor, best))
 
 
-@strict_kernel
+@subroutine
 def _exact_gradient(
-    work: Floats, problem: int, params: Floats, gradient: Floats, lost: Floats
+    sweep: Sweep, params: Floats, problem: int, best: Floats, gradient: Floats
 ) -> None:
-    """J'(y - J params) in twice the working precision, which wins back what conditioning cost."""
-    count = len(params)
+    """J'(y - J best) in twice the working precision, which wins back what conditioning cost."""
+    count, tile, lost = len(best), sweep.tile, sweep.spare[0]
     lost[:count] = 0.0
     gradient[:] = 0.0
-    for i in range(work.shape[2]):
-        residual, rest = work[count, problem, i], 0.0
-        for j in range(count):
-            residual, error = _add_product(residual, -params[j], work[j, problem, i])
-            rest += error
-        for j in range(count):
-            gradient[j], error = _add_product(gradient[j], residual, work[j, problem, i])
-            lost[j] += error + rest * work[j, problem, i]
+    for start in range(0, sweep.y.shape[1], tile.shape[1]):
+        refill(sweep, params, problem, start)
+        for i in range(filled(sweep, start)):
+            residual, rest = tile[count, i], 0.0
+            for j in range(count):
+                residual, error = _add_product(residual, -best[j], tile[j, i])
+                rest += error
+            for j in range(count):
+                gradient[j], error = _add_product(gradient[j], residual, tile[j, i])
+                lost[j] += error + rest * tile[j, i]
     for j in range(count):
         gradient[j] += lost[j]
 
 
-@strict_kernel
+@subroutine
 def _add_product(total: float, left: float, right: float) -> tuple[float, float]:
     """total + left * right as rounded, and the rounding error (Dekker's and Knuth's identities)."""
     product = left * right

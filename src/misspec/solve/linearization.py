@@ -9,16 +9,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
+from misspec.models.interpreter import copying
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
-from misspec.runtime.lanes import LANES, load_within, repeat, store_within, sum_lanes
+from misspec.runtime.lanes import LANES, load, load_within, repeat, store, store_within, sum_lanes
 from misspec.solve.problems import UNWEIGHTED, Problems
-from misspec.solve.triangular import CHUNK, triangulate, weigh
+from misspec.solve.sweep import (
+    NOTHING_HELD,
+    Supplies,
+    cross_products,
+    filled,
+    for_hold,
+    hold,
+    laid_out,
+    refill,
+    supplies,
+    supplies_at,
+    triangulate,
+)
 
 FULL_LEVERAGE = 1e-9  # A row with 1 - leverage below this has a parameter to itself.
 # A parameter that must grow this many times to move the fit is on a plateau, and counts as held.
 _PLATEAU = 1e100
 _DERIVED_PRECISION = 1e-10  # Of columns that earlier arithmetic has already rounded.
+_CHUNK = 512  # Rows at a time, to keep every column's share in the first-level cache.
 
 
 @dataclass(frozen=True)
@@ -70,14 +84,10 @@ class Linearization:
 
 def linearize(problems: Problems, params: Floats, held: Bools | None = None) -> Linearization:
     """The problems around `params`, with the `held` (m, p) parameters treated as constants."""
-    model = problems.model
-    work = model.evaluate(params, problems.inputs, model.every)
-    if held is not None and held.any():
-        work[:-1][held.T] = 0.0
-    local = _whitened(
-        work, problems.y, problems.root_weights, model.precision, problems.roots, problems.count
-    )
-    if np.fmax.reduce(local.basis, None, initial=0.0) > _PLATEAU:
+    given = supplies_at(problems, params, problems.model.every)
+    kept = for_hold(held)
+    local, longest = _whitened(given, for_kernel(params), kept, problems.roots, problems.count)
+    if longest > _PLATEAU:
         steps = np.diagonal(local.basis, axis1=1, axis2=2)
         if (idle := steps > _PLATEAU * np.maximum(np.abs(params), 1.0)).any():
             return linearize(problems, params, idle if held is None else idle | held)
@@ -88,8 +98,8 @@ def from_weighted(
     columns: Floats, residuals: Floats, roots: Floats, count: Ints, scale: Floats = UNWEIGHTED
 ) -> Linearization:
     """From a Jacobian (p, m, n) and residuals that, times any `scale`, carry the root weights."""
-    work = np.concatenate([columns, np.zeros((1, *residuals.shape))])
-    return _whitened(work, residuals, scale, _DERIVED_PRECISION, roots, count)
+    given = supplies(copying(len(columns), zeros=1), columns, residuals, scale, _DERIVED_PRECISION)
+    return _whitened(given, np.empty((len(residuals), len(columns))), NOTHING_HELD, roots, count)[0]
 
 
 def regression(
@@ -104,51 +114,56 @@ def regression(
 
 
 def _whitened(
-    work: Floats, y: Floats, root_weights: Floats, precision: float, roots: Floats, count: Ints
-) -> Linearization:
-    size, problems = len(work) - 1, len(y)
-    basis, factor = np.zeros((problems, size, size)), np.empty((problems, size + 1, size + 1))
-    leverage, rss = np.empty(y.shape), np.empty(problems)
-    work, y, root_weights = for_kernel(work), for_kernel(y), for_kernel(root_weights)
-    scratch = np.empty((size + 2, CHUNK))
-    _whiten(work, y, root_weights, precision, factor, basis, leverage, rss, scratch)
-    return Linearization(work[:-1], work[-1], leverage, basis, factor, rss, roots, count)
+    given: Supplies, params: Floats, held: Bools, roots: Floats, count: Ints
+) -> tuple[Linearization, float]:
+    """Also returns the longest step that any basis takes in its own parameter."""
+    problems, size = params.shape
+    basis, factor = np.zeros((problems, size, size)), np.empty((problems + 1, size + 1, size + 1))
+    rows, rss = np.empty((size + 2, *roots.shape)), np.empty(problems)
+    longest = _whiten(given, params, held, factor, basis, rss, rows)
+    local = Linearization(rows[:-2], rows[-2], rows[-1], basis, factor[:-1], rss, roots, count)
+    return local, longest
 
 
 @routine
 def _whiten(
-    work: Floats,
-    y: Floats,
-    root_weights: Floats,
-    precision: float,
+    given: Supplies,
+    params: Floats,
+    held: Bools,
     factors: Floats,
     basis: Floats,
-    leverage: Floats,
     rss: Floats,
-    scratch: Floats,
-) -> None:
-    size, points = len(work) - 1, work.shape[2]
-    norms, rows = scratch[0, :size], scratch[1:]
-    for problem in range(len(y)):
-        factor = factors[problem]
-        rss[problem] = weigh(work, problem, y, root_weights, problem)
-        triangulate(work, problem, precision, factor, norms, rows)
+    rows: Floats,
+) -> float:
+    """`rows` receives q, the residuals and the leverage. The last factor is scratch."""
+    sweep, longest = laid_out(given), 0.0
+    tile, size, products = sweep.tile, len(sweep.norms), factors[len(params)]
+    for problem in range(len(params)):
+        factor, own, inverse = factors[problem], params[problem], basis[problem]
+        hold(sweep, held, problem)
+        rss[problem] = cross_products(sweep, own, problem, products)
+        triangulate(sweep, own, problem, products, factor)
         for j in range(size):
-            norms[j] = 1 / factor[j, j] if factor[j, j] > 0 else 0.0
-            basis[problem, j, j] = norms[j]
+            inverse[j, j] = 1 / factor[j, j] if factor[j, j] > 0 else 0.0
+            longest = max(longest, inverse[j, j])
             for i in range(j):
                 for k in range(i, j):
-                    basis[problem, i, j] -= basis[problem, i, k] * factor[k, j] * norms[j]
-        for i in range(0, points, LANES):
-            squares = repeat(0.0)
-            for j in range(size):
-                column = load_within(work, (j, problem, i))
-                for k in range(j):
-                    column -= factor[k, j] * load_within(work, (k, problem, i))
-                column *= norms[j]
-                store_within(work, (j, problem, i), column)
-                squares += column * column
-            store_within(leverage, (problem, i), squares)
+                    inverse[i, j] -= inverse[i, k] * factor[k, j] * inverse[j, j]
+        for start in range(0, rows.shape[2], tile.shape[1]):
+            refill(sweep, own, problem, start)
+            for i in range(0, filled(sweep, start), LANES):
+                squares = repeat(0.0)
+                for j in range(size):
+                    column = load(tile, (j, i))
+                    for k in range(j):
+                        column -= factor[k, j] * load(tile, (k, i))
+                    column *= inverse[j, j]
+                    store(tile, (j, i), column)
+                    store_within(rows, (j, problem, start + i), column)
+                    squares += column * column
+                store_within(rows, (size, problem, start + i), load(tile, (size, i)))
+                store_within(rows, (size + 1, problem, start + i), squares)
+    return longest
 
 
 def gram(vectors: Floats, scales: Floats) -> Floats:
@@ -162,11 +177,11 @@ def gram(vectors: Floats, scales: Floats) -> Floats:
 def _gram(vectors: Floats, scales: Floats, out: Floats) -> None:
     size, problems, points = vectors.shape
     for problem in range(problems):
-        for start in range(0, points, CHUNK):
+        for start in range(0, points, _CHUNK):
             for j in range(size):
                 for k in range(j + 1):
                     total = repeat(0.0)
-                    for i in range(start, min(start + CHUNK, points), LANES):
+                    for i in range(start, min(start + _CHUNK, points), LANES):
                         own = load_within(vectors, (j, problem, i))
                         scaled = own * load_within(scales, (problem, i))
                         total += scaled * load_within(vectors, (k, problem, i))
