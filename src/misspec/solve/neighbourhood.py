@@ -25,7 +25,7 @@ class Leftovers:
 
 def leftovers(problems: Problems, params: Floats) -> Leftovers:
     excess, feature = np.empty((2, len(problems)))
-    _measure(problems.residuals(params), _in_order(problems), problems.count, excess, feature)
+    _measure(problems.residuals(params), in_order(problems), problems.count, excess, feature)
     return Leftovers(excess, feature)
 
 
@@ -44,7 +44,7 @@ def _measure(residuals: Floats, order: Ints, count: Ints, excess: Floats, featur
         feature[problem] = largest / math.sqrt(_RUN * noise / count[problem])
 
 
-def _in_order(problems: Problems) -> Ints:
+def in_order(problems: Problems) -> Ints:
     """The rows (m or 1, n) in order of their inputs, with the missing ones last."""
     keys = list(problems.inputs.columns)
     if problems.root_weights.size and not problems.root_weights.all():
@@ -61,7 +61,7 @@ def representative(problems: Problems, points: int, rng: np.random.Generator) ->
     """
     if problems.y.shape[1] <= points or not problems.model.pointwise:
         return problems
-    ordered = problems.on_rows(np.broadcast_to(_in_order(problems), problems.y.shape))
+    ordered = problems.on_rows(np.broadcast_to(in_order(problems), problems.y.shape))
     shares = _shares(ordered, points)
     if len(problems.inputs.names) == 1 and not problems.model.oscillates:
         return _binned(ordered, rows_by_share(shares, np.arange(points) / points))

@@ -8,14 +8,15 @@ from misspec.arrays import Bools, Floats
 from misspec.solve.deepest import Search, deepest
 from misspec.solve.groups.group_batches import leading_labels, split
 from misspec.solve.groups.group_search import solve_groups
-from misspec.solve.levenberg import MAX_STEPS, TOLERANCE
+from misspec.solve.levenberg import MAX_STEPS, TOLERANCE, Descent, minimize
 from misspec.solve.nearest import nearest
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.search.thresholds import scan
 from misspec.solve.status import Status
 
-__all__ = ["Search", "descend", "solve"]
+__all__ = ["Search", "approach", "descend", "solve"]
 
+_APPROACH = Descent(tolerance=0.3, untried_gain=0.1)
 _STEPS_TOGETHER = 50  # For all groups as one problem. Past them, one group is holding up the rest.
 
 
@@ -51,6 +52,17 @@ def descend(
         status = np.maximum(apart.status, Status.UNIDENTIFIABLE)
         solution.put([k], replace(apart, status=status))
     return solution
+
+
+def approach(problems: Problems, start: Floats) -> Solution:
+    """Most of the way to the nearest minimum, for a loop that will change the weights again.
+
+    A short step is taken without a trial, so that a late round evaluates the model once.
+    """
+    model = problems.model
+    if model.is_linear or model.redundant or leading_labels(model) is not None:
+        return descend(problems, start)
+    return minimize(problems, start, _APPROACH)
 
 
 def _by_groups(problem: Problems, start: Floats, search: Search) -> Solution:

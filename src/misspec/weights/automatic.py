@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.runtime.kernels import kernel
-from misspec.solve.linearization import Linearization, linearize
-from misspec.solve.solver import descend
+from misspec.solve.linearization import linearize
+from misspec.solve.problems import Problems
+from misspec.solve.solver import descend, solve
 from misspec.weights.dependence import sigma_trend
 from misspec.weights.grouped import grouped_with_shifts
+from misspec.weights.misfit import chi2_beyond, misfit_of
 from misspec.weights.reweighting import reweighted
 from misspec.weights.weighting import (
     Equal,
@@ -20,10 +21,10 @@ from misspec.weights.weighting import (
     Weighting,
     WeightRule,
     solved,
+    with_variances,
 )
 
 LEVEL = 0.01  # Of every test that switches between recipes.
-_ROUNDS = 3
 _PILOT_TOLERANCE = 0.01
 
 
@@ -55,8 +56,7 @@ class Automatic(Weighting):
     def noise_model(self, sample: FitSample) -> NoiseModel:
         if sample.sigma_law is None:
             return (Equal() if sample.sigma is None else InverseVariance()).noise_model(sample)
-        rules = np.array([InverseVariance.rule, self.refitted_sigma])[1 * sample.sigma_law.varies]
-        return NoiseModel(sample.sigma_law, rules, absolute=True)
+        return NoiseModel(sample.sigma_law, self.refitted_sigma, True, InverseVariance.rule)
 
     def fit(self, sample: FitSample) -> Weighted:
         if sample.sigma is None:
@@ -70,65 +70,42 @@ class Automatic(Weighting):
 
     def _with_measured_sigma(self, sample: FitSample) -> Weighted:
         problems, variance = sample.problems, sample.required_sigma("automatic weighting") ** 2
-        ordered = np.sort(np.where(problems.present, variance, np.inf))
-        median = np.take_along_axis(ordered, problems.count[:, None] // 2, -1)[:, 0]
+        median = _upper_medians(variance, problems)
         # Neither a tiny nor a huge sigma can mislead this first fit.
-        rough = replace(sample, search=replace(sample.search, tolerance=_PILOT_TOLERANCE))
-        rule = self.adaptive if self.adapt else InverseVariance.rule
-        pilot = solved(rough, problems.weighted(1 / (variance + median[:, None])), rule, np.nan)
-        local = linearize(pilot.problems, pilot.solution.params)
-        delta = _misfit_variance(local, variance, median) if self.adapt else np.zeros(len(median))
-        weighted = pilot.refitted(1 / (variance + delta[:, None]), rule, delta=delta)
-        if len(biased := _biased_by_weights(sample, local, weighted.solution.params)):
-            some = sample.take(biased)
-            weighted.put(biased, solved(some, some.problems, self.fallback, np.nan))
+        first = with_variances(problems, variance + median[:, None])
+        pilot = solve(first, sample.start, replace(sample.search, tolerance=_PILOT_TOLERANCE))
+        local = linearize(first, pilot.params)
+        misfit, dof = misfit_of(local, variance, median), local.dof
+        # Overstated sigma would hide misfit, and leave the weights too uneven.
+        overstated = misfit.rss < chi2_beyond(dof, 1 - LEVEL)
+        delta = np.maximum(misfit.delta, median * overstated) if self.adapt else np.zeros(len(dof))
+        problems = with_variances(problems, variance + delta[:, None])
+        rules = np.full(len(dof), self.adaptive if self.adapt else InverseVariance.rule)
+        weighted = Weighted(problems, descend(problems, pilot.params), rules, delta)
+        limit = chi2_beyond(dof, LEVEL)
+        # The pilot's chi-square is an upper limit, so it clears most right models at no cost.
+        if len(which := np.flatnonzero(misfit.chi2 > limit)):
+            params = weighted.solution.params[which]
+            if len(which := which[_biased_by_weights(sample.take(which), params, limit[which])]):
+                some = sample.take(which)
+                weighted.put(which, solved(some, some.problems, self.fallback, np.nan))
         return weighted
 
 
-def _biased_by_weights(sample: FitSample, pilot: Linearization, params: Floats) -> Ints:
-    """The problems whose weights are tied to the inputs, and whose 1/sigma^2 fit is rejected."""
-    from scipy.special import chdtrc
+def _upper_medians(variance: Floats, problems: Problems) -> Floats:
+    if problems.root_weights.size:
+        ordered = np.sort(np.where(problems.present, variance, np.inf))
+        return ordered[np.arange(len(ordered)), problems.count // 2]
+    distinct = variance[:1] if (variance == variance[0]).all() else variance
+    return np.sort(distinct)[:, variance.shape[1] // 2] * np.ones(len(variance))
 
-    sigma, dof = sample.required_sigma("automatic weighting"), np.maximum(pilot.dof, 1)
-    # The pilot's chi-square is an upper limit, so it clears most right models at no cost.
-    which = np.flatnonzero(chdtrc(dof, ((pilot.plain_residuals / sigma) ** 2).sum(-1)) < LEVEL)
-    if sample.design == "random" and len(which):
-        which = which[sigma_trend(sigma[which], sample.problems.take(which))[2] < LEVEL]
+
+def _biased_by_weights(sample: FitSample, params: Floats, limit: Floats) -> Ints:
+    """The problems whose weights are tied to the inputs, and whose 1/sigma^2 fit is rejected."""
+    sigma, which = sample.required_sigma("automatic weighting"), np.arange(len(params))
+    if sample.design == "random":
+        which = which[sigma_trend(sigma, sample.problems)[2] < LEVEL]
     if not len(which):
         return which
-    strict = descend(sample.problems.take(which).weighted(sigma[which] ** -2), params[which])
-    return which[chdtrc(dof[which], strict.rss) < LEVEL]
-
-
-def _misfit_variance(pilot: Linearization, variance: Floats, median: Floats) -> Floats:
-    """The Delta that minimises the average variance of the fitted curve.
-
-    The refits that it takes are linearised: Delta needs no precision, as the optimum is flat.
-    """
-    from scipy.special import chdtr
-
-    equal, local = pilot.refitted(np.sign(pilot.roots)), pilot
-    ceiling = equal.rss / np.maximum(equal.dof, 1)
-    delta = np.minimum(median, ceiling)
-    for round_ in range(_ROUNDS):
-        if round_:
-            local = pilot.refitted(equal.roots / np.sqrt(variance + delta[:, None]))
-        _balance(equal.leverage, local.plain_residuals**2 / local.slack, variance, ceiling, delta)
-    # Overstated sigma would hide misfit, and leave the weights too uneven.
-    overstated = chdtr(np.maximum(local.dof, 1), local.rss) < LEVEL
-    return np.where(overstated, np.maximum(delta, median), delta)
-
-
-@kernel
-def _balance(
-    leverage: Floats, squares: Floats, variance: Floats, ceiling: Floats, delta: Floats
-) -> None:
-    """Move Delta towards the weighted mean excess of the squared residuals over sigma^2."""
-    for problem in range(len(delta)):
-        for _ in range(3):
-            excess, total, current = 0.0, 0.0, delta[problem]
-            for i in range(leverage.shape[1]):
-                weight = leverage[problem, i] / (variance[problem, i] + current) ** 2
-                excess += weight * (squares[problem, i] - variance[problem, i])
-                total += weight
-            delta[problem] = min(max(excess / total, 0.0), ceiling[problem]) if total > 0 else 0.0
+    strict = descend(with_variances(sample.problems.take(which), sigma[which] ** 2), params[which])
+    return which[strict.rss > limit[which]]

@@ -13,9 +13,14 @@ _USUAL = 3.0  # Median sizes, which is two standard deviations.
 
 def ranks(values: Floats) -> Floats:
     """Ranks along the last axis from 0, with ties averaged and NaN last."""
-    from scipy.stats import rankdata
-
-    return rankdata(np.where(np.isnan(values), np.inf, values), axis=-1) - 1
+    flat = np.where(np.isnan(values), np.inf, values).reshape(-1, values.shape[-1])
+    rows, order = np.arange(len(flat))[:, None], flat.argsort()
+    ordered, is_first = flat[rows, order], np.ones(flat.shape, bool)
+    is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    firsts = np.flatnonzero(is_first)
+    ties = np.diff(firsts, append=flat.size)
+    flat[rows, order] = np.repeat(firsts % flat.shape[1] + (ties - 1) / 2, ties).reshape(flat.shape)
+    return flat.reshape(values.shape)
 
 
 def trend_test(values: Floats, problems: Problems) -> tuple[Floats, Ints, Floats]:

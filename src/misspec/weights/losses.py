@@ -50,6 +50,9 @@ ARCTAN = Loss(
 
 def row_medians(values: Floats, present: Bools, skip: int = 0) -> Floats:
     """The median (m, 1) of each problem's present values, less the `skip` smallest."""
+    if present.all():
+        ordered, ends = np.sort(values), min(skip, values.shape[-1] - 1) + values.shape[-1] - 1
+        return (ordered[..., ends // 2, None] + ordered[..., (ends + 1) // 2, None]) / 2
     ordered = np.sort(np.where(present, values, np.inf))
     last = np.maximum(present.sum(-1, keepdims=True) - 1, 0)
     twice = np.minimum(skip, last) + last

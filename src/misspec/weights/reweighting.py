@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from misspec.arrays import Floats, Objects, Subset
+from misspec.solve.linearization import linearize
 from misspec.solve.problems import Problems, Solution
-from misspec.solve.solver import descend, solve
+from misspec.solve.solver import approach, descend, solve
 from misspec.solve.status import Status
 from misspec.weights.dependence import size_trend
 from misspec.weights.input_errors import input_feedback, input_slopes, nearest_points
-from misspec.weights.losses import SET_ASIDE, robust_scale, row_medians
+from misspec.weights.losses import SET_ASIDE, Loss, robust_scale, row_medians
 from misspec.weights.robust_start import robust_start, running_median
 from misspec.weights.variance_law import VarianceLaw
 from misspec.weights.weighting import (
@@ -24,11 +25,14 @@ from misspec.weights.weighting import (
     Weighted,
     Weighting,
     WeightRule,
+    with_variances,
 )
 
-# The last round's step, in standard errors: where to stop, and past which the fit has failed.
+# The distance left, in standard errors: where to stop, and past which the fit has failed.
 _SETTLED, _UNSETTLED = 1e-5, 0.05
-_MOST_ROUNDS = 200
+_BEST_RATE = 0.03  # No faster convergence is counted on.
+# After the first so many rounds, each is solved in full: untried steps would bounce across a kink.
+_QUICK_ROUNDS, _MOST_ROUNDS = 12, 200
 _PILOT_TOLERANCE = 0.01
 # The level of the test for uneven noise, the rows that then give a row's scale, and how far that
 # may exceed the common one: a run of strays looks like loud noise too.
@@ -56,23 +60,34 @@ def reweighted(sample: FitSample, noise: NoiseModel) -> Weighted:
     if sample.loss:
         objective = objective.with_least_scale(solution.params)
     _iterate(objective, solution)
-    params = solution.params
-    last, problems = objective.round_at(params), sample.problems
+    params, problems = solution.params, sample.problems
+    last = objective.round_at(params)
     return Weighted(
         last.problems,
         solution,
-        _rules(sample, np.full(len(params), noise.rule)),
+        _rules(sample, noise),
         np.full(len(params), np.nan),
         feedback=objective.feedback(last, params),
-        residuals=np.where(problems.present, problems.y - last.fitted, 0.0),
-        sigma=np.sqrt(last.variance) if noise.absolute else None,
-        trust=last.trust if sample.loss else None,
-        set_aside=last.excess > SET_ASIDE if sample.loss else None,
+        residuals=_present(problems, problems.y - last.fitted),
+        sigma=_present(problems, np.sqrt(last.variance), 1.0) if noise.absolute else None,
+        trust=last.judged.trust if last.judged else None,
+        set_aside=last.judged.excess > SET_ASIDE if last.judged else None,
         law=noise.law,
-        noise_variance=None
-        if sample.x_sigma is None
-        else last.dispersion * noise.law.at(last.fitted),
+        noise_variance=None if sample.x_sigma is None else last.dispersion * last.lawful,
     )
+
+
+def _present(problems: Problems, values: Floats, otherwise: float = 0.0) -> Floats:
+    return np.where(problems.present, values, otherwise) if problems.root_weights.size else values
+
+
+@dataclass(frozen=True)
+class _Judged:
+    """The residuals' sizes in robust standard deviations, and what a loss makes of them."""
+
+    sizes: Floats
+    excess: Floats  # The part that the loss judges.
+    trust: Floats  # Its weights.
 
 
 @dataclass(frozen=True)
@@ -81,12 +96,11 @@ class _Round:
 
     problems: Problems
     fitted: Floats  # At the inputs as they were measured.
-    residuals: Floats  # Of `problems`, without weights; zero in missing rows.
+    curve: Floats  # At those of `problems`.
+    lawful: Floats  # The law's variance.
+    dispersion: Floats | float  # The factor on that.
     variance: Floats
-    dispersion: Floats | float  # The factor on the law's variance.
-    excess: Floats  # What a loss judges: the residual's size in robust standard deviations.
-    trust: Floats  # The loss's weights.
-    slopes: Floats  # The derivative of trust times residual.
+    judged: _Judged | None
 
 
 @dataclass(frozen=True)
@@ -103,10 +117,10 @@ class _Objective:
     def with_least_scale(self, params: Floats) -> "_Objective":
         """The scale may not shrink from the start's: on few rows it would set sound ones aside."""
         start, present = self.round_at(params), self.sample.problems.present
-        roots = start.variance**-0.5
-        scale = robust_scale(start.residuals * roots, present, params.shape[1])
+        roots = 1 / np.sqrt(start.variance)
+        sizes = _present(self.sample.problems, np.abs(start.problems.y - start.curve) * roots)
+        scale = robust_scale(sizes, present, params.shape[1])
         # Where the noise is uneven, one scale would set aside the sound rows of its loud stretch.
-        sizes = np.abs(start.residuals * roots)
         if (uneven := size_trend(sizes, self.sample.problems) < _UNEVEN).any():
             nearby = running_median(sizes, self.sample.problems, _NOISE_WINDOW)
             nearby = np.fmin(nearby / row_medians(sizes, present), _MOST_UNEVEN)
@@ -120,45 +134,48 @@ class _Objective:
 
     def round_at(self, params: Floats) -> _Round:
         problems, x_sigma, loss = self.sample.problems, self.sample.x_sigma, self.sample.loss
-        model, present = problems.model, problems.present
-        fitted = curve = model.evaluate(params, problems.inputs)[0]
-        variance, dispersion = self.law.at(fitted), np.ones((len(params), 1))
+        fitted = curve = problems.model.evaluate(params, problems.inputs)[0]
+        lawful = variance = self.law.at(fitted)
+        dispersion: Floats | float = 1.0
         if x_sigma is not None:
             if not self.absolute:
-                dispersion = self._dispersion(params, x_sigma, fitted, variance)
-            nearest = nearest_points(problems, params, x_sigma, dispersion * variance)
+                dispersion = self._dispersion(params, x_sigma, fitted, lawful)
+            nearest = nearest_points(problems, params, x_sigma, dispersion * lawful)
             problems = replace(problems, inputs=nearest.inputs, y=nearest.y)
-            curve = model.evaluate(params, nearest.inputs)[0]
-            variance = dispersion * variance + nearest.added_variance
-        variance = np.where(present, variance, 1.0)
-        residuals = np.where(present, problems.y - curve, 0.0)
-        excess = np.zeros(variance.shape)
-        trust = slopes = np.ones(variance.shape)
-        if loss:
-            deviations = residuals / np.sqrt(variance)
-            scale = np.fmax(robust_scale(deviations, present), self.least_scale)
-            deviations /= np.where(scale > 0, scale, np.inf)
+            curve = problems.model.evaluate(params, nearest.inputs)[0]
+            variance = _present(problems, dispersion * lawful + nearest.added_variance, 1.0)
+        judged = self._judged(loss, problems.y - curve, variance) if loss else None
+        problems = with_variances(problems, variance / judged.trust if judged else variance)
+        return _Round(problems, fitted, curve, lawful, dispersion, variance, judged)
+
+    def _judged(self, loss: Loss, residuals: Floats, variance: Floats) -> _Judged:
+        deviation = np.sqrt(variance)
+        excess = sizes = _present(self.sample.problems, np.abs(residuals) / deviation)
+        scale = np.fmax(robust_scale(sizes, self.sample.problems.present), self.least_scale)
+        sizes /= np.where(scale > 0, scale, np.inf)
+        if self.law.linear.any():
             # Counts are skewed, so trimming their ordinary tail would bias the fit low.
-            skew = self.law.linear / np.sqrt(variance)
-            spared = np.where(skew > 0, _ORDINARY_COUNTS + skew, 0.0)
-            excess = np.maximum(np.abs(deviations) - spared, 0.0)
-            trust = loss.weights(excess)
-            growth = np.abs(deviations) / np.where(excess > 0, excess, np.inf)
-            slopes = trust + (loss.slopes(excess) - trust) * growth
-        problems = problems.weighted(trust / variance)
-        return _Round(problems, fitted, residuals, variance, dispersion, excess, trust, slopes)
+            skew = self.law.linear / deviation
+            excess = np.maximum(sizes - np.where(skew > 0, _ORDINARY_COUNTS + skew, 0.0), 0.0)
+        return _Judged(sizes, excess, loss.weights(excess))
 
     def feedback(self, at: _Round, params: Floats) -> tuple[Feedback, ...]:
         """The part of the Hessian that is due to the weights moving with the parameters."""
-        problems, x_sigma = at.problems, self.sample.x_sigma
+        problems, x_sigma, loss = at.problems, self.sample.x_sigma, self.sample.loss
         jacobian = problems.model.evaluate(params, problems.inputs, problems.model.every)[:-1]
-        jacobian[~(np.isfinite(jacobian) & problems.present)] = 0.0  # As at a dose of zero.
-        stretch = at.residuals * at.dispersion * self.law.slope(at.fitted) / (2 * at.variance)
-        lost = at.trust - at.slopes - (at.trust + at.slopes) * stretch
-        own = Feedback(jacobian, np.where(problems.present, lost / at.variance, 0.0))
+        if self.sample.problems.root_weights.size or not np.isfinite(jacobian.sum()):
+            jacobian[~(np.isfinite(jacobian) & problems.present)] = 0.0  # As at a dose of zero.
+        pulls = _present(self.sample.problems, (problems.y - at.curve) / at.variance)
+        lost = pulls * self.law.slope(at.fitted, at.lawful) * -at.dispersion
+        if loss and (judged := at.judged):
+            growth = judged.sizes / np.where(judged.excess > 0, judged.excess, np.inf)
+            # The derivative of trust times residual.
+            slopes = judged.trust + (loss.slopes(judged.excess) - judged.trust) * growth
+            lost = judged.trust - slopes + (judged.trust + slopes) / 2 * lost
+            pulls = pulls * np.sqrt(judged.trust)
+        own = Feedback(jacobian, _present(self.sample.problems, lost / at.variance))
         if x_sigma is None:
             return (own,)
-        pulls = np.sqrt(at.trust) * at.residuals / at.variance
         return own, *input_feedback(problems, params, x_sigma, jacobian, pulls)
 
     def _dispersion(
@@ -189,45 +206,53 @@ def _pilot(sample: FitSample, law: VarianceLaw) -> Solution:
     if law.varies.any():  # A row that fell low by chance must not get a high weight.
         nearby = running_median(level, problems, 5)
         level = np.where(np.abs(nearby) > np.abs(level), nearby, level)
-    problems = problems.weighted(1 / np.fmax(law.at(level), law.least))
+    problems = with_variances(problems, np.fmax(law.at(level), law.least))
     if sample.loss:
         return robust_start(problems, sample.start, sample.search)
     return solve(problems, sample.start, replace(sample.search, tolerance=_PILOT_TOLERANCE))
 
 
 def _iterate(objective: _Objective, solution: Solution) -> None:
-    """Move `solution` to the fixed point, in shorter strides wherever the rounds overshoot it."""
+    """Move `solution` to the fixed point, in strides that make up for how the rounds fall short."""
     running = np.flatnonzero(solution.status < Status.NOT_FINITE)
-    strides, moves = np.ones(len(solution.rss)), np.zeros(objective.sample.problems.y.shape)
-    for left in reversed(range(_MOST_ROUNDS)):
-        if not len(running):
-            break
-        params = solution.params[running]
-        problems = (at := objective.take(running).round_at(params)).problems
-        found = descend(problems, params)
+    if not len(running):
+        return
+    objective = objective if len(running) == len(solution.rss) else objective.take(running)
+    params = solution.params[running]
+    problems = objective.round_at(params).problems
+    # Steps are measured by how far they would move the first round's weighted curve.
+    metric, count = linearize(problems, params).factor[:, :-1, :-1], problems.count
+    data = _present(objective.sample.problems, problems.y * problems.roots)
+    least_noise = _ROUNDING / _SETTLED * np.sqrt(np.vecdot(data, data))
+    stride, before = np.ones(len(running)), np.full(params.shape, np.nan)
+    for number in range(_MOST_ROUNDS):
+        found = (approach if number < _QUICK_ROUNDS else descend)(problems, params)
         solution.put(running, found)
-        curve = problems.model.evaluate(found.params, problems.inputs)[0]
-        move = np.where(problems.present, curve - problems.y + at.residuals, 0.0) * problems.roots
-        size = np.linalg.norm(np.where(problems.present, curve, 0.0) * problems.roots, axis=-1)
-        noise = np.sqrt(found.rss / problems.count) + _ROUNDING / _SETTLED * size
-        errors = np.linalg.norm(move, axis=-1) / noise
-        going = (errors > _SETTLED) & (found.status < Status.NOT_FINITE)
-        if not left:
+        move = np.einsum("mjk,mk->mj", metric, found.params - params)
+        square, last = np.einsum("mj,mj->m", move, move), np.einsum("mj,mj->m", before, before)
+        errors = np.sqrt(square) / (np.sqrt(found.rss / count) + least_noise)
+        # The next round would move as much less than this one as this one did than the last.
+        going = errors * np.fmin(np.maximum(np.sqrt(square / last), _BEST_RATE), 1.0) > _SETTLED
+        if not (going := going & (found.status < Status.NOT_FINITE)).any():
+            return
+        if number == _MOST_ROUNDS - 1:
             solution.status[running[errors > _UNSETTLED]] = Status.NOT_CONVERGED
-            break
-        before = moves[running]
-        rate = np.nan_to_num(np.vecdot(move, before) / np.vecdot(before, before))
-        stride = np.clip(strides[running] / np.maximum(1 - rate, 0.5), 0.01, 1.0)
-        strides[running], moves[running] = stride, move
-        running = running[going]
-        solution.params[running] = (params + stride[:, None] * (found.params - params))[going]
+            return
+        rate = np.einsum("mj,mj->m", move, before) / last if number else 0.0
+        stride = np.clip(stride / np.fmax(1 - rate, 0.5), 0.01, 1.0)
+        params, before = params + stride[:, None] * (found.params - params), move
+        if not going.all():
+            objective = objective.take(going)
+            state = running, params, metric, count, least_noise, stride, before
+            running, params, metric, count, least_noise, stride, before = (s[going] for s in state)
+        problems = objective.round_at(params).problems
 
 
-def _rules(sample: FitSample, rules: Objects) -> Objects:
-    """The rules, with words added for errors in the inputs and for the loss."""
+def _rules(sample: FitSample, noise: NoiseModel) -> Objects:
+    """Each problem's rule, with words added for errors in the inputs and for the loss."""
     words = "" if sample.x_sigma is None else ", with the errors in x added through the slope"
     if sample.loss:
         words += f", and lowered for rows far from the curve by {sample.loss.title}"
-    kinds = {id(rule): rule for rule in rules}  # A rule's own hash is slow.
-    longer = {key: WeightRule(rule.name, rule.description + words) for key, rule in kinds.items()}
-    return np.fromiter((longer[id(rule)] for rule in rules), object, len(rules))
+    kinds = noise.steady_rule or noise.rule, noise.rule
+    rules = np.array([WeightRule(rule.name, rule.description + words) for rule in kinds])
+    return rules[noise.law.varies.astype(np.int64)]

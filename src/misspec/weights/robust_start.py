@@ -4,10 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
+from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel, maximum
+from misspec.runtime.lanes import LANES, if_less, load, repeat, store
 from misspec.solve.linearization import linearize
+from misspec.solve.neighbourhood import in_order
 from misspec.solve.problems import Problems, Solution
-from misspec.solve.solver import Search, descend, solve
+from misspec.solve.solver import Search, approach, solve
 from misspec.weights.losses import BIWEIGHT, robust_scale, row_medians
 
 _ROUNDS, _TOLERANCE = 10, 0.01
@@ -18,47 +22,59 @@ _WINDOWS = (5, 15)
 
 def robust_start(problems: Problems, start: Floats, search: Search) -> Solution:
     """One side begins at least squares. The others trust neither spikes nor far-out inputs."""
-    rough, present = replace(search, tolerance=_TOLERANCE), problems.present
-    rivals = [_least_absolute(problems, solve(problems, start, rough), 1.0)]
-    for window in _WINDOWS:
-        if window == _WINDOWS[0] or 2 * window <= problems.count.max():
-            smooth = replace(problems, y=running_median(problems.y, problems, window))
-            wary = solve(smooth, start, rough)
-            leverage = linearize(problems, wary.params).leverage
-            trust = np.fmin(row_medians(leverage, present) / leverage, 1)
-            rivals.append(_least_absolute(problems, wary, trust))
+    size, count = start.shape
+    windows = [w for w in _WINDOWS if w == _WINDOWS[0] or 2 * w <= problems.count.max()]
+    owners = np.tile(np.arange(size), 1 + len(windows))
+    sides = problems.take(owners)
+    y = np.concatenate([problems.y, *(running_median(problems.y, problems, w) for w in windows)])
+    solution = solve(replace(sides, y=y), start[owners], replace(search, tolerance=_TOLERANCE))
+    leverage, present = linearize(sides, solution.params).leverage, sides.present
+    trust = np.fmin(row_medians(leverage, present) / leverage, 1)
+    trust[:size] = 1.0
+    solution = _least_absolute(sides, solution, sides.roots * np.sqrt(trust))
 
-    residuals = [problems.residuals(each.params) for each in rivals]
-    scale = np.fmin.reduce([robust_scale(each, present, start.shape[1]) for each in residuals])
+    residuals = sides.residuals(solution.params)
+    scale = np.fmin.reduce(robust_scale(residuals, present, count).reshape(-1, size, 1))
+    weights = BIWEIGHT.weights(residuals.reshape(-1, *problems.y.shape) / scale)
     # The biweight's own loss is 1 - weight^1.5.
-    winners = np.argmax([np.sum(BIWEIGHT.weights(r / scale) ** 1.5, -1) for r in residuals], 0)
-    for number, rival in enumerate(rivals):
-        rivals[0].put(winners == number, rival.take(winners == number))
-    return rivals[0]
+    winners = np.vecdot(weights, np.sqrt(weights)).argmax(0)
+    return solution.take(winners * size + np.arange(size))
+
+
+def _least_absolute(problems: Problems, solution: Solution, roots: Floats) -> Solution:
+    for _ in range(_ROUNDS):
+        sizes = np.abs(problems.residuals(solution.params))
+        scale = robust_scale(sizes, problems.present, solution.params.shape[1])
+        sizes /= np.where(scale > 0, scale, np.inf)
+        np.sqrt(np.fmax(sizes, _SMOOTHING, out=sizes), out=sizes)
+        solution = approach(replace(problems, root_weights=roots / sizes), solution.params)
+    return solution
 
 
 def running_median(values: Floats, problems: Problems, window: int) -> Floats:
     """The median of the rows around each, in order of the inputs. Windows stop at the ends."""
-    from scipy.ndimage import median_filter
-
-    columns = np.broadcast_to(problems.inputs.columns, (len(problems.inputs.names), *values.shape))
-    order, last = np.lexsort((*columns, ~problems.present)), problems.count[:, None] - 1
-    ordered, half = np.nan_to_num(np.take_along_axis(values, order, -1)), window // 2
-    # SciPy's filter is ten times as fast in one dimension, so the rows are laid end to end.
-    padded = np.pad(ordered, [(0, 0), (half, half)], "symmetric")
-    filtered = median_filter(padded.ravel(), window).reshape(padded.shape)
-    margin = np.clip(last // 2, 0, half)
-    centres = np.maximum(np.minimum(np.arange(values.shape[1]), last - margin), margin)
-    medians = np.empty(values.shape)
-    np.put_along_axis(medians, order, np.take_along_axis(filtered, centres + half, -1), -1)
+    medians, scratch = np.zeros(values.shape), np.zeros((2, values.shape[1] + LANES))
+    _slide(for_kernel(values), in_order(problems), problems.count, window, scratch, medians)
     return medians
 
 
-def _least_absolute(problems: Problems, solution: Solution, trust: Floats | float) -> Solution:
-    for _ in range(_ROUNDS):
-        residuals = problems.residuals(solution.params)
-        scale = robust_scale(residuals, problems.present, solution.params.shape[1])
-        sizes = np.fmax(np.abs(residuals) / np.where(scale > 0, scale, np.inf), _SMOOTHING)
-        reweighted = problems.weighted(problems.roots**2 * trust / sizes)
-        solution = descend(reweighted, solution.params, _TOLERANCE)
-    return solution
+@routine
+def _slide(
+    values: Floats, order: Ints, count: Ints, window: int, scratch: Floats, medians: Floats
+) -> None:
+    """The median is the largest value with at most half of the others below it."""
+    for problem in range(len(values)):
+        rows, size = order[problem if len(order) > 1 else 0], count[problem]
+        half = min(window - 1, size - 1) // 2
+        for i in range(size):
+            scratch[0, i] = values[problem, rows[i]]
+        for i in range(0, size - 2 * half, LANES):
+            median = repeat(-np.inf)
+            for j in range(2 * half + 1):
+                own, below = load(scratch, (0, i + j)), repeat(0.0)
+                for k in range(2 * half + 1):
+                    below = if_less(load(scratch, (0, i + k)), own, below + 1.0, below)
+                median = if_less(half, below, median, maximum(own, median))
+            store(scratch, (1, i), median)
+        for i in range(size):
+            medians[problem, rows[i]] = scratch[1, max(min(i, size - 1 - half) - half, 0)]

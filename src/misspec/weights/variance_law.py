@@ -6,6 +6,9 @@ from typing import Self
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Subset
+from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel, maximum
+from misspec.runtime.lanes import LANES, load_within, repeat, store_within
 from misspec.solve.linearization import regression
 
 # No variance falls below this share of that of the smallest y, so a curve may touch zero.
@@ -41,7 +44,8 @@ class VarianceLaw:
         terms = [np.zeros((len(y), 1)) + term for term in (constant, linear, factor, exponent, 0)]
         bare = cls(*terms)
         at_data = bare.at(y)
-        least = at_data.min(-1, keepdims=True, where=present & (at_data > 0), initial=np.inf)
+        at_data[~(present & (at_data > 0))] = np.inf
+        least = at_data.min(-1, keepdims=True)
         return replace(bare, least=np.where(np.isfinite(least), least, 1.0))
 
     def take(self, which: Subset) -> Self:
@@ -57,13 +61,37 @@ class VarianceLaw:
         return ((self.linear != 0) | (self.factor != 0))[:, 0]
 
     def at(self, fitted: Floats) -> Floats:
-        curved = self.factor * np.abs(fitted) ** self.exponent if self.factor.any() else 0.0
-        return np.fmax(self.constant + self.linear * fitted + curved, self.floor)
+        constant, variances = self.constant, np.empty(fitted.shape)
+        if self.factor.any():
+            constant = constant + self.factor * np.abs(fitted) ** self._power
+        constant, linear, fitted = map(for_kernel, (constant, self.linear, fitted))
+        _floored_lines(constant, linear, self.floor, fitted, variances)
+        return variances
 
-    def slope(self, fitted: Floats) -> Floats:
-        curved = self.factor * self.exponent * np.abs(fitted) ** self.exponent
-        slope = self.linear + curved / np.where(fitted != 0, fitted, np.inf)
-        return np.where(self.at(fitted) > self.floor, slope, 0.0)
+    def slope(self, fitted: Floats, variances: Floats) -> Floats:
+        """Given the `variances` at these values."""
+        slope = self.linear
+        if self.factor.any():
+            curved = self.factor * self.exponent * np.abs(fitted) ** self._power
+            slope = slope + curved / np.where(fitted != 0, fitted, np.inf)
+        return np.where(variances > self.floor, slope, 0.0)
+
+    @property
+    def _power(self) -> Floats | int:
+        """NumPy squares far faster than it takes a power."""
+        return 2 if (self.exponent == 2).all() else self.exponent
+
+
+@routine
+def _floored_lines(constant: Floats, slope: Floats, floor: Floats, x: Floats, out: Floats) -> None:
+    """constant + slope * x, or the floor where that is lower or unknown."""
+    for problem in range(len(x)):
+        level = repeat(constant[problem, 0])
+        for i in range(0, x.shape[1], LANES):
+            if constant.shape[1] > 1:
+                level = load_within(constant, (problem, i))
+            line = level + slope[problem, 0] * load_within(x, (problem, i))
+            store_within(out, (problem, i), maximum(line, repeat(floor[problem, 0])))
 
 
 def law_behind(sigma: Floats, y: Floats, present: Bools) -> VarianceLaw | None:
@@ -71,7 +99,9 @@ def law_behind(sigma: Floats, y: Floats, present: Bools) -> VarianceLaw | None:
 
     Such a sigma repeats the noise in y, so rows that fell low would get too much weight.
     """
-    if not len(which := np.flatnonzero(_peaks_with(sigma, y, present))):
+    suspect = np.empty(len(y), bool)
+    _screen(for_kernel(sigma), for_kernel(y), np.ascontiguousarray(present), suspect)
+    if not len(which := np.flatnonzero(suspect)):
         return None
     terms = np.zeros((3, len(y), 1))
     terms[:, which] = _exact_quadratic(sigma[which], y[which], present[which])
@@ -82,12 +112,28 @@ def law_behind(sigma: Floats, y: Floats, present: Bools) -> VarianceLaw | None:
     return VarianceLaw.of(y, present, constant=constant, linear=linear, factor=factor)
 
 
-def _peaks_with(sigma: Floats, y: Floats, present: Bools) -> Bools:
-    """Whether sigma varies and is largest where y is, which clears most problems at no cost."""
-    top = np.take_along_axis(sigma, np.where(present, np.abs(y), -1).argmax(-1)[:, None], -1)
-    return np.asarray(
-        np.all(sigma <= top, -1, where=present) & np.any(sigma < top, -1, where=present)
-    )
+@routine
+def _screen(sigma: Floats, y: Floats, present: Bools, suspect: Bools) -> None:
+    """Whether sigma varies, rises with y and is largest where y is. Few measured ones do."""
+    rows = y.shape[1]
+    for problem in range(len(y)):
+        own, values, used = sigma[problem], y[problem], present[problem]
+        # Two rows whose sigmas are out of order are at least this far from any rising law.
+        scatter, i = 0.0, 0
+        while i < rows // 2 and scatter <= rows:
+            j = i + rows // 2
+            if used[i] and used[j] and min(values[i], values[j], own[i], own[j]) > 0:
+                rise = values[j] - values[i]
+                if rise * (own[j] - own[i]) <= 0:
+                    scatter += rise * rise / (own[i] * own[i] + own[j] * own[j])
+            i += 1
+        highest, top, least, most = -1.0, 0.0, np.inf, -np.inf
+        for i in range(rows if scatter <= rows else 0):
+            if used[i]:
+                least, most = min(least, own[i]), max(most, own[i])
+                if abs(values[i]) > highest:
+                    highest, top = abs(values[i]), own[i]
+        suspect[problem] = least < top and most <= top
 
 
 def _exact_quadratic(sigma: Floats, y: Floats, present: Bools) -> Floats:

@@ -147,8 +147,9 @@ class NoiseModel:
     """What a weighting takes the variances to be: `absolute`, or known only up to a factor."""
 
     law: VarianceLaw
-    rule: WeightRule | Objects
+    rule: WeightRule
     absolute: bool
+    steady_rule: WeightRule | None = None  # For the problems whose law does not vary, if another.
 
 
 class Weighting(ABC):
@@ -203,6 +204,13 @@ def solved(sample: FitSample, problems: Problems, rule: WeightRule, delta: float
     solution = solve(problems, sample.start, sample.search)
     size = len(problems)
     return Weighted(problems, solution, np.full(size, rule), np.full(size, delta))
+
+
+def with_variances(problems: Problems, variances: Floats) -> Problems:
+    """Equally weighted problems under weights of 1/variances, which are positive in every row."""
+    roots = np.sqrt(variances)
+    np.divide(problems.root_weights if problems.root_weights.size else 1.0, roots, out=roots)
+    return replace(problems, root_weights=roots)
 
 
 def residuals_of(problems: Problems, params: Floats) -> Floats:
