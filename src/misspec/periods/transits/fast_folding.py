@@ -5,17 +5,20 @@ all the periods between m and m + 1 samples in n log(rows) additions. Since log 
 one sum serves where a box search needs two and a division, and gaps simply count for nothing.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from misspec.arrays import Floats
 from misspec.periods.transits.tuning import DIP_BUDGET
 from misspec.runtime.kernels import routine
-from misspec.runtime.lane_math import lane_array
-from misspec.runtime.lanes import LANES, if_less, load, store, zeros_like
+from misspec.runtime.lane_math import lane_array, maximum
+from misspec.runtime.lanes import LANES, Lanes, if_less, load, store, zeros_like
 
 _SNR, _LOUDEST = DIP_BUDGET.threshold_snr, DIP_BUDGET.loudest_event
 _WORST_EVENT = -6.0  # A flare may hide a dip.
 _TIE_BREAK = 0.3  # A louder event counts up to this share more, so that its best width wins.
+_HALF = 0.5 + 1e-9  # Exact halves round up, whatever the rounding of a share.
 _RETUNE = 1.4  # The depth sought follows the period in steps of this ratio.
 
 
@@ -54,11 +57,18 @@ def _fold(
         levels = 1
         while 1 << levels < rows:
             levels += 1
-        source, source_stride, target, spare = ratio, m, one, other
-        for level in range(levels - 1, 0, -1):
-            _merge_level(source, source_stride, target, stride, m, rows, level)
-            source, source_stride, target, spare = target, stride, spare, target
-        best, drift, phase = _best_of_last_merge(source, source_stride, m, rows, target)
+        # Each group is merged as soon as its halves are, while they are still in the cache.
+        deepest = levels - 1
+        for lowest in range(1 << deepest if deepest else 0):
+            level, group, source, source_stride = deepest, lowest, ratio, m
+            while level:
+                target = one if level & 1 else other
+                _merge(source, source_stride, target, stride, m, rows, level, group)
+                if not group & 1:
+                    break
+                level, group, source, source_stride = level - 1, group >> 1, target, stride
+        source, source_stride = (one, stride) if deepest else (ratio, m)
+        best, drift, phase = _best_of_last_merge(source, source_stride, m, rows, other)
         slope = drift / (rows - 1)
         peaks[0, place] = best
         peaks[1, place] = m * m / (m - slope)
@@ -75,43 +85,71 @@ def _fill_ratios(pull: Floats, information: Floats, depth: float, ratio: Floats)
         ratio[k] = max(depth * (clipped - 0.5 * depth * information[k]), _WORST_EVENT)
 
 
-@routine
-def _halves(drift: int, upper: int, lower: int) -> tuple[int, int]:
-    """The drifts within the two halves that best make up this one over both."""
-    slope = drift / (upper + lower - 1)
-    return int(slope * (upper - 1) + 0.5), int(slope * (lower - 1) + 0.5)
+class _Halves(NamedTuple):
+    """Where the rows of a group's halves begin, and the share of its drift that each takes."""
+
+    upper: int
+    lower: int
+    stride: int
+    upper_share: float
+    lower_share: float
 
 
 @routine
-def _merge_level(
-    source: Floats, source_stride: int, target: Floats, stride: int, m: int, rows: int, level: int
+def _halves(top: int, middle: int, bottom: int, stride: int) -> _Halves:
+    each = 1 / (bottom - top - 1)
+    shares = (middle - top - 1) * each, (bottom - middle - 1) * each
+    return _Halves(top * stride, middle * stride, stride, *shares)
+
+
+@routine
+def _rows_at(halves: _Halves, drift: int) -> tuple[int, int, int]:
+    """The rows of the halves that best make up this drift, and the shift of the lower."""
+    in_upper, in_lower = (
+        int(drift * halves.upper_share + _HALF),
+        int(drift * halves.lower_share + _HALF),
+    )
+    return (
+        halves.upper + in_upper * halves.stride,
+        halves.lower + in_lower * halves.stride,
+        drift - in_lower,
+    )
+
+
+@routine
+def _summed(source: Floats, upper: int, lower: int, phase: int) -> Lanes:
+    return load(source, (upper + phase,)) + load(source, (lower + phase,))
+
+
+@routine
+def _merge(
+    source: Floats,
+    source_stride: int,
+    target: Floats,
+    stride: int,
+    m: int,
+    rows: int,
+    level: int,
+    group: int,
 ) -> None:
     """Row d of a group sums its rows along a total drift of d. Rows end with their own start."""
-    for group in range(1 << level):
-        top, bottom = group * rows >> level, (group + 1) * rows >> level
-        middle = (2 * group + 1) * rows >> (level + 1)
-        for drift in range(bottom - top):
-            out = (top + drift) * stride
-            if bottom - top == 1:
-                for j in range(0, m, LANES):
-                    store(target, (out + j,), load(source, (top * source_stride + j,)))
-            else:
-                in_upper, in_lower = _halves(drift, middle - top, bottom - middle)
-                upper, lower = (top + in_upper) * source_stride, (middle + in_lower) * source_stride
-                shifted = drift - in_lower
-                for j in range(0, m, LANES):
-                    while shifted >= m:
-                        shifted -= m
-                    summed = load(source, (upper + j,)) + load(source, (lower + shifted,))
-                    store(target, (out + j,), summed)
-                    shifted += LANES
-        for drift in range(bottom - top):
-            out = (top + drift) * stride
-            if m >= LANES:
-                store(target, (out + m,), load(target, (out,)))
-            else:
-                for j in range(out, out + LANES):
-                    target[j + m] = target[j]
+    top, bottom = group * rows >> level, (group + 1) * rows >> level
+    if bottom - top == 1:
+        for phase in range(0, m, LANES):
+            store(target, (top * stride + phase,), load(source, (top * source_stride + phase,)))
+        store(target, (top * stride + m,), load(source, (top * source_stride,)))
+        return
+    halves, turns = _halves(top, (2 * group + 1) * rows >> (level + 1), bottom, source_stride), 0
+    for drift in range(bottom - top):
+        upper, lower, shift = _rows_at(halves, drift)
+        turns += m * (shift - turns >= m)
+        out, phase, lower = (top + drift) * stride, 0, lower + shift - turns
+        for end in (m - shift + turns, m):
+            while phase < end:
+                store(target, (out + phase,), _summed(source, upper, lower, phase))
+                phase += LANES
+            lower -= m
+        store(target, (out + m,), load(target, (out,)))
 
 
 @routine
@@ -119,25 +157,28 @@ def _best_of_last_merge(
     source: Floats, stride: int, m: int, rows: int, room: Floats
 ) -> tuple[float, int, int]:
     """The highest sum, with its drift and phase. The last sums are compared and never stored."""
-    middle = rows >> 1
-    where = zeros_like(source)
-    highest = where - np.inf
-    width = (m + LANES - 1) // LANES
+    halves, drifts, turns = _halves(0, rows >> 1, rows, stride), zeros_like(source), 0
+    highest = drifts - np.inf
     for drift in range(rows):
-        in_upper, in_lower = _halves(drift, middle, rows - middle)
-        upper, lower = in_upper * stride, (middle + in_lower) * stride
-        shifted = drift - in_lower
-        for vector in range(width):
-            while shifted >= m:
-                shifted -= m
-            summed = load(source, (upper + vector * LANES,)) + load(source, (lower + shifted,))
-            where = if_less(highest, summed, drift * width + vector, where)
-            highest = if_less(highest, summed, summed, highest)
-            shifted += LANES
+        (upper, lower, shift), before = _rows_at(halves, drift), highest
+        turns += m * (shift - turns >= m)
+        phase, lower = 0, lower + shift - turns
+        for end in (m - shift + turns, m):
+            while phase < end:
+                highest = maximum(highest, _summed(source, upper, lower, phase))
+                phase += LANES
+            lower -= m
+        drifts = if_less(before, highest, drift, drifts)
     store(room, (0,), highest)
-    store(room, (LANES,), where)
+    store(room, (LANES,), drifts)
     lane = 0
-    for other in range(1, LANES):
+    for other in range(1, min(m, LANES)):
         lane = other if room[other] > room[lane] else lane
-    place = int(room[LANES + lane])
-    return room[lane], place // width, (place % width * LANES + lane) % m
+    best, drift = room[lane], int(room[LANES + lane])
+    upper, lower, shift = _rows_at(halves, drift)
+    shift %= m
+    for phase in range(0, m, LANES):
+        shifted = shift - m if phase + shift >= m else shift
+        if source[upper + phase + lane] + source[lower + shifted + phase + lane] == best:
+            break
+    return best, drift, (phase + lane) % m
