@@ -154,10 +154,17 @@ def test_residuals_follow_the_rows_given_and_predictions_the_background():
     assert np.ptp(found.predict(between, background=False)) == pytest.approx(0.6, rel=0.05)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_one_sinusoid_on_a_long_series_gains_no_other_terms(seed):
+    t = np.arange(0, 28, 2 / 1440)
+    (found,) = find_signals(t, 15 + 0.01 * wave(0.37, t) + 0.001 * noise(len(t), seed))
+    assert found.shape == "sinusoid" and found.period == pytest.approx(0.37, rel=1e-3)
+
+
 def test_a_planet_beside_one_plain_sinusoid_on_a_long_series():
     t = np.arange(0, 28, 2 / 1440)
     y = 15 + 0.01 * wave(0.37, t) + 0.001 * (noise(len(t)) + (t % 4.1 < 0.1))
-    periods = [each.period for each in find_signals(t, y, limit=2)]
+    periods = [each.period for each in find_signals(t, y)]
     assert periods == pytest.approx([0.37, 4.1], rel=3e-3)
 
 

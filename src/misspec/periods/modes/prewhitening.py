@@ -86,6 +86,7 @@ class Prewhitener:
             return queued
         tentative, credit, tries = state, 0.0, 0
         while len(self.humps) < BUDGET.most_humps and (term := self._propose(tentative)):
+            tentative = self._ready_for(tentative, term)
             trial = self._add(tentative, term)
             if abs(trial.model.terms[-1].coefficient) < BUDGET.least_term * trial.model.total.std():
                 break
@@ -122,6 +123,7 @@ class Prewhitener:
         """On a long series one scan serves several peaks, unless they were another's aliases."""
         while self.queue:
             term = self.queue.pop(0)
+            state = self._ready_for(state, term)
             trial = self._add(state, term)
             gain = trial.log_likelihood - state.log_likelihood
             log_rarity = term._replace(power=gain / trial.level_near(trial.newest)).log_rarity
@@ -136,6 +138,16 @@ class Prewhitener:
             return state
         model = state.model.refit(state.whitener, range(len(state.model.modes)), BUDGET.mode_steps)
         return self.start(model, state.log_rarity)
+
+    def _ready_for(self, state: Prewhitened, term: NextTerm) -> Prewhitened:
+        """Refit what will move with the term, lest it be credited with their gain.
+
+        On a long series they may have been fitted under a noise that has since shrunk.
+        """
+        if state.is_small:
+            return state
+        model = state.model.refit(state.whitener, dict(term.multiples), BUDGET.mode_steps)
+        return replace(state, model=model)
 
     def _add(self, state: Prewhitened, term: NextTerm) -> Prewhitened:
         model, multiples = state.model, term.multiples
