@@ -5,12 +5,16 @@ and `law` picks one of its last axis. The steps come first; the loops over point
 period search, are all built from them. They take floats, or lanes that hold a filter each.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import routine, strict_kernel
+from misspec.runtime.lane_math import for_kernel
+
+_BLOCK = 512  # Points whose transitions stay in cache while each row passes.
 
 
 class StateVector(NamedTuple):
@@ -113,6 +117,39 @@ def innovate(
             means[0, row], means[1, row] = update_mean(mean, gain, series[row, column])
 
 
+@strict_kernel
+def _scaled_innovations(
+    table: Floats,
+    law: int,
+    gains: Floats,
+    scale: Floats,
+    series: Floats,
+    means: Floats,
+    out: Floats,
+) -> None:
+    """`means` (rows, 2) starts at zero, and is each row's prediction for the next block.
+
+    A prediction is linear in the last one and the value. So their factors can be worked out while
+    the last one is still on its way, which halves the time that a long row takes.
+    """
+    count = series.shape[1]
+    for first in range(0, count, _BLOCK):
+        for row in range(len(series)):
+            level, slope = means[row, 0], means[row, 1]
+            for i in range(np.uint64(first), np.uint64(min(first + _BLOCK, count))):
+                value, gain = series[row, i], StateVector(gains[i, 0], gains[i, 1])
+                out[row, i] = (value - level) * scale[i]
+                step = transition_at(table, min(int(i) + 1, count - 1), law)
+                of_value = predict_mean(step, gain)
+                level, slope = (
+                    (step.to_level.level - of_value.level) * level
+                    + (step.to_level.slope * slope + of_value.level * value),
+                    (step.to_slope.level - of_value.slope) * level
+                    + (step.to_slope.slope * slope + of_value.slope * value),
+                )
+            means[row, 0], means[row, 1] = level, slope
+
+
 @routine
 def innovate_transposed(table: Floats, law: int, gains: Floats, series: Floats) -> None:
     """Apply the transpose of `innovate` to each row, in place: the smoother's backward pass."""
@@ -135,18 +172,30 @@ class Whitener:
         self.gains, self.precision = np.empty((len(white), 2)), np.empty(len(white))
         fill_gains(table, law, lasting, white, self.gains, self.precision)
 
+    @cached_property
+    def roots(self) -> Floats:
+        return np.sqrt(self.precision)
+
+    @cached_property
+    def log_det(self) -> float:
+        return -float(np.log(self.precision).sum())
+
     def innovations(self, series: Floats) -> Floats:
         """Of each row of `series`. They are independent, with the variances 1 / `precision`."""
-        rows = np.array(series, np.float64, order="C", ndmin=2)
-        innovate(self.table, self.law, self.gains, 0, rows.shape[1], rows, np.zeros((2, len(rows))))
-        return rows.reshape(series.shape)
+        return self._filtered(series, np.ones(len(self.white)))
 
-    def whiten(self, series: Floats) -> Floats:
-        """Rows whose plain products are the products through the inverse of C."""
-        return self.innovations(series) * np.sqrt(self.precision)
+    def whiten(self, series: Floats, out: Floats | None = None) -> Floats:
+        """Rows whose plain products are those through the inverse of C. `out` may be `series`."""
+        return self._filtered(series, self.roots, out)
 
     def solve(self, series: Floats) -> Floats:
         """The inverse of C times each row. Times `white`, that is what the smoother leaves."""
-        rows = np.atleast_2d(self.innovations(series) * self.precision)
+        rows = np.atleast_2d(self._filtered(series, self.precision))
         innovate_transposed(self.table, self.law, self.gains, rows)
         return rows.reshape(series.shape)
+
+    def _filtered(self, series: Floats, scale: Floats, out: Floats | None = None) -> Floats:
+        rows = for_kernel(np.atleast_2d(series))
+        out, means = np.empty(rows.shape) if out is None else out, np.zeros((len(rows), 2))
+        _scaled_innovations(self.table, self.law, self.gains, scale, rows, means, out)
+        return out.reshape(series.shape)

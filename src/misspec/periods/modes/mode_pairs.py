@@ -7,7 +7,7 @@ from misspec.periods.curve import LightCurve
 from misspec.periods.grid import Limits, search_grid
 from misspec.periods.scans.harmonics import scan_power
 from misspec.periods.settings import BUDGET
-from misspec.periods.signals.waves import phasors
+from misspec.periods.signals.waves import waves_at
 
 _RIDGE = 1e-3  # Relative to a sinusoid's own weight: keeps neighbours from cancelling.
 
@@ -19,10 +19,7 @@ def best_pairs(series: LightCurve, weights: Floats, limits: Limits) -> list[Floa
     # Of equal aliases, the lower frequency is the likelier.
     power = scan_power(series, weights, grid, 1, 1) * grid[:] ** -BUDGET.pair_tilt
     frequency = grid[np.argsort(-power)[: BUDGET.paired_frequencies]]
-    waves = phasors(frequency[:, None] * series.time)
-    rows = np.vstack(
-        [np.stack([waves.real, waves.imag], axis=1).reshape(2 * len(waves), -1), series.value]
-    )
+    rows = np.vstack([waves_at(series.time, frequency), series.value])
     rows -= np.average(rows, axis=1, weights=weights)[:, None]
     products = rows * (weights / weights.sum()) @ rows.T
     first, second = np.triu_indices(len(frequency), 1)

@@ -16,7 +16,9 @@ from misspec.arrays import Floats, Ints
 from misspec.noise.kalman import Whitener
 from misspec.periods.evidence.scaled_curve import OrderedPoints
 from misspec.periods.settings import BUDGET, PRIORS
-from misspec.periods.signals.waves import phasors
+from misspec.periods.signals.waves import waves_at
+
+Key = tuple[str, int]  # A kind of parameter, and whose it is.
 
 
 class CycleProfile(NamedTuple):
@@ -41,13 +43,17 @@ class Mode(NamedTuple):
 
 class SineTerm(NamedTuple):
     multiples: tuple[tuple[int, float], ...]  # Pairs of a mode and its multiple.
-    coefficient: complex = 0j  # The term is the real part of this times exp(2 pi i f t).
+    coefficient: complex = 0j  # Its real part goes with the cosine, and the other with the sine.
+
+    @property
+    def pair(self) -> tuple[float, float]:
+        return self.coefficient.real, self.coefficient.imag
 
 
 class ModeDerivatives(NamedTuple):
-    """Derivatives, one to a row. A key is a kind of parameter, and whose it is."""
+    """Derivatives, one to a row."""
 
-    keys: list[tuple[str, int]]
+    keys: list[Key]
     rows: Floats
     precision: Floats  # Of each one's prior.
     gap: Floats  # From each one to its prior's mean.
@@ -68,7 +74,7 @@ class Multiperiodic:
 
     @cached_property
     def residual(self) -> Floats:
-        band = self.points.band
+        band = self.points.band if len(self.gains) > 1 else 0
         return self.points.value - self.offsets[band] - self.gains[band] * self.total
 
     @property
@@ -99,23 +105,23 @@ class Multiperiodic:
             if profile is not None:
                 total += profile.gain * profile.at(frequency * time)[0]
         for term in (self.terms[k] for k in terms):
-            total += (term.coefficient * phasors(self.frequency_of(term) * time)).real
+            total += term.pair @ waves_at(time, np.array([self.frequency_of(term)]))
         return total
 
     def refit(self, whitener: Whitener, modes: Iterable[int], steps: int) -> "Multiperiodic":
         """Gauss-Newton steps for these modes and their terms, while they lower the residuals."""
         free, model = sorted(modes), self
-        terms = self.terms_of(free)
+        terms, left = self.terms_of(free), whitener.whiten(self.residual)
         for _ in range(steps):
             local, before = model.linearise(free, terms)
-            whitened = whitener.whiten(np.vstack([local.rows, model.residual]))
-            products = whitened @ whitened.T
-            pull = products[:-1, -1] + local.precision * local.gap
-            step = _solve_scaled(products[:-1, :-1] + np.diag(local.precision), pull)
+            rows = whitener.whiten(local.rows, out=local.rows)
+            pull = rows @ left + local.precision * local.gap
+            step = _solve_scaled(rows @ rows.T + np.diag(local.precision), pull)
             moved = model._moved(dict(zip(local.keys, step.tolist(), strict=True)))
             after = moved.part(self.points.time, free, terms)
             moved = replace(moved, total=model.total - before + after)
-            fall = products[-1, -1] - np.sum(whitener.whiten(moved.residual) ** 2)
+            squares, left = left @ left, whitener.whiten(moved.residual)
+            fall = squares - left @ left
             if not fall > 0:
                 break
             is_new = any(model.terms[k].coefficient == 0 for k in terms)
@@ -138,40 +144,55 @@ class Multiperiodic:
         bands, at_points = len(self.offsets), time is None
         if time is None or band is None:
             time, band = self.points.time, self.points.band
-        rows: dict[tuple[str, int], Floats] = {}
-        priors: dict[tuple[str, int], tuple[float, float]] = {}
-        slopes = {j: np.zeros(len(time)) for j in modes}  # By each mode's phase, in turns.
-        total = np.zeros(len(time))
-        for k in terms:
-            term = self.terms[k]
-            wave = phasors(self.frequency_of(term) * time)
-            rows["real", k], rows["imaginary", k] = wave.real, -wave.imag
-            priors["real", k] = 1 / PRIORS.term_variance, -term.coefficient.real
-            priors["imaginary", k] = 1 / PRIORS.term_variance, -term.coefficient.imag
-            wave = wave * term.coefficient
-            total += wave.real
-            for j, multiple in term.multiples:
-                if j in slopes:
-                    slopes[j] -= 2 * np.pi * multiple * wave.imag
-        for j in modes:
+        priors = self._priors(modes, terms)
+        rows = np.empty((len(priors), len(time)))
+        row = dict(zip(priors, rows, strict=True))
+        frequencies = np.array([self.frequency_of(self.terms[k]) for k in terms])
+        waves = waves_at(time, frequencies, out=rows[: 2 * len(terms)])
+        total, *slopes = self._mixture(modes, terms) @ waves
+        for j, by_phase in zip(modes, slopes, strict=True):
             if (profile := self.modes[j].profile) is not None:
                 height, slope = profile.at(self.modes[j].frequency * time)
-                rows["gain", j], rows["shift", j] = height, profile.gain * slope
-                priors["gain", j], priors["shift", j] = (1.0, 1 - profile.gain), (1.0, 0.0)
+                row["gain", j][:], row["shift", j][:] = height, profile.gain * slope
                 total += profile.gain * height
-                slopes[j] += profile.gain * slope
-            rows["drift", j], priors["drift", j] = slopes[j] * (time / self.baseline), (1.0, 0.0)
+                by_phase += row["shift", j]
+            np.multiply(by_phase, time / self.baseline, out=row["drift", j])
         if bands > 1:
-            rows = {key: row * self.gains[band] for key, row in rows.items()}
+            rows[: -2 * bands] *= self.gains[band]
         for b in range(bands):
-            rows["offset", b], priors["offset", b] = 1.0 * (band == b), (0.0, 0.0)
+            row["offset", b][:] = band == b
             if bands > 1:
-                rows["band gain", b] = rows["offset", b] * (self.total if at_points else total)
-                priors["band gain", b] = PRIORS.band_spread**-2, 1 - self.gains[b]
-        precision, gap = np.array([priors[key] for key in rows]).T
-        return ModeDerivatives(list(rows), np.array(list(rows.values())), precision, gap), total
+                row["band gain", b][:] = row["offset", b] * (self.total if at_points else total)
+        return ModeDerivatives(list(priors), rows, *np.array(list(priors.values())).T), total
 
-    def _moved(self, step: dict[tuple[str, int], float]) -> "Multiperiodic":
+    def _priors(self, modes: list[int], terms: list[int]) -> dict[Key, tuple[float, float]]:
+        """Each parameter in the order of the derivatives, with its prior's precision and gap."""
+        priors: dict[Key, tuple[float, float]] = {}
+        for k in terms:
+            for part, value in zip(("real", "imaginary"), self.terms[k].pair, strict=True):
+                priors[part, k] = 1 / PRIORS.term_variance, -value
+        for j in modes:
+            if (profile := self.modes[j].profile) is not None:
+                priors["gain", j], priors["shift", j] = (1.0, 1 - profile.gain), (1.0, 0.0)
+            priors["drift", j] = 1.0, 0.0
+        for b, gain in enumerate(self.gains):
+            priors["offset", b] = 0.0, 0.0
+            if len(self.gains) > 1:
+                priors["band gain", b] = PRIORS.band_spread**-2, 1 - gain
+        return priors
+
+    def _mixture(self, modes: list[int], terms: list[int]) -> Floats:
+        """What turns the terms' waves into their sum, and into its slope by each mode's phase."""
+        mixture = np.zeros((1 + len(modes), len(terms), 2))
+        for place, term in enumerate(self.terms[k] for k in terms):
+            cosine, sine = mixture[0, place] = term.pair
+            for j, multiple in term.multiples:
+                if j in modes:
+                    turn = 2 * np.pi * multiple
+                    mixture[1 + modes.index(j), place] = turn * sine, -turn * cosine
+        return mixture.reshape(len(mixture), 2 * len(terms))
+
+    def _moved(self, step: dict[Key, float]) -> "Multiperiodic":
         def by(kind: str, index: int) -> float:
             return step.get((kind, index), 0.0)
 

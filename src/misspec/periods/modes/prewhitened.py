@@ -14,7 +14,9 @@ from misspec.periods.grid import Frequencies
 from misspec.periods.modes.multiperiodic import Multiperiodic
 from misspec.periods.scans.harmonics import scan_power
 from misspec.periods.settings import BUDGET, CALIBRATION, PRIORS
-from misspec.periods.signals.waves import phasors
+from misspec.periods.signals.waves import waves_at
+
+_STRETCHES = 1024  # Of the baseline. Over the furthest offset, they lose 1% of the power.
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ class Prewhitened:
     @cached_property
     def log_likelihood(self) -> float:
         """With the common scale of the noise fitted, and up to a constant."""
-        precision = self.whitener.precision
-        return float(np.log(precision).sum() - len(precision) * np.log(self.mean_square)) / 2
+        count = len(self.model.total)
+        return -(self.whitener.log_det + count * math.log(self.mean_square)) / 2
 
     @property
     def is_small(self) -> bool:
@@ -53,10 +55,10 @@ class Prewhitened:
         model = self.model
         local = model.linearise([*range(len(model.modes))], [*range(len(model.terms))])[0]
         basis = np.linalg.qr(self.whitener.whiten(local.rows).T)[0]
-        waves = phasors(frequency[:, None] * model.points.time)
-        rows = self.whitener.whiten(np.vstack([waves.real, waves.imag, model.residual]))
+        rows = np.vstack([waves_at(model.points.time, frequency), model.residual])
+        rows = self.whitener.whiten(rows)
         rows -= rows @ basis @ basis.T
-        pairs = np.stack(np.split(rows[:-1], 2), axis=1)
+        pairs = rows[:-1].reshape(len(frequency), 2, -1)
         pull = (pairs @ rows[-1])[..., None]
         normal = pairs @ pairs.mT + np.eye(2) / PRIORS.term_variance
         return (pull * np.linalg.solve(normal, pull)).sum(axis=(1, 2)) / (2 * self.mean_square)
@@ -71,14 +73,31 @@ class Prewhitened:
         baseline, near = self.model.baseline, CALIBRATION.level_cycles[0]
         far = level_reach(frequency * baseline)
         cycles = np.linspace([1, near], [near, far], CALIBRATION.level_samples, axis=1)
-        around = abs(frequency + np.hstack([cycles, -cycles]) / baseline)
-        return max(map(spectrum_level, self.power(around.ravel(), 1).reshape(around.shape)))
+        offsets = np.hstack([cycles, -cycles]) / baseline
+        power = self._power_near(frequency, offsets.ravel())
+        return max(map(spectrum_level, power.reshape(offsets.shape)))
+
+    def _power_near(self, frequency: float, offsets: Floats) -> Floats:
+        """Schuster's periodogram close to a frequency, in the units of `power`.
+
+        Turned back at that frequency the innovations change slowly, and are summed in stretches.
+        """
+        time, precision = self.model.points.time, self.whitener.precision
+        edges = np.linspace(time[0], time[-1], _STRETCHES + 1)
+        firsts = time.searchsorted(edges[:-1])
+        filled = np.diff(firsts, append=len(time)) > 0
+        turned = waves_at(time, np.array([frequency]))
+        turned *= precision * self.innovations.value
+        real, imaginary = np.add.reduceat(turned, firsts[filled], axis=1)
+        waves = waves_at(((edges[1:] + edges[:-1]) / 2)[filled], offsets)
+        cosine, sine = (waves @ (real + 1j * imaginary)).reshape(-1, 2).T
+        return abs(cosine + 1j * sine) ** 2 / (precision.sum() * self.mean_square)
 
     def is_plain_sinusoid(self) -> bool:
         """Whether the last term has no overtone or subharmonic to speak of, and leaves no dips."""
         relatives = self.newest * np.array([1 / 2, 3 / 2, 2, 3])
-        waves = phasors(relatives[:, None] * self.model.points.time)
-        amplitude = 2 * abs(waves @ self.model.residual) / len(self.model.total)
+        sums = waves_at(self.model.points.time, relatives) @ self.model.residual
+        amplitude = 2 * np.hypot(sums[::2], sums[1::2]) / len(self.model.total)
         is_small = amplitude < BUDGET.plain_overtone * abs(self.model.terms[-1].coefficient)
         is_pure = (is_small | (self.power(relatives, 1) < BUDGET.plain_power)).all()
         low, high = np.quantile(self.model.residual, [BUDGET.dip_tail, 1 - BUDGET.dip_tail])

@@ -1,34 +1,30 @@
-"""Sinusoids at given times."""
+"""Sinusoids at given times, several times as fast as NumPy's."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from misspec.arrays import Floats
 from misspec.runtime.kernels import routine
-from misspec.runtime.lane_math import phasor
-from misspec.runtime.lanes import LANES, load, store
+from misspec.runtime.lane_math import for_kernel, phasor
+from misspec.runtime.lanes import LANES, load_within, store_within
 
 
-def phasors(turns: Floats) -> NDArray[np.complex128]:
-    """exp(2 pi i turns), several times faster than NumPy's."""
-    parts = np.zeros((2, turns.size + LANES))
-    parts[0, : turns.size] = turns.ravel()
-    _turn(parts)
-    waves = np.empty(turns.size, np.complex128)
-    waves.real, waves.imag = parts[:, : turns.size]
-    return waves.reshape(turns.shape)
+def waves_at(time: Floats, frequencies: Floats, out: Floats | None = None) -> Floats:
+    """The cosine and the sine of each frequency in turn: (2 frequencies, times)."""
+    waves = np.empty((2 * len(frequencies), len(time))) if out is None else out
+    _fill_waves(for_kernel(time), for_kernel(frequencies), waves)
+    return waves
 
 
 def harmonic_waves(time: Floats, frequency: float, harmonics: int) -> Floats:
-    """The cosine and the sine of each harmonic in turn: (2 harmonics, times)."""
+    """Those of a frequency's first multiples, which all see the same rounded phase."""
     turns = frequency * time
-    waves = phasors(np.arange(1, harmonics + 1)[:, None] * (turns - np.rint(turns)))
-    return np.stack([waves.real, waves.imag], axis=1).reshape(2 * harmonics, -1)
+    return waves_at(turns - np.rint(turns), np.arange(1.0, harmonics + 1))
 
 
 @routine
-def _turn(parts: Floats) -> None:
-    for first in range(0, parts.shape[1] - LANES, LANES):
-        cosine, sine = phasor(load(parts, (0, first)))
-        store(parts, (0, first), cosine)
-        store(parts, (1, first), sine)
+def _fill_waves(time: Floats, frequencies: Floats, waves: Floats) -> None:
+    for k in range(len(frequencies)):
+        for first in range(0, len(time), LANES):
+            cosine, sine = phasor(load_within(time, (first,)) * frequencies[k])
+            store_within(waves, (2 * k, first), cosine)
+            store_within(waves, (2 * k + 1, first), sine)

@@ -1,7 +1,6 @@
 """Everything in a curve but its dips: white noise, drift, spots, pulsations, flares and strays."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -63,21 +62,16 @@ class StellarNoise:
         return np.array([row @ row for row in self._whiten(rows)], np.float64)
 
     def _whiten(self, rows: Floats) -> Floats:
-        innovations = self.whitener.innovations(rows)
-        innovations *= self._root
+        innovations = self.whitener.whiten(rows)
         return innovations if self.colour is None else self.colour.whiten(innovations)
-
-    @cached_property
-    def _root(self) -> Floats:
-        return np.sqrt(self.whitener.precision)
 
     def pull(self, residual: Floats, keep_lines: bool = False) -> Floats:
         """The inverse of C times the values less a model. A template times this is its match."""
         whitener = self.whitener
-        rows = whitener.innovations(residual - self.level) * self._root
+        rows = whitener.whiten(residual - self.level)
         if self.colour is not None:
             rows = self.colour.solve(rows, keep_lines)
-        rows = rows * self._root
+        rows = rows * whitener.roots
         innovate_transposed(whitener.table, whitener.law, whitener.gains, rows[None])
         return rows
 
