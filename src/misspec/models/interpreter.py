@@ -1,12 +1,13 @@
 """One compiled kernel that runs any tape of common operations, a tile of rows at a time."""
 
 import math
+from copy import copy
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
 from misspec.models.elementary import absolute, exp, log, power, sign, sine, tanh
 from misspec.runtime.kernels import routine
@@ -98,6 +99,17 @@ class Program:
 
     def __bool__(self) -> bool:
         return self.outputs > 0
+
+    def rearranged(self, places: Ints, last: Floats) -> "Program":
+        """The same steps with the parameters in other places, and values for the `last` places."""
+        program = copy(self)
+        program.code = code = self.code.copy()
+        for index in np.flatnonzero(code["opcode"] == PARAMETER).tolist():
+            step = code[index]
+            step["position"] = place = places[step["position"]]
+            if place >= len(places) - len(last):
+                step["opcode"], step["value"] = CONSTANT, last[place - len(places)]
+        return program
 
     def checked(self, columns: Floats, problems: int) -> Floats:
         """The columns for `interpret`, which itself checks no index."""

@@ -12,5 +12,5 @@ def least_stake(problems: Problems, roles: ParameterRoles, params: Floats) -> Fl
     """The least rise (m,) in rss from losing any one width, rate or term, by the tangent plane."""
     lone = [term.amplitudes[0] for term in roles.summands if len(term.amplitudes) == 1]
     chosen = roles.scales + lone
-    basis = linearize(problems, params).basis[:, chosen] / params[:, chosen, None]
+    basis = linearize(problems, params, rows=False).basis[:, chosen] / params[:, chosen, None]
     return 1 / np.vecdot(basis, basis).max(-1, initial=0.0)

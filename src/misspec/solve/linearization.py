@@ -82,15 +82,20 @@ class Linearization:
         return regression(self.q, self.residuals, roots, self.count, scale)
 
 
-def linearize(problems: Problems, params: Floats, held: Bools | None = None) -> Linearization:
-    """The problems around `params`, with the `held` (m, p) parameters treated as constants."""
+def linearize(
+    problems: Problems, params: Floats, held: Bools | None = None, *, rows: bool = True
+) -> Linearization:
+    """The problems around `params`, with the `held` (m, p) parameters treated as constants.
+
+    Without `rows`, which take half of the time, q, the residuals and the leverage are empty.
+    """
     given = supplies_at(problems, params, problems.model.every)
-    kept = for_hold(held)
-    local, longest = _whitened(given, for_kernel(params), kept, problems.roots, problems.count)
+    kept, roots = for_hold(held), problems.roots if rows else np.empty((len(params), 0))
+    local, longest = _whitened(given, for_kernel(params), kept, roots, problems.count)
     if longest > _PLATEAU:
         steps = np.diagonal(local.basis, axis1=1, axis2=2)
         if (idle := steps > _PLATEAU * np.maximum(np.abs(params), 1.0)).any():
-            return linearize(problems, params, idle if held is None else idle | held)
+            return linearize(problems, params, idle if held is None else idle | held, rows=rows)
     return local
 
 

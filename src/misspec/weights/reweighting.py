@@ -221,7 +221,7 @@ def _iterate(objective: _Objective, solution: Solution) -> None:
     params = solution.params[running]
     problems = objective.round_at(params).problems
     # Steps are measured by how far they would move the first round's weighted curve.
-    metric, count = linearize(problems, params).factor[:, :-1, :-1], problems.count
+    metric, count = linearize(problems, params, rows=False).factor[:, :-1, :-1], problems.count
     data = _present(objective.sample.problems, problems.y * problems.roots)
     least_noise = _ROUNDING / _SETTLED * np.sqrt(np.vecdot(data, data))
     stride, before = np.ones(len(running)), np.full(params.shape, np.nan)

@@ -50,7 +50,7 @@ def read_parameters(
     names, naming = model.names, _Naming(model.names, model.stems)
     lower, upper = _read_bounds(naming, bounds)
     for name, least, most in model.limits:
-        own = naming.positions.get(name, [])
+        own = naming.find(name)
         lower[own], upper[own] = np.maximum(lower[own], least), np.minimum(upper[own], most)
     held: dict[str, float] = {}
     if fixed is not None or (lower >= upper).any():
@@ -85,8 +85,14 @@ class _Naming:
     stems: Mapping[str, Ints]
 
     @cached_property
-    def positions(self) -> dict[str, Ints | list[int]]:
-        return {name: [j] for j, name in enumerate(self.names)} | dict(self.stems)
+    def positions(self) -> dict[str, int]:
+        return dict(zip(self.names, range(len(self.names)), strict=True))
+
+    def find(self, name: str) -> Ints | list[int]:
+        """The positions that a name stands for, if any."""
+        if name in self.stems:
+            return self.stems[name]
+        return [self.positions[name]] if name in self.positions else []
 
     @cached_property
     def written(self) -> tuple[str, ...]:
@@ -103,7 +109,7 @@ class _Naming:
         labelled = hasattr(values, "keys") and all(isinstance(key, str) for key in values.keys())  # noqa: SIM118
         if not isinstance(values, Mapping) and not labelled:
             return None
-        if unknown := [key for key, _ in values.items() if key not in self.positions]:
+        if unknown := [key for key, _ in values.items() if not len(self.find(key))]:
             labels = "".join(
                 f"; {stem} is also {self.names[own[0]]} and so on"
                 for stem, own in list(self.stems.items())[:1]
@@ -135,7 +141,7 @@ def _read_table(naming: _Naming, free: Ints, size: int, given: ValuesLike, optio
             entries = list(zip(naming.written, values.T, strict=True))
     for name, value in entries or ():
         value = np.float64(value) if isinstance(value, int | float) else as_floats(value, option)
-        own = naming.positions[name]
+        own = naming.find(name)
         if len(own) == 1 and not value.shape:
             table[:, own[0]] = value
         elif size == 1 and value.shape == (len(own),):
@@ -167,7 +173,7 @@ def _read_bounds(naming: _Naming, bounds: BoundsLike | None) -> Floats:
             ends[0], ends[1] = low, high
             entries = list(zip(names, ends.T, strict=True))
         for name, (low, high) in entries:
-            given[:, naming.positions[name]] = np.array([[low], [high]], float)
+            given[:, naming.find(name)] = np.array([[low], [high]], float)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"bounds must be {{name: (lower, upper)}}, or (lowers, uppers) for {names}"
@@ -200,5 +206,5 @@ def _read_fixed(naming: _Naming, fixed: Mapping[str, float], values: Floats) -> 
         value = as_floats(given, "fixed")
         if value.shape != () or not np.isfinite(value):
             raise InputError(f"{name} must be fixed at one finite number, not {value}")
-        values[naming.positions[name]] = value
+        values[naming.find(name)] = value
     return values

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from misspec.arrays import Bools, Floats, Ints
+from misspec.arrays import Bools, Floats, Ints, Objects
 from misspec.covariance.classical import InverseSquaredJacobian
 from misspec.covariance.estimator import Covariance, Estimator, Fitted, Recipe
 from misspec.errors import InputError
@@ -149,7 +150,7 @@ class GroupsBlock(Block):
             stated = self.sample.sigma
             sigma = np.where(sigma > 0, sigma, 1.0 if stated is None else stated)
             self.sample = replace(self.sample, sigma=sigma, stated_sigma=stated)
-        rules = Counter(rule for part in parts for rule in part.weighted.rule)
+        rules = _tally([part.weighted.rule for part in parts])
         deltas = [part.weighted.delta for part in parts] or [np.full(1, np.nan)]
         law = parts[0].weighted.law if parts else None
         in_own_terms = any(part.weighted.residuals is not None for part in parts)
@@ -183,9 +184,18 @@ def _block_of(part: WeightedGroups, estimator: Estimator) -> Block:
     return Block(slice(0, len(part.batch.own)), sample, weighted, estimator)
 
 
+def _tally(arrays: list[Objects]) -> Counter[Any]:
+    """Many elements are one object, whose identity is far quicker to hash than its words."""
+    every = [each for array in arrays for each in array.tolist()]
+    kinds, tally = dict(zip(map(id, every), every, strict=True)), Counter[Any]()
+    for key, count in Counter(map(id, every)).items():
+        tally[kinds[key]] += count
+    return tally
+
+
 def _recipe(inner: list[tuple[GroupBatch, Block]], *, by_jackknife: bool) -> Recipe:
     """The groups' commonest recipe, with words for all of them."""
-    recipes = Counter(recipe for _, block in inner for recipe in block.covariance.recipe)
+    recipes = _tally([block.covariance.recipe for _, block in inner])
     words = [
         f"in {count:,} groups, {recipe.description}" for recipe, count in recipes.most_common()
     ]

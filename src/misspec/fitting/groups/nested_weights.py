@@ -113,8 +113,10 @@ def _weighted(
 
 def _comparable(sample: FitSample, weighted: Weighted) -> Problems:
     """Where some groups fell back on equal weights, these are 1/variance, as the others' are."""
-    problems, equal = weighted.problems, np.array([rule.equal for rule in weighted.rule])
-    if sample.sigma is None or not equal.any() or not problems.root_weights.size:
+    problems = weighted.problems
+    if sample.sigma is None or not problems.root_weights.size:
+        return problems
+    if not (equal := np.array([rule.equal for rule in weighted.rule])).any():
         return problems
     spread = np.sqrt(weighted.solution.rss / problems.count)
     return replace(problems, root_weights=problems.roots / np.where(equal, spread, 1.0)[:, None])

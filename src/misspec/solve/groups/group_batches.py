@@ -1,7 +1,6 @@
 """One problem with groups, laid out as batches of small problems, one for each group."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.models.base import Model
 from misspec.models.grouping import GroupedModel, Slot
-from misspec.models.inputs import Inputs
+from misspec.solve.groups.rearranged import Rearranged
 from misspec.solve.linearization import Linearization, linearize
 from misspec.solve.problems import UNWEIGHTED, Problems
 
@@ -41,15 +40,15 @@ class GroupBatch:
         """The groups' problems, with the shared parameters held at their values in `every`."""
         problems, count = self.problems, self.own.shape[1]
         model, lower, upper = problems.model, problems.lower[:count], problems.upper[:count]
-        assert isinstance(model, GroupedModel | _Reordered)
-        model = model.given(self.params(every)[0], np.arange(count))
+        assert isinstance(model, GroupedModel | Rearranged)
+        model = model.given(every[np.append(self.own[0], self.shared)], np.arange(count))
         return replace(problems, model=model.within(lower, upper), lower=lower, upper=upper)
 
     def linearized(self, every: Floats) -> Linearization:
         params = self.params(every)
         held = (params <= self.problems.lower) | (params >= self.problems.upper)
         held[:, self.own.shape[1] :] = False
-        return linearize(self.problems, params, held)
+        return linearize(self.problems, params, held, rows=False)
 
     def residuals(self, every: Floats) -> Floats:
         return self.problems.residuals(self.params(every))
@@ -57,31 +56,6 @@ class GroupBatch:
     def gathered(self, values: Floats) -> Floats:
         """Values (..., 1, n) for the rows of the whole problem, as (..., groups, width)."""
         return np.ascontiguousarray(values[..., 0, self.rows])
-
-
-class _Reordered(Model):
-    """A model with its parameters in another order."""
-
-    def __init__(self, model: Model, order: Ints) -> None:
-        self._model, self._order, self._back = model, order, order.argsort()
-        self.names, self.text = tuple(model.names[j] for j in order), model.text
-        self.precision, self.pointwise = model.precision, model.pointwise
-
-    def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
-        own = tuple(self._order[list(by)].tolist())
-        self._model.linearize(params[:, self._back], inputs, own, out)
-
-    def curvature(
-        self, params: Floats, inputs: Inputs, multipliers: Floats, basis: Floats, noise: Floats
-    ) -> Floats:
-        back = self._back
-        return self._model.curvature(params[:, back], inputs, multipliers, basis[:, back], noise)
-
-    def holding(self, fixed: Mapping[str, float]) -> Model:
-        return self._model.holding(fixed) if fixed else self._model
-
-    def given(self, values: Floats, free: Ints) -> Model:
-        return self.holding({self.names[j]: values[j] for j in self.every if j not in free})
 
 
 class Grouping(NamedTuple):
@@ -157,7 +131,7 @@ def _group_problems(
             base, first.arity, tuple(slots), tuple(names), first.constants, first.text
         )
     else:
-        function = _Reordered(base, np.argsort([slot.positions[0] for slot in slots]))
+        function = Rearranged(base, np.argsort([slot.positions[0] for slot in slots]))
         columns = inputs.columns[: model.arity]
         inputs = inputs.first(
             model.arity, columns[:, :1] if (columns == columns[:, :1]).all() else columns
