@@ -17,6 +17,7 @@ from misspec.periods.searches.by_evidence import find_best_shape
 from misspec.periods.searches.search import MethodOptions, SearchTask
 from misspec.periods.signals.shape import MODES, PHASES
 from misspec.runtime.threads import map_threads
+from misspec.weights.losses import NORMAL_QUARTILE
 
 Columns = tuple[ArrayLike, ArrayLike, ArrayLike | None, ArrayLike | None]
 Spectra = NDArray[np.complex128]
@@ -165,7 +166,7 @@ def _star_and_band_effects(table: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _covariance(misfit: Floats) -> Floats:
     """Of the columns, with gaps, and with each held to four robust standard deviations."""
-    limit = 4 * 1.48 * np.nanmedian(abs(misfit), axis=0)
+    limit = 4 * np.nanmedian(abs(misfit), axis=0) / NORMAL_QUARTILE
     filled = np.nan_to_num(np.clip(misfit, -limit, limit))
     filled /= np.sqrt((~np.isnan(misfit)).sum(axis=0))
     return filled.T @ filled

@@ -8,7 +8,7 @@ import numpy as np
 from misspec.arrays import Bools, Floats
 
 SET_ASIDE = 4.0  # Robust deviations. There the biweight has fallen to 7%.
-_NORMAL_QUARTILE = 0.6744897501960817
+NORMAL_QUARTILE = 0.6744897501960817  # The median of a normal number's size.
 _LEAST_WEIGHT = 1e-100  # A weight of zero would mean a missing row.
 
 
@@ -62,4 +62,4 @@ def row_medians(values: Floats, present: Bools, skip: int = 0) -> Floats:
 
 def robust_scale(residuals: Floats, present: Bools, skip: int = 0) -> Floats:
     """The standard deviation (m, 1) that the median absolute residual implies."""
-    return row_medians(np.abs(residuals), present, skip) / _NORMAL_QUARTILE
+    return row_medians(np.abs(residuals), present, skip) / NORMAL_QUARTILE

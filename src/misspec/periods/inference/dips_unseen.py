@@ -6,8 +6,7 @@ import numpy as np
 
 from misspec.periods.evidence.scaled_curve import ScaledCurve
 from misspec.periods.settings import PRIORS
-
-_MAD_TO_SD = 1.48
+from misspec.weights.losses import NORMAL_QUARTILE
 
 
 def log_evidence_of_eclipses(scaled: ScaledCurve) -> float:
@@ -17,7 +16,7 @@ def log_evidence_of_eclipses(scaled: ScaledCurve) -> float:
     The close fits collect only the best few of those periods.
     """
     curve = scaled.curve
-    scatter = _MAD_TO_SD * float(np.median(abs(curve.value))) + 1e-6
+    scatter = float(np.median(abs(curve.value))) / NORMAL_QUARTILE + 1e-6
     deepest = float(curve.value.max())
     if deepest < PRIORS.eclipse_sigmas * scatter:
         return -math.inf

@@ -5,11 +5,11 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Ints
 from misspec.periods.transits.tuning import DIP_BUDGET
 from misspec.runtime.kernels import kernel
+from misspec.weights.losses import NORMAL_QUARTILE
 
 _WIDEST, _RUNS_NEEDED = 64, 40  # A run's scatter is judged from at least so many like it.
 _FIRST_BLOCK, _BLOCK_RATIO, _RUNS_A_BLOCK = 17, 3, 8
 _SAMPLE = 1000
-_NORMAL_MEDIAN = 0.6745  # Of the absolute value.
 _STRETCH, _STRETCH_SIGMAS = 200, 3.5
 _LEAST_SCATTER = 0.1  # Of what the model of the noise expects.
 
@@ -20,7 +20,7 @@ def robust_scatter(values: Floats) -> float:
     sample = sample[sample > 0]
     if not len(sample):
         return 0.0
-    return float(np.partition(sample, len(sample) // 2)[len(sample) // 2] / _NORMAL_MEDIAN)
+    return float(np.partition(sample, len(sample) // 2)[len(sample) // 2] / NORMAL_QUARTILE)
 
 
 def block_medians(value: Floats, block: int) -> Floats:
