@@ -53,3 +53,15 @@ def test_the_likeliest_law_is_the_true_one(process):
     best = NoiseFitter(time, list(CORRELATIONS)).fit(value, ones, ones)[0]
     assert best.process is process
     assert (best.time_scale, best.lasting) == pytest.approx((3, 9), rel=0.4)
+
+
+@pytest.mark.parametrize("burst", [0, 30])
+def test_a_long_series_is_fitted_as_well_as_by_a_search_of_all_of_it(burst, monkeypatch):
+    """A burst between the stretches that are searched first misleads them."""
+    time, ones = np.arange(12_000.0), np.ones(12_000)
+    value = np.random.default_rng(0).normal(size=len(time)) + np.sin(time / 70)
+    value += burst * np.sin(time / 9) * (abs(time - 2600) < 200)
+    fitter = NoiseFitter(time, list(CORRELATIONS))
+    quick = fitter.fit(value, ones, ones)[0]
+    monkeypatch.setattr("misspec.noise.likeliest._STRETCH_POINTS", len(time))
+    assert quick.deviance < fitter.fit(value, ones, ones)[0].deviance + 2
