@@ -40,6 +40,7 @@ class _Rule:
     advice: str
     limit: float = np.inf
     applies: Callable[[Block], bool] = lambda block: True
+    only_if_tested: bool = False  # Left out where no fit gives it a p-value.
     # The row or parameter (m,) that the advice points to.
     culprit: Callable[[Block], Ints | Strings] | None = None
 
@@ -63,7 +64,7 @@ _RULES = {
         checks.shared_errors,
         "Rows of one group or input share no error that shows.",
         "Rows of one group or input miss together: they share an error, or the model misses.",
-        applies=lambda block: not np.isnan(checks.shared_errors(block)[1]).all(),
+        only_if_tested=True,
     ),
     "uneven_noise": _Rule(
         checks.uneven_noise,
@@ -158,9 +159,13 @@ class Diagnosis(Mapping[str, Check], Summarised):
 
 
 def diagnose(fit: FittedModel) -> Diagnosis:
-    with np.errstate(all="ignore"):
-        rules = {name: rule for name, rule in _RULES.items() if any(map(rule.applies, fit.blocks))}
-    return Diagnosis({name: _run(fit, rule) for name, rule in rules.items()})
+    found = {}
+    for name, rule in _RULES.items():
+        if any(map(rule.applies, fit.blocks)):
+            check = _run(fit, rule)
+            if not (rule.only_if_tested and np.isnan(check.pvalue).all()):
+                found[name] = check
+    return Diagnosis(found)
 
 
 def _run(fit: FittedModel, rule: _Rule) -> Check:
