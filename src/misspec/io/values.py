@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from astropy.units import UnitBase
 
+MOST_BANDS = 10_000  # In a light curve, or in a table of them.
 _DAY = np.timedelta64(1, "D")
 _EPOCH = np.datetime64("1970-01-01")
 

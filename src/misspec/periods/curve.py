@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 
 from misspec.arrays import Bools, Floats, Ints
 from misspec.errors import InputError, unknown_choice
-from misspec.io.values import as_floats, as_times
+from misspec.io.values import MOST_BANDS, as_floats, as_times
 
-MOST_BANDS = 10_000
 # Up to this share, rows that lack an error are the faulty ones. Past it, the errors are left out.
 MOST_ROWS_WITHOUT_ERRORS = 0.25
 # Times rounded to this share of a cycle cost a sinusoid a fifth of its power.

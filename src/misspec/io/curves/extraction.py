@@ -27,8 +27,8 @@ from misspec.io.curves.measurements import (
 from misspec.io.curves.unnesting import FlatChunk
 from misspec.io.tables.columns import rounded_labels
 from misspec.io.tables.table import Table, simplified
+from misspec.io.values import MOST_BANDS
 
-MOST_BANDS = 10_000
 _ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d+")
 _MAGNITUDE = re.compile(r"mag|^m$")
 _MARKS, _FAINTEST = np.array(conventions.NON_DETECTIONS, np.float32), 50

@@ -8,7 +8,6 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.fitters import fit_every_shape
-from misspec.periods.evidence.scaled_curve import as_fluxes, flux_slope
 from misspec.periods.evidence.shape_fits import ShapeFit
 from misspec.periods.grid import Frequencies
 from misspec.periods.inference.features import FittedCycle, SignalFeatures, describe_cycle
@@ -50,10 +49,10 @@ class BestShape:
         fit = self.fit
         if not np.isclose(frequency, fit.frequency, rtol=1e-12):
             fit = fit_every_shape(fit.hypothesis, frequency, fit.view()).best
-        return self._as_given(fit.cycle())
+        return self.task.as_given(fit.cycle())
 
     def periodic(self, time: Floats, band: Ints) -> Floats:
-        return self._as_given(self.fit.magnitudes(time - self.task.curve.middle, band))
+        return self.task.as_given(self.fit.magnitudes(time - self.task.curve.middle, band))
 
     def predict(self, time: Floats, band: Ints) -> Floats:
         fit, time = self.fit, time - self.task.curve.middle
@@ -61,7 +60,7 @@ class BestShape:
         magnitudes += fit.scaled.trend_at(time)
         if self.others:
             magnitudes += self.others.magnitudes(time, band)
-        return self._as_given(magnitudes)
+        return self.task.as_given(magnitudes)
 
     def describe(self) -> SignalFeatures:
         fit, curve = self.fit, self.task.curve
@@ -71,10 +70,10 @@ class BestShape:
         designs = [fit.design(time, np.full(phases, b)) * scale[b] for b in range(curve.n_bands)]
         design = np.stack(designs, axis=1)
         magnitudes = design[-1] + fit.scaled.centre[:, None]
-        slope = flux_slope(magnitudes, curve) if self.task.flux else 1.0
+        slope = self.task.given_slope(magnitudes)
         # Dips that point the other way show that undeclared values are fluxes.
         fainter = (-1.0 if self.task.flux else 1.0) * (np.sign(fit.unit) if has_dips else 1.0)
-        values = self._as_given(magnitudes)
+        values = self.task.as_given(magnitudes)
         weights = np.diff(curve.band_edges) / (np.ptp(values, axis=1) + 1e-300)
         cycle = FittedCycle(
             start=curve.middle + time[0],
@@ -108,6 +107,3 @@ class BestShape:
         change = errors.deviations[:, -1]
         share = change @ change * (column @ errors.residuals)
         return float(share), float(errors.of_changes(change[None])[0])
-
-    def _as_given(self, magnitudes: Floats) -> Floats:
-        return as_fluxes(magnitudes, self.task.curve) if self.task.flux else magnitudes

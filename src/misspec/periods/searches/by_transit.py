@@ -1,6 +1,6 @@
 """The transit method: dips alone are sought, and everything else is background."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
 from misspec.periods.curve import LightCurve
-from misspec.periods.evidence.scaled_curve import as_fluxes, as_magnitudes, flux_slope
 from misspec.periods.inference.features import FOURIER_NAMES, SignalFeatures, fourier_terms
 from misspec.periods.searches.search import MethodOptions, SearchOutcome, SearchTask
 from misspec.periods.settings import CALIBRATION, PRIORS
@@ -47,7 +46,7 @@ def dip_outcome(task: SearchTask) -> SearchOutcome | None:
     """
     curve = task.curve
     senses = (True,) if task.flux else _possible_senses(curve)
-    signals = [_search_dips(curve, flux, task) for flux in senses]
+    signals = [_search_dips(replace(task, flux=flux)) for flux in senses]
     signals = [each for each in signals if each.found.candidates]
     if not signals:
         return None
@@ -75,14 +74,14 @@ def _possible_senses(curve: LightCurve) -> tuple[bool, ...]:
     return (False,) if usual > brightest else (False, True)
 
 
-def _search_dips(curve: LightCurve, flux: bool, task: SearchTask) -> "FoundDips":
+def _search_dips(task: SearchTask) -> "FoundDips":
     from misspec.periods.transits.dips import find_dips  # It loads SciPy's transforms.
 
-    value = as_magnitudes(curve.value, curve) if flux else curve.value
+    curve, value = task.curve, task.as_magnitudes(task.curve.value)
     bands = np.split(value, curve.band_edges[1:-1])
     centre = np.array([np.median(each) for each in bands])
     if curve.sigma is not None:
-        variance = (curve.sigma / (flux_slope(value, curve) if flux else 1.0)) ** 2
+        variance = (curve.sigma / task.given_slope(value)) ** 2
     else:
         steps = [np.median(abs(np.diff(each))) if len(each) > 1 else np.inf for each in bands]
         variance = np.minimum(steps, np.ptp(value))[curve.band] ** 2
@@ -90,15 +89,14 @@ def _search_dips(curve: LightCurve, flux: bool, task: SearchTask) -> "FoundDips"
     time, value = curve.time[order], (value - centre[curve.band])[order]
     variance = (variance * task.dip_inflation)[order]
     found = find_dips(time, value, variance, task.period_range, task.threads)
-    return FoundDips(curve, flux, centre, time, found)
+    return FoundDips(task, centre, time, found)
 
 
 @dataclass(frozen=True)
 class FoundDips:
     """A `FittedSignal`. Its dips are equally deep in the magnitudes of every band."""
 
-    curve: LightCurve
-    flux: bool
+    task: SearchTask  # With the sense in which the dips were found.
     centre: Floats  # Each band's magnitude.
     time: Floats  # Sorted.
     found: DipSearch
@@ -113,14 +111,14 @@ class FoundDips:
     def cycle(self, frequency: float) -> Floats:
         nearest = min(self.found.candidates, key=lambda each: abs(each.frequency - frequency))
         dips = nearest.dips(self.time[0] + _over_a_cycle(nearest))
-        return self._as_given(self._level[:, None] + dips)
+        return self.task.as_given(self._level[:, None] + dips)
 
     def periodic(self, time: Floats, band: Ints) -> Floats:
-        return self._as_given(self._level[band] + self.candidate.dips(time))
+        return self.task.as_given(self._level[band] + self.candidate.dips(time))
 
     def predict(self, time: Floats, band: Ints) -> Floats:
         background = np.interp(time, self.time, self.found.background)
-        return self._as_given(self.centre[band] + background + self.candidate.dips(time))
+        return self.task.as_given(self.centre[band] + background + self.candidate.dips(time))
 
     def describe(self) -> SignalFeatures:
         best, level = self.candidate, self._level
@@ -128,15 +126,15 @@ class FoundDips:
         cycle, longer = best.dips(times), best.lasting(best.duration_err).dips(times)
         terms = fourier_terms(np.array([cycle, longer]))
         change = abs((terms[1] - terms[0] + np.pi) % (2 * np.pi) - np.pi)
-        depth = abs(self._as_given(level + best.depth) - self._as_given(level))
-        slope = np.abs(flux_slope(level + best.depth, self.curve) if self.flux else 1) + 0 * level
+        depth = abs(self.task.as_given(level + best.depth) - self.task.as_given(level))
+        slope = np.abs(self.task.given_slope(level + best.depth)) + 0 * level
         blocks = [each.mean() for each in np.array_split(self.found.background, _MEAN_BLOCKS)]
         level_err = np.hypot(np.std(blocks), best.depth_err) / np.sqrt(_MEAN_BLOCKS - 1)
-        main = self.curve.fullest_band
+        main = self.task.curve.fullest_band
         return SignalFeatures(
             amplitude=depth / 2,
             amplitude_err=slope * best.depth_err / 2,
-            mean=self._as_given(level[:, None] + cycle).mean(axis=1),
+            mean=self.task.as_given(level[:, None] + cycle).mean(axis=1),
             mean_err=slope * level_err,
             epoch=best.epoch,
             epoch_err=best.epoch_err,
@@ -154,9 +152,6 @@ class FoundDips:
     def _level(self) -> Floats:
         """Each band's magnitude between dips."""
         return self.centre + self.found.background.mean()
-
-    def _as_given(self, magnitudes: Floats) -> Floats:
-        return as_fluxes(magnitudes, self.curve) if self.flux else magnitudes
 
 
 def _over_a_cycle(candidate: DipCandidate) -> Floats:

@@ -9,7 +9,7 @@ from misspec.arrays import Floats, Ints
 from misspec.noise.likeliest import NoiseFitter
 from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.background import FITTED_PROCESSES
-from misspec.periods.evidence.scaled_curve import as_fluxes, as_magnitudes, standardise
+from misspec.periods.evidence.scaled_curve import standardise
 from misspec.periods.modes.multiperiodic import CycleProfile, Mode, Multiperiodic
 from misspec.periods.modes.prewhitened import Prewhitened
 from misspec.periods.modes.prewhitening import Prewhitener
@@ -64,7 +64,7 @@ class Decomposition:
         finest = _PHASES_A_GAP / (frequency * np.median(np.diff(np.unique(time))))
         size = int(np.clip(finest, PHASES, _MOST_PHASES))
         phases = curve.middle + np.arange(size) / size / frequency
-        cycle = self._as_magnitudes(outcome.signal.periodic(phases, np.full(size, band)))
+        cycle = self.task.as_magnitudes(outcome.signal.periodic(phases, np.full(size, band)))
         profile = CycleProfile((cycle - np.median(cycle)) / self.scaled.scale[band])
         self.searched[len(self.model.modes)] = outcome
         signal, rarity = outcome.signal, self.state.log_rarity
@@ -112,7 +112,9 @@ class Decomposition:
         removed = (
             scaled.scale[curve.band] * self.model.gains[scaled.curve.band] * scaled.by_band(signals)
         )
-        return replace(curve, value=self.as_given(self._as_magnitudes(curve.value) - removed))
+        return replace(
+            curve, value=self.task.as_given(self.task.as_magnitudes(curve.value) - removed)
+        )
 
     def remaining_task(self) -> SearchTask:
         """To search the curve less all signals, trusting it less where their shapes are unsure."""
@@ -133,14 +135,11 @@ class Decomposition:
 
     def periodic(self, time: Floats, band: Ints) -> Floats:
         """All the signals, in the units and times that were given."""
-        return self.as_given(self.magnitudes(self._total(time), band))
+        return self.task.as_given(self.magnitudes(self._total(time), band))
 
     def predict(self, time: Floats, band: Ints) -> Floats:
         background = self.background(time - self.task.curve.middle, band)
-        return self.as_given(self.magnitudes(self._total(time), band) + background)
-
-    def as_given(self, magnitudes: Floats) -> Floats:
-        return as_fluxes(magnitudes, self.task.curve) if self.task.flux else magnitudes
+        return self.task.as_given(self.magnitudes(self._total(time), band) + background)
 
     def _allow_misfit(self, model: Multiperiodic, mode: int) -> None:
         """Trust the points in a deep dip less, lest the errors of its shape pass for signals."""
@@ -149,9 +148,6 @@ class Decomposition:
         inflation = 1 + misfit**2 / white
         self.prewhitener.variance = self.prewhitener.variance * inflation
         self._inflation *= inflation
-
-    def _as_magnitudes(self, values: Floats) -> Floats:
-        return as_magnitudes(values, self.task.curve) if self.task.flux else values
 
     def _total(self, time: Floats) -> Floats:
         model, time = self.model, time - self.task.curve.middle

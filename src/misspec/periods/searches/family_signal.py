@@ -8,7 +8,6 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.periods.curve import LightCurve
-from misspec.periods.evidence.scaled_curve import flux_slope
 from misspec.periods.inference.features import FittedCycle, SignalFeatures, describe_cycle
 from misspec.periods.inference.fit_errors import FitErrors
 from misspec.periods.modes.multiperiodic import ModeDerivatives
@@ -71,11 +70,13 @@ class FamilySignal:
         )
 
     def periodic(self, time: Floats, band: Ints) -> Floats:
-        return self.whole.as_given(self._magnitudes(time - self.curve.middle, band))
+        return self.whole.task.as_given(self._magnitudes(time - self.curve.middle, band))
 
     def predict(self, time: Floats, band: Ints) -> Floats:
         time = time - self.curve.middle
-        return self.whole.as_given(self._magnitudes(time, band) + self.whole.background(time, band))
+        return self.whole.task.as_given(
+            self._magnitudes(time, band) + self.whole.background(time, band)
+        )
 
     def describe(self) -> SignalFeatures:
         whole, family, curve = self.whole, self.family, self.curve
@@ -90,11 +91,11 @@ class FamilySignal:
         )
         derivatives = np.array([rows.get(key, 0 * time) for key in self._derivatives.keys])
         derivatives *= whole.scaled.scale[band]
-        derivatives *= flux_slope(magnitudes, whole.task.curve) if whole.task.flux else 1.0
+        derivatives *= whole.task.given_slope(magnitudes)
         cycle = FittedCycle(
             start=curve.middle + phases[0],
             period=1 / family.frequency,
-            values=whole.as_given(magnitudes).reshape(-1, PHASES),
+            values=whole.task.as_given(magnitudes).reshape(-1, PHASES),
             derivatives=derivatives.reshape(len(derivatives), -1, PHASES),
             weights=np.diff(curve.band_edges) / curve.n_points,
             fainter=-1.0 if whole.task.flux else 1.0,

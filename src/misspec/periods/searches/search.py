@@ -9,6 +9,7 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.periods.curve import LightCurve
+from misspec.periods.evidence.scaled_curve import as_fluxes, as_magnitudes, flux_slope
 from misspec.periods.grid import Frequencies, Limits
 from misspec.periods.inference.features import SignalFeatures
 from misspec.periods.priors.prior import Prior
@@ -34,6 +35,16 @@ class SearchTask:
     own_grid: Frequencies | None
     threads: int
     dip_inflation: Floats | float = 1.0  # Of each point's variance, where dips are sought.
+
+    def as_magnitudes(self, values: Floats) -> Floats:
+        return as_magnitudes(values, self.curve) if self.flux else values
+
+    def as_given(self, magnitudes: Floats) -> Floats:
+        return as_fluxes(magnitudes, self.curve) if self.flux else magnitudes
+
+    def given_slope(self, magnitudes: Floats) -> Floats | float:
+        """The derivative of `as_given`."""
+        return flux_slope(magnitudes, self.curve) if self.flux else 1.0
 
     def holds(self, frequency: float) -> bool:
         """Whether a frequency is in the range, or so near that its peak is."""
