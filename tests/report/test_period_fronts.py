@@ -64,3 +64,19 @@ def test_a_report_scans_once(planet, tmp_path, monkeypatch):
     monkeypatch.setattr(misspec.PeriodResult, "spectrum", lambda r: calls.append(r) or spectrum(r))
     misspec.write_report(planet, tmp_path / "planet.html")
     assert len(calls) == 1 and "Duration" in (tmp_path / "planet.html").read_text()
+
+
+@pytest.mark.parametrize(("level", "label"), [(15, "magnitude"), (0, "value"), (900, "value")])
+def test_only_values_that_look_like_magnitudes_are_drawn_as_such(level, label):
+    t = np.random.default_rng(0).uniform(0, 100, 50)
+    found = misspec.find_period(t, level + np.sin(t) + 0.1 * np.cos(1e3 * t), period_range=(2, 9))
+    axis = found.folded_panel().y
+    assert (axis.label, axis.inverted) == (label, label == "magnitude")
+    assert ("maximum light" in found.summary()) == (label == "magnitude")
+
+
+def test_the_background_is_drawn_at_the_level_between_deep_eclipses():
+    t = np.arange(0, 27, 0.02)
+    y = 12 + 0.5 * (t % 3.1 < 0.3) + np.random.default_rng(0).normal(0, 0.005, len(t))
+    _, line = misspec.find_period(t, y, method="transit").background_panel().layers
+    assert np.nanmedian(line.y) == pytest.approx(12, abs=0.005)

@@ -15,7 +15,9 @@ from misspec.io.values import as_times
 from misspec.periods.curve import LightCurve
 from misspec.periods.inference.features import SignalFeatures
 from misspec.periods.searches.search import CurveModel, FittedSignal
+from misspec.periods.settings import PRIORS
 
+_MOST = 0.9
 Value = TypeVar("Value")
 ByBand = float | dict[str, float]
 
@@ -88,6 +90,15 @@ class FittedCurve(ABC):
     def n_dropped(self) -> int:
         return self.curve.n_dropped
 
+    @property
+    def quantity(self) -> str:
+        """What the values are: "flux" if declared so, "magnitude" if they look it, or "value"."""
+        if self.flux:
+            return "flux"
+        (low, high), value = PRIORS.magnitude_range, self.curve.value
+        inside = np.count_nonzero((low < value) & (value < high))
+        return "magnitude" if inside >= _MOST * len(value) else "value"
+
     def predict(
         self, t: ArrayLike, band: ArrayLike | None = None, *, background: bool = True
     ) -> Floats:
@@ -108,13 +119,19 @@ class FittedCurve(ABC):
     @cached_property
     def residuals(self) -> Floats:
         """Each value less `predict`, in the order of the rows given. NaN where one was dropped."""
-        curve = self.curve
-        return curve.as_given(curve.value - self._model.predict(curve.time, curve.band))
+        return self.curve.as_given(self.curve.value - self._fitted)
 
     def background(self) -> Floats:
         """All that is fitted but the signal, at the points of `curve`."""
-        points = self.curve.time, self.curve.band
-        return self._model.predict(*points) - self._model.periodic(*points)
+        return self._fitted - self._periodic
+
+    @cached_property
+    def _fitted(self) -> Floats:
+        return self._model.predict(self.curve.time, self.curve.band)
+
+    @cached_property
+    def _periodic(self) -> Floats:
+        return self._model.periodic(self.curve.time, self.curve.band)
 
     def _no_period(self) -> FitError:
         return FitError(f"there is no period: {self.curve.explain(self.status)}")

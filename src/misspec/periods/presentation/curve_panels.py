@@ -22,10 +22,9 @@ _FILTERS = {
 }
 
 
-def against_time(
-    curve: LightCurve, flux: bool, background: Floats | None = None, title: str = ""
-) -> Panel:
+def against_time(found: FittedCurve, background: Floats | None = None, title: str = "") -> Panel:
     """The observations, and any `background` at the same points."""
+    curve = found.curve
     layers: list[Layer] = []
     for band, colour, marker in styled_bands(curve):
         rows, name = curve.band == band, (curve.band_names or ("",))[band]
@@ -36,17 +35,20 @@ def against_time(
             gaps = np.flatnonzero(np.diff(time) > longest) + 1
             x, y = (np.insert(each, gaps, np.nan) for each in (time, background[rows]))
             layers.append(Line(x, y, model_colour(curve, colour), 0.7))
-    return Panel(Axis("time"), brightness(flux), layers, title, legend="beside")
+    return Panel(Axis("time"), brightness(found), layers, title, legend="beside")
 
 
 def with_background(found: FittedCurve, title: str) -> Panel:
+    """The line runs at each band's median, which is the level between deep eclipses."""
     curve, background = found.curve, found.background()
-    means = np.bincount(curve.band, curve.value - background) / np.diff(curve.band_edges)
-    return against_time(curve, found.flux, background + means[curve.band], title)
+    levels = [
+        np.median(each) for each in np.split(curve.value - background, curve.band_edges[1:-1])
+    ]
+    return against_time(found, background + np.take(levels, curve.band), title)
 
 
-def brightness(flux: bool, limits: tuple[float, float] | None = None) -> Axis:
-    return Axis("flux" if flux else "magnitude", limits=limits, inverted=not flux)
+def brightness(found: FittedCurve, limits: tuple[float, float] | None = None) -> Axis:
+    return Axis(found.quantity, limits=limits, inverted=found.quantity == "magnitude")
 
 
 def model_colour(curve: LightCurve, of_band: str) -> str:

@@ -36,7 +36,7 @@ def folded(found: PeriodFindings, rank: int) -> Panel:
         title += ", not significant"
     elif not isnan(probability := found.candidates[rank].probability):
         title += f", probability {chance(probability)}"
-    x, y = Axis("phase", limits=(0, 2)), brightness(found.flux)
+    x, y = Axis("phase", limits=(0, 2)), brightness(found)
     return Panel(x, y, layers, title, legend="beside" if rank == 0 else None)
 
 
@@ -70,7 +70,7 @@ def dip(found: PeriodFindings) -> Panel:
         room += np.ptp(model) / 10
         extremes += [model.min() - room, model.max() + room]
     along = Axis("time from mid-dip", limits=(-reach, reach))
-    up = brightness(found.flux, (min(extremes), max(extremes)))
+    up = brightness(found, (min(extremes), max(extremes)))
     return Panel(along, up, layers, f"dip at period {period_text(found, 0)}", legend=None)
 
 

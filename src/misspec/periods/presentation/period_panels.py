@@ -7,8 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.periods.curve import LightCurve
-from misspec.periods.findings import PeriodFindings
+from misspec.periods.findings import FittedCurve, PeriodFindings
 from misspec.periods.presentation.curve_panels import against_time, with_background
 from misspec.periods.presentation.folded_panels import dip, folded, has_narrow_dip
 from misspec.periods.presentation.period_wording import may_be_noise, period_alerts
@@ -44,7 +43,7 @@ _MARKS = {
 def sheet(found: PeriodFindings) -> Sheet:
     """The periodogram, the likely candidates' folded curves, a narrow dip, and the background."""
     if found.status != "ok":
-        return observations_sheet(found.curve, found.flux, f"no period: {found.status}")
+        return observations_sheet(found, f"no period: {found.status}")
     rivals = enumerate(found.candidates[:_MOST_FOLDS], start=1)
     folds = max((k for k, rival in rivals if rival.probability >= _WORTH_FOLDING), default=1)
     count, in_time = folds + has_narrow_dip(found), None
@@ -52,7 +51,7 @@ def sheet(found: PeriodFindings) -> Sheet:
     if found.background().std() > _WORTH_DRAWING * spread.std():
         in_time = background(found)
     elif may_be_noise(found.false_alarm):  # A fold makes even a single outburst look periodic.
-        in_time = against_time(found.curve, found.flux)
+        in_time = against_time(found)
     shows = in_time is not None
     cells = [Cell(0, slice(None)), *(Cell(1, column) for column in range(count))]
     cells += [Cell(2, slice(None))] * shows
@@ -70,8 +69,8 @@ def sheet(found: PeriodFindings) -> Sheet:
     return Sheet(DESCRIPTION, layout, panels(), MOST_AXES)
 
 
-def observations_sheet(curve: LightCurve, flux: bool, trouble: str) -> Sheet:
-    panel = replace(against_time(curve, flux), troubles=[trouble])
+def observations_sheet(found: FittedCurve, trouble: str) -> Sheet:
+    panel = replace(against_time(found), troubles=[trouble])
     return Sheet(DESCRIPTION, Layout((8, 3.5)), [panel], MOST_AXES)
 
 

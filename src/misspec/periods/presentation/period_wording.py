@@ -91,7 +91,8 @@ def _features(found: PeriodFindings) -> list[str]:
             texts = [f"{band} {text}" for band, text in zip(bands, texts, strict=False)]
         return ", ".join(texts + ["..."] * (len(bands) > _BANDS_SHOWN))
 
-    moment = "mid-dip" if has_dips else "maximum light"
+    brightest = "the least value" if found.quantity == "value" else "maximum light"
+    moment = "mid-dip" if has_dips else brightest
     lines = [
         f"Shape: {found.shape}" + f" ({found.relation})" * bool(found.relation),
         f"Epoch of {moment}: {with_error(found.epoch, found.epoch_err)}",

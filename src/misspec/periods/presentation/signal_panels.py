@@ -42,7 +42,7 @@ def sheet(found: SignalFindings) -> Sheet:
     """The amplitude spectrum, the data against time, then each signal folded without the rest."""
     if not found:
         trouble = "no significant signal" if found.status == "ok" else f"no period: {found.status}"
-        return observations_sheet(found.curve, found.flux, trouble)
+        return observations_sheet(found, trouble)
     count = min(len(found), _FOLDS)
     rows = -(-count // _IN_A_ROW)
     columns = -(-count // rows)
