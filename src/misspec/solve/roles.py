@@ -54,6 +54,12 @@ class ParameterRoles:
         return [j for j in self.nonlinear if not self.is_place[j]]
 
     @property
+    def peaks(self) -> list[Summand]:
+        """The terms that have a place of their own, if there are several."""
+        peaks = [term for term in self.summands if self.is_place[list(term.own)].any()]
+        return peaks if len(peaks) > 1 else []
+
+    @property
     def has_place(self) -> bool:
         return len(self.scales) < len(self.nonlinear)
 

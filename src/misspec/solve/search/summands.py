@@ -13,6 +13,7 @@ from misspec.solve.linearization import linearize
 from misspec.solve.problems import Problems, blocks
 from misspec.solve.roles import ParameterRoles, Summand
 from misspec.solve.search.heats import Rivals, heats, scored
+from misspec.solve.search.parting import parted
 from misspec.solve.search.proposals import Terrain, draw
 
 _CANDIDATES = 48  # For each parameter of a term.
@@ -54,9 +55,7 @@ def assemble(terrain: Terrain, anywhere: Floats, way: Building) -> Floats:
 
 
 def peak_amplitudes(roles: ParameterRoles) -> list[int]:
-    """The amplitudes of the terms that have a place, if there are several."""
-    peaks = [term for term in roles.summands if roles.is_place[list(term.own)].any()]
-    return [j for term in peaks for j in term.amplitudes if len(peaks) > 1]
+    return [j for term in roles.peaks for j in term.amplitudes]
 
 
 def _in_turn(terrain: Terrain) -> list[Summand]:
@@ -103,6 +102,8 @@ def _exchanged(terrain: Terrain, best: Rivals) -> Floats:
             _placed(some, term, list(term.own), without[:, k], absent[k], _MIMICKED)
             for k, term in enumerate(terms)
         ]
+        if some.roles.peaks:
+            starts.append(parted(some.sample, some.roles, best.params[moving, 0]))
         new = _settled(some, np.concatenate(starts, 1), None).best()
         new = _settled(some, new.params, None, 3 * _STEPS)
         improved = new.rss[:, 0] < best.rss[moving, 0] * (1 - _WORTH_A_SWEEP / some.sample.count)

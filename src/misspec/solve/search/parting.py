@@ -1,0 +1,33 @@
+"""Starts that part two peaks which have run together.
+
+A huge peak less an all but equal one can mimic two neighbours of one sign, or a peak and a dip.
+Taking out either term alone does not lead away from there.
+"""
+
+import numpy as np
+
+from misspec.arrays import Floats
+from misspec.solve.problems import Problems
+from misspec.solve.roles import ParameterRoles
+
+_DISTANCES = np.array([1.0, 1.7])  # From their middle, in the spread of a peak's square.
+_NARROWING = 0.65
+
+
+def parted(problems: Problems, roles: ParameterRoles, fits: Floats) -> Floats:
+    """The fits (m, p) as starts (m, k, p), with the two peaks that cancel most moved apart."""
+    own = np.array([np.isin(range(fits.shape[1]), term.own) for term in roles.peaks])
+    heights = tuple(term.amplitudes[0] for term in roles.peaks)
+    curves = problems.model.evaluate(fits, problems.inputs, heights)[:-1].swapaxes(0, 1)
+    curves = np.nan_to_num(curves * fits[:, heights, None]) * problems.present[:, None]
+    overlaps = curves @ curves.mT + np.diag(np.full(len(own), np.inf))
+    first, second = np.divmod(overlaps.reshape(len(fits), -1).argmin(-1), len(own))
+    shares = curves[np.arange(len(fits)), first] ** 2
+    shares /= shares.sum(-1, keepdims=True)
+    x = np.nan_to_num(problems.inputs.columns)
+    spreads = np.sqrt(np.vecdot(shares, (x - np.vecdot(shares, x)[..., None]) ** 2))
+    moves = spreads[roles.input].T * roles.is_place * (1.0 * own[second] - own[first])
+    widths = (own[first] | own[second]) & ~roles.is_place
+    narrower = fits * _NARROWING ** (roles.power * widths)
+    starts = narrower[:, None] + _DISTANCES[:, None] * moves[:, None]
+    return np.clip(starts, problems.lower, problems.upper)
