@@ -1,4 +1,4 @@
-"""python -m benchmarks.starts [tuning] [held-out] [nist] [batches]: fits with no start.
+"""python -m benchmarks.starts [PART...]: fits with no start, one at a time and in batches.
 
 A fit succeeds if its sum of squares is as low as that of a fit started at the truth, or as the
 certified one. NIST's files are read from the folder that MISSPEC_DATA names.
@@ -14,13 +14,14 @@ import numpy as np
 
 import misspec
 from benchmarks.starts.batches import HELD_OUT_BATCHES, KINDS, TUNING_BATCHES
-from benchmarks.starts.formulas import HELD_OUT, TUNING
+from benchmarks.starts.formulas import HELD_OUT, MIXED, TUNING
 from misspec.models import evaluate_text
 from misspec.models.expression import expression_model
 from misspec.models.inputs import Inputs
 from tests import nist
 
 _SAME_RSS = 1e-4
+_PARTS = ["tuning", "held-out", "mixed", "nist", "tuning-batches", "batches"]
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def row(name, outcomes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["tuning", "held-out", "nist", "batches"])
+    parser.add_argument("parts", nargs="*", default=_PARTS)
     parser.add_argument("--sets", type=int, default=10, help="data sets for each formula")
     parser.add_argument("--seeds", type=int, default=20, help="seeds for each NIST problem")
     parser.add_argument("--curves", type=int, default=300, help="curves in each batch")
@@ -103,6 +104,7 @@ def main():
     parts = {
         "tuning": {formula.name: simulated(formula, options) for formula in TUNING},
         "held-out": {formula.name: simulated(formula, options) for formula in HELD_OUT},
+        "mixed": {formula.name: simulated(formula, options) for formula in MIXED},
         "nist": {name: certified(name, options) for name in nist.NONLINEAR},
         "tuning-batches": {each.name: batched(each, options) for each in TUNING_BATCHES},
         "batches": {each.name: batched(each, options) for each in HELD_OUT_BATCHES},

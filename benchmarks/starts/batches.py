@@ -84,10 +84,6 @@ TUNING_BATCHES = [
     Family("Five-parameter logistic", "d + (a - d)/(1 + (x/c)^b)^g",
            np.repeat(geomspace(1, 1e4, 12), 2),
            dict(d=(2, 4), a=(0.05, 0.3), c=(20, 500), b=(1, 2.5), g=(0.4, 2))),
-]  # fmt: skip
-
-# Nothing was changed to suit these.
-HELD_OUT_BATCHES = [
     Family("Power law", "a*x^b + c", geomspace(1, 100, 30), dict(a=(1, 9), b=(-2, 2), c=(-3, 3))),
     Family("Edge", "c + a*tanh((x - m)/w)", linspace(-5, 5, 70),
            dict(c=(-9, 9), a=(-5, 5), m=(-3, 3), w=(0.2, 2))),
@@ -109,4 +105,28 @@ HELD_OUT_BATCHES = [
            dict(c=(-2, 2), a=(1, 5), f=(0.3, 1.5), p=(-3, 3))),
     Family("Fano", "c + a*(q + (x - x0)/g)^2/(1 + ((x - x0)/g)^2)", linspace(480, 560, 120),
            dict(c=(-1, 1), a=(1, 5), q=(-3, 3), x0=(495, 545), g=(1.5, 8))),
+]  # fmt: skip
+
+# Nothing was changed to suit these.
+HELD_OUT_BATCHES = [
+    Family("Weibull growth", "a*(1 - exp(-(x/t)^k))", linspace(0.5, 40, 50),
+           dict(a=(1, 90), t=(5, 25), k=(0.8, 4))),
+    Family("Arctangent edge", "c + b*x + a*arctan((x - m)/w)", linspace(7080, 7160, 90),
+           dict(c=(-1, 1), b=(-0.003, 0.003), a=(-2, 2), m=(7100, 7140), w=(0.8, 6))),
+    Family("Substrate inhibition", "V*x/(K + x*(1 + x/Ki))", geomspace(1, 2000, 24),
+           dict(V=(1, 50), K=(8, 60), Ki=(150, 900))),
+    Family("Inversion recovery", "abs(a*(1 - 2*exp(-x/t)))", geomspace(10, 5000, 20),
+           dict(a=(10, 900), t=(100, 1500))),
+    Family("Dispersion line", "c + a*(x - m)/(w^2 + (x - m)^2)", linspace(-20, 20, 100),
+           dict(c=(-1, 1), a=(-9, 9), m=(-14, 14), w=(0.6, 5))),
+    Family("Pulse", "c + A*exp(-(x - t0)/fall)/(1 + exp(-(x - t0)/rise))", linspace(0, 150, 80),
+           dict(c=(-5, 5), A=(50, 900), t0=(25, 80), fall=(12, 40), rise=(2, 6))),
+    Family("Skewed peak", "a*exp(-(x - m)^2/(2*s^2))*(1 + tanh((x - m)/s))", linspace(0, 50, 100),
+           dict(a=(1, 30), m=(10, 40), s=(1.5, 7))),
+    Family("Planck", "A/x^5/(exp(14388/(x*T)) - 1)", linspace(0.3, 2.5, 50),
+           dict(A=(1, 100), T=(2500, 8000))),
+    Family("Cooling", "room + (first - room)*exp(-k*x)", linspace(0, 3600, 40),
+           dict(room=(15, 25), first=(50, 95), k=(3e-4, 4e-3))),
+    Family("Rabi flops", "c + a*exp(-x/T)*sin(pi*f*x)^2", linspace(0, 5e-6, 100),
+           dict(c=(0.01, 0.1), a=(0.5, 0.9), T=(3e-6, 2e-5), f=(4e5, 1.5e6))),
 ]  # fmt: skip

@@ -33,7 +33,10 @@ class Formula:
         return truth, curve + self.noise * np.ptp(curve) * rng.normal(size=len(curve))
 
 
-def peaks(count, shape="a{k}*exp(-(x - m{k})^2/(2*s{k}^2))", name="Gaussian", dips=()):
+GAUSSIAN = "a{k}*exp(-(x - m{k})^2/(2*s{k}^2))"
+
+
+def peaks(count, shape=GAUSSIAN, name="Gaussian", dips=()):
     """Peaks on a line, 2.2 to 4.8 widths apart, so that some are only shoulders."""
     numbers, rng = range(1, count + 1), np.random.default_rng(count)
     truth = {"b0": 2.0, "b1": 0.002}
@@ -138,7 +141,23 @@ TUNING = [
     peaks(6, "a{k}/(1 + ((x - m{k})/s{k})^2)", "Lorentzian"),
 ]  # fmt: skip
 
-# These were written after the search was tuned, and nothing was changed to suit them.
+
+def mixed_peaks(count, shape, name):
+    """A formula for each of several choices of the peaks that are dips."""
+    rng = np.random.default_rng(count)
+    for _ in range(3):
+        dips = rng.permutation(count)[: rng.integers(1, count)] + 1
+        yield peaks(count, shape, f"{name} (dips {sorted(dips.tolist())})", dips)
+
+
+MIXED = [
+    formula
+    for count in (4, 6, 8, 10)
+    for kind in (("a{k}/(1 + ((x - m{k})/s{k})^2)", "Lorentzian"), (GAUSSIAN, "Gaussian"))
+    for formula in mixed_peaks(count, *kind)
+]
+
+# These were written after the search was tuned. Only the tailing peaks have since led to a change.
 HELD_OUT = [
     Formula("Antoine", "10^(A - B/(C + x))", linspace(5, 100, 20), dict(A=8.07, B=1730, C=233),
             0.003, 0.05),

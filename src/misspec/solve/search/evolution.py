@@ -23,17 +23,18 @@ def evolve(terrain: Terrain, lines: int, residuals: Floats) -> Floats:
     if not searched:
         return scored(sample, best.params[:, :1], roles.linear).params
     brood = (4 + 4 * min(searched, 8)) * (2 if model.oscillates else 1)
-    for generation in range(min(2 * searched, _GENERATIONS)):
+    generations = min(2 * searched, _GENERATIONS)
+    total = generations * lines * brood
+    if (proposed := model.propose(sample.inputs, total, rng)) is None:
+        drawn = draw(terrain, chosen, residuals, total)
+    else:
+        drawn = within_bounds(proposed, sample.lower, sample.upper, rng)[..., chosen]
+        drawn = np.where(np.isin(chosen, terrain.kept), terrain.guess[:, None, chosen], drawn)
+    for generation, fresh in enumerate(np.split(drawn, generations, 1)):
         children = np.repeat(best.params, brood, axis=1)
-        fresh = model.propose(sample.inputs, lines * brood, rng)
-        if fresh is not None:
-            fresh = within_bounds(fresh, sample.lower, sample.upper, rng)[..., chosen]
-            fresh = np.where(np.isin(chosen, terrain.kept), children[..., chosen], fresh)
-        else:
-            fresh = draw(terrain, chosen, residuals, lines * brood)
-            if generation:
-                usable = np.isfinite(best.rss).repeat(brood, 1)
-                fresh = _mutated(terrain, children[..., chosen], fresh, usable)
+        if generation and proposed is None:
+            usable = np.isfinite(best.rss).repeat(brood, 1)
+            fresh = _mutated(terrain, children[..., chosen], fresh, usable)
         children[..., chosen] = fresh
         young = _winners(terrain, children, lines)
         best = (best + young).pick(np.arange(lines) + lines * (young.rss <= best.rss))

@@ -1,7 +1,7 @@
-"""Starts that part two peaks which have run together.
+"""Starts that undo two ways in which a sum of peaks goes wrong.
 
-A huge peak less an all but equal one can mimic two neighbours of one sign, or a peak and a dip.
-Taking out either term alone does not lead away from there.
+A lopsided peak may face the wrong way. A huge peak less an all but equal one can mimic two
+neighbours, and taking out either term alone does not lead away from there.
 """
 
 import numpy as np
@@ -31,3 +31,9 @@ def parted(problems: Problems, roles: ParameterRoles, fits: Floats) -> Floats:
     narrower = fits * _NARROWING ** (roles.power * widths)
     starts = narrower[:, None] + _DISTANCES[:, None] * moves[:, None]
     return np.clip(starts, problems.lower, problems.upper)
+
+
+def upright(problems: Problems, roles: ParameterRoles, fits: Floats) -> Floats:
+    """The fits (m, p) as starts (m, 1, p), with every width positive."""
+    widths = (roles.power != 0) & ~roles.is_place
+    return np.clip(np.where(widths, np.abs(fits), fits), problems.lower, problems.upper)[:, None]

@@ -1,5 +1,6 @@
 """Random values for parameters, suggested by their roles and by the data's own scales."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,16 @@ _FOR_ANY = "number extreme vast width width width size height slope guess guess 
 _FOR_PLACES = "place seen seen"
 _FOR_SCALES = "width width width width width size seen seen steep slope guess far vast"
 _FOR_NUMBERS = "number number number number extreme height guess level"
+_SIGNED = ("number", "extreme", "vast", "width", "size", "steep", "far", "height", "slope", "guess")
+_UNSIGNED = ("place", "seen", "level")
+_NAMED = [names.split() for names in (_FOR_ANY, _FOR_PLACES, _FOR_SCALES, _FOR_NUMBERS)]
+_CHOICE_COUNTS = np.array([len(names) for names in _NAMED])
+_CHOICES = np.array(
+    [
+        np.resize([*map((_SIGNED + _UNSIGNED).index, names)], _CHOICE_COUNTS.max())
+        for names in _NAMED
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -54,54 +65,56 @@ def draw(terrain: Terrain, chosen: list[int], residuals: Floats, count: int) -> 
 
 def _by_scale(terrain: Terrain, chosen: list[int], residuals: Floats, count: int) -> Floats:
     problems, roles, rng = terrain.problems, terrain.roles, terrain.rng
-    shape, guess = (count, len(chosen)), terrain.guess[:, None, chosen]
-    x = np.where(problems.present, problems.inputs.columns, np.nan)
-    y = np.where(problems.present, problems.y, np.nan)
-    informed = roles.known[chosen] & (rng.uniform(size=shape) < _TRUST)
-    which = np.where(informed, roles.input[chosen], rng.integers(len(x), size=shape))
+    owner = np.tile(chosen, count)
+    size, power = len(owner), roles.power[owner]
+    informed = roles.known[owner] & (rng.uniform(size=size) < _TRUST)
+    kind = informed * np.where(roles.is_place[owner], 1, np.where(power != 0, 2, 3))
+    family = _CHOICES[kind, (rng.uniform(size=size) * _CHOICE_COUNTS[kind]).astype(np.int64)]
+    power = np.where(informed, power, rng.choice([-2.0, -1, -1, 1, 1, 2], size))
+    x, y = problems.inputs.columns, problems.y
+    if problems.root_weights.size:
+        x, y = (np.where(problems.present, values, np.nan) for values in (x, y))
+    which = np.where(informed, roles.input[owner], rng.integers(len(x), size=size))
     low, high = (f.reduce(x, -1).T[:, which] for f in (np.fmin, np.fmax))
-    bottom, top = (f.reduce(y, -1)[:, None, None] for f in (np.fmin, np.fmax))
+    bottom, top = (f.reduce(y, -1)[:, None] for f in (np.fmin, np.fmax))
     width, height = high - low, np.maximum(top - bottom, 1e-3 * np.abs(top))
-    share = rng.uniform(size=shape)
-    # From three times the range of x down to the gap between rows.
-    narrow = 3 * width * (3 * np.maximum(problems.count, 100))[:, None, None] ** -share
-    near = 10 ** (2 * share - 1)
-    rows = rows_by_share(_needs(problems, residuals), rng.uniform(size=count * len(chosen)))
-    seen = x[which, np.arange(len(problems))[:, None, None], rows.reshape(-1, *shape)]
-    power = np.where(informed, roles.power[chosen], rng.choice([-2.0, -1, -1, 1, 1, 2], shape))
-    signed = {
-        "number": near,
-        "extreme": near**3,
-        "vast": near ** (30 if problems.model.pointwise else 3),  # An ODE could take hours.
-        "width": narrow**power,
-        "size": (np.abs(seen) * near) ** power,
-        "steep": (seen**2 / narrow) ** power,  # As an activation energy is to a temperature.
-        "far": (np.abs(seen) * near**4) ** power,
-        "height": height * near ** rng.choice([0.3, 1.0], shape),
-        "slope": height / width * near,
-        "guess": np.where(np.isfinite(guess), guess * near, near),
-    }
-    unsigned = {
-        "place": low + width * share,
-        "seen": seen ** np.where(informed & (power != 0), power, 1.0),
-        "level": bottom + height * share,
-    }
-    names = [*signed, *unsigned]
+    share, spice = rng.uniform(size=size), rng.choice([0.3, 1.0], size)
+    near, fineness = 10 ** (2 * share - 1), 3.0 * np.maximum(problems.count, 100)[:, None]
+    rows = rows_by_share(_needs(problems, residuals), rng.uniform(size=size))
+    source = np.arange(len(y))[:, None] % x.shape[1]
 
-    def pick(choices: str) -> Ints:
-        return rng.choice([names.index(name) for name in choices.split()], shape)
+    def narrow(k: Ints) -> Floats:
+        """From three times the range of x down to the gap between rows."""
+        return 3 * width[:, k] * fineness ** -share[k]
 
-    family = np.select(
-        [~informed, roles.is_place[chosen], roles.power[chosen] != 0],
-        [pick(_FOR_ANY), pick(_FOR_PLACES), pick(_FOR_SCALES)],
-        pick(_FOR_NUMBERS),
-    )
-    negative = (family < len(signed)) & (rng.uniform(size=shape) < _NEGATIVE)
-    values = np.empty((len(problems), *shape))
-    for number, own in enumerate((signed | unsigned).values()):
-        draws, columns = np.nonzero(family == number)
-        values[:, draws, columns] = own[..., draws, columns]
-    return values * np.where(negative, -1.0, 1.0)
+    def seen(k: Ints) -> Floats:
+        return x[which[k], source, rows[:, k]]
+
+    families: dict[str, Callable[[Ints], Floats]] = {
+        "number": lambda k: near[k],
+        "extreme": lambda k: near[k] ** 3,
+        # With vast values, an ODE could take hours.
+        "vast": lambda k: near[k] ** (30 if problems.model.pointwise else 3),
+        "width": lambda k: narrow(k) ** power[k],
+        "size": lambda k: (np.abs(seen(k)) * near[k]) ** power[k],
+        # As an activation energy is to a temperature.
+        "steep": lambda k: (seen(k) ** 2 / narrow(k)) ** power[k],
+        "far": lambda k: (np.abs(seen(k)) * near[k] ** 4) ** power[k],
+        "height": lambda k: height * near[k] ** spice[k],
+        "slope": lambda k: height / width[:, k] * near[k],
+        "guess": lambda k: (
+            np.where(np.isfinite(own := terrain.guess[:, owner[k]]), own, 1) * near[k]
+        ),
+        "place": lambda k: low[:, k] + width[:, k] * share[k],
+        "seen": lambda k: seen(k) ** np.where(informed[k] & (power[k] != 0), power[k], 1.0),
+        "level": lambda k: bottom + height * share[k],
+    }
+    values = np.empty((len(y), size))
+    for number, name in enumerate(_SIGNED + _UNSIGNED):
+        if len(draws := np.flatnonzero(family == number)):
+            values[:, draws] = families[name](draws)
+    negative = (family < len(_SIGNED)) & (rng.uniform(size=size) < _NEGATIVE)
+    return (values * np.where(negative, -1.0, 1.0)).reshape(len(y), count, -1)
 
 
 def _needs(problems: Problems, residuals: Floats) -> Floats:

@@ -23,15 +23,17 @@ from misspec.solve.status import Status
 
 # A firm fit has this many times its rss at stake in each parameter, and explains this share.
 _FIRMNESS, _FIRM_SHARE = 1.0, 0.7
-# Any other must explain so many variances, and have so many at stake: in a lone term, and in a sum,
-# whose weak term may belong elsewhere.
-_CLEAR_GAIN, _CLEAR_STAKE, _CLEAR_STAKE_IN_SUM = 40.0, 1.0, 16.0
+# Any other must explain so many variances, and have so many at stake: in a simple shape, and in a
+# sum or one of three parameters or more, where others may well stand in for a weak one.
+_CLEAR_GAIN, _CLEAR_STAKE, _INTRICATE_STAKE = 40.0, 1.0, 16.0
 # It is also sought from this many lines, and so many must end in it: if it leaves noise, or not.
 _LINES, _WITNESSES, _WITNESSES_OF_MISFIT = 4, 2, 3
 _NOISE_EXCESS, _NOISE_FEATURE = 3.0, 1.5  # In standard errors beyond what noise does.
 # A shape with other signs may lead to a mirror image that fits better, unless it misses by this
-# many times as much as the best two do.
-_MIRROR_REACH = 6.0
+# many times as much as the best two do and, where more than noise is left, by this share of what
+# the fit explains.
+_MIRROR_REACH, _MISFIT_REACH = 6.0, 0.6
+_MOST_MIRRORS, _RIVAL_STEPS = 2, 15  # Most mirror images only drift towards a straight line.
 _FIRST_SCOUTS, _MOST_BORROWED = 8, 128
 _LOWER_RSS = 1e-6
 
@@ -99,8 +101,8 @@ class _Entrants:
         """The fits from the best of the shapes (lines, k, p), and whether to believe each."""
         rivals = best_shapes(self.problems, self.roles, self.cells, lines).best(len(lines))
         solution = self._descended(self._completed(rivals.params[:, 0]))
-        needed = self._witnesses_needed(solution)
-        tried = self._mirrors(rivals, solution)
+        needed, quiet = self._witnesses_needed(solution)
+        tried = self._mirrors(rivals, solution, quiet)
         tried[needed > 1, :_LINES] = True
         tried[:, 0] = False
         witnesses = np.ones(len(needed), np.int64)
@@ -113,7 +115,7 @@ class _Entrants:
                 some = some.take(beaten)
                 better = some._descended(ends.best().params[beaten, 0])
                 solution.put(which[beaten], better)
-                needed[which[beaten]] = some._witnesses_needed(better)
+                needed[which[beaten]] = some._witnesses_needed(better)[0]
         return solution, witnesses >= needed
 
     def _completed(self, shapes: Floats) -> Floats:
@@ -128,34 +130,39 @@ class _Entrants:
         """Where the shapes (m, lines, p) lead that are to be `tried`, after the `first` fits."""
         ends = Rivals(shapes, np.full(tried.shape, np.inf))
         many = self.take(np.nonzero(tried)[0])
-        found = heats(many.problems, many._completed(shapes[tried])[:, None], ())
+        eliminated = () if self.roles.peaks else self.roles.linear  # Peaks would run together.
+        found = heats(
+            many.problems, many._completed(shapes[tried])[:, None], eliminated, steps=_RIVAL_STEPS
+        )
         ends.params[tried], ends.rss[tried] = found.params[:, 0], found.rss[:, 0]
         ends.params[:, 0], ends.rss[:, 0] = first.params, first.rss
         return ends
 
-    def _mirrors(self, rivals: Rivals, fit: Solution) -> Bools:
-        scales = self.roles.scales
+    def _mirrors(self, rivals: Rivals, fit: Solution, quiet: Bools) -> Bools:
+        """The shapes with other signs than the fit's that come near enough to be tried."""
+        scales, excess = self.roles.scales, rivals.rss - fit.rss[:, None]
         other = (rivals.params[..., scales] * fit.params[:, None, scales] < 0).any(-1)
-        excess = rivals.rss - fit.rss[:, None]
-        usual = np.abs(excess[:, :2]).max(-1) + 4 * fit.rss / self.problems.count
-        return other & (excess < _MIRROR_REACH * usual[:, None])
+        reach = _MIRROR_REACH * (np.abs(excess[:, :2]).max(-1) + 4 * fit.rss / self.problems.count)
+        wide = np.where(quiet, 0.0, _MISFIT_REACH * (self.cells.variation - fit.rss))
+        near = other & (excess < np.maximum(reach, wide)[:, None])
+        return near & (near.cumsum(-1) <= _MOST_MIRRORS)
 
-    def _witnesses_needed(self, fit: Solution) -> Floats:
-        """One for a firm fit, more for one that is only clear, and else no number will do."""
-        problems, params, variation = self.problems, fit.params, self.cells.variation
-        dof, stake = problems.count - params.shape[1], least_stake(problems, self.roles, params)
+    def _witnesses_needed(self, fit: Solution) -> tuple[Floats, Bools]:
+        """How many lines must end in each fit, if any number will do, and if it leaves noise."""
+        problems, roles, variation = self.problems, self.roles, self.cells.variation
+        dof, quiet = problems.count - len(roles.known), _only_noise(problems, fit)
+        stake, is_sum = least_stake(problems, roles, fit.params), len(roles.summands) > 1
         sound = (fit.status == Status.OK) & (dof > 1)
-        sound &= ((params > problems.lower) & (params < problems.upper)).all(-1)
+        sound &= ((fit.params > problems.lower) & (fit.params < problems.upper)).all(-1)
         firm = (stake > _FIRMNESS * fit.rss) & (fit.rss < (1 - _FIRM_SHARE) * variation)
-        least = _CLEAR_STAKE_IN_SUM if len(self.roles.summands) > 1 else _CLEAR_STAKE
+        least = _INTRICATE_STAKE if is_sum or len(roles.nonlinear) > 2 else _CLEAR_STAKE
         clear = np.minimum(stake / least, (variation - fit.rss) / _CLEAR_GAIN) > fit.rss / dof
-        needed = np.where(sound & (firm | clear), np.where(firm, 1, _WITNESSES), np.inf)
-        # A wave that leaves more than noise may be a cycle off, however firm.
-        waves = problems.model.oscillates
-        if len(which := np.flatnonzero(np.isfinite(needed) & (~firm | waves))):
-            misfit = ~_only_noise(problems.take(which), fit.take(which))
-            needed[which[misfit]] = np.inf if waves else _WITNESSES_OF_MISFIT
-        return needed
+        if problems.model.oscillates:  # However firm, it may be a cycle off.
+            sound &= quiet
+        if is_sum or roles.has_place:  # What is left may be a feature that the shapes all missed.
+            clear &= quiet
+        needed = np.where(firm, 1, np.where(quiet, _WITNESSES, _WITNESSES_OF_MISFIT))
+        return np.where(sound & (firm | clear), needed, np.inf), quiet
 
 
 def _only_noise(problems: Problems, fit: Solution) -> Bools:

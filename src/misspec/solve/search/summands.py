@@ -13,7 +13,7 @@ from misspec.solve.linearization import linearize
 from misspec.solve.problems import Problems, blocks
 from misspec.solve.roles import ParameterRoles, Summand
 from misspec.solve.search.heats import Rivals, heats, scored
-from misspec.solve.search.parting import parted
+from misspec.solve.search.parting import parted, upright
 from misspec.solve.search.proposals import Terrain, draw
 
 _CANDIDATES = 48  # For each parameter of a term.
@@ -103,7 +103,11 @@ def _exchanged(terrain: Terrain, best: Rivals) -> Floats:
             for k, term in enumerate(terms)
         ]
         if some.roles.peaks:
-            starts.append(parted(some.sample, some.roles, best.params[moving, 0]))
+            fits = best.params[moving, 0]
+            starts += [
+                parted(some.sample, some.roles, fits),
+                upright(some.sample, some.roles, fits),
+            ]
         new = _settled(some, np.concatenate(starts, 1), None).best()
         new = _settled(some, new.params, None, 3 * _STEPS)
         improved = new.rss[:, 0] < best.rss[moving, 0] * (1 - _WORTH_A_SWEEP / some.sample.count)
