@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from misspec.periods.curve import clean_curve
 from misspec.periods.grid import Grid
-from misspec.periods.scans.harmonics import ridge_fits, scan_evidence, scan_power, scores
+from misspec.periods.scans.harmonics import RidgeEvidence, ridge_fits, scan_power, scores
+from misspec.periods.scans.harmonics.rough import RoughSeries, shortlist
 from misspec.periods.scans.harmonics.routes import route_costs
 from misspec.periods.scans.harmonics.terms import list_terms
 from misspec.periods.scans.peaks import highest_peaks
@@ -96,7 +97,7 @@ def test_evidence_matches_the_penalised_normal_equations(route):
     exact = np.array([exact_fits(curve, weights, ACROSS_ONE_A_DAY[:], row) for row in ridges])
     rss, log_det = exact.transpose(1, 0, 2)
     score = -log_det[0] / 2 - 15 * np.log(4 + rss[0])
-    ours = scan_evidence(curve, weights, ACROSS_ONE_A_DAY, ridges[0], 4, 15)
+    ours = RidgeEvidence(curve, weights, ridges[0], 4, 15).at(ACROSS_ONE_A_DAY)
     np.testing.assert_allclose(ours, score, atol=1e-3 if route == "direct" else 1e-5)  # float32
     np.testing.assert_allclose(ridge_fits(curve, weights, ACROSS_ONE_A_DAY, ridges), (rss, log_det))
     flat = exact_fits(curve, weights, np.ones(1), np.array([np.inf]))[0]
@@ -109,8 +110,23 @@ def test_evidence_in_float32_is_close_but_not_equal(ridge):
     curve, weights = star(40, bands=2)
     ridges, grid = ridge * weights.sum() * np.array([[1, 3, 10, 30]]), Grid(0.95, 1e-4, 9000)
     [rss], [log_det] = ridge_fits(curve, weights, grid, ridges)
-    ours = scan_evidence(curve, weights, grid, ridges[0], 4, 20)
-    assert 1e-8 < abs(ours + log_det / 2 + 20 * np.log(4 + rss)).max() < 0.01
+    for frequencies in grid, grid[:]:
+        ours = RidgeEvidence(curve, weights, ridges[0], 4, 20).at(frequencies)
+        assert 1e-8 < abs(ours + log_det / 2 + 20 * np.log(4 + rss)).max() < 0.01
+
+
+@pytest.mark.parametrize(("points", "size", "threads"), [(25, 31_001, 2), (600, 5_003, 1)])
+def test_the_rough_pass_lists_where_the_summed_power_is_high(points, size, threads):
+    rng = np.random.default_rng(points)
+    t, y = rng.uniform(-500, 500, points), rng.normal(size=points)
+    grid, gains = Grid(0.3, 1.5e-4, size), np.array([1.0, 0.6, 0.3])
+    waves = np.exp(2j * np.pi * grid[:][:, None] * t)
+    power = sum(gain * abs(waves**k @ y) ** 2 for k, gain in enumerate(gains, 1))
+    index = shortlist(RoughSeries(t, y, gains), grid, 0.5, size, threads)
+    assert (np.diff(index) > 0).all() and index[0] >= 0 and index[-1] < size
+    assert np.isin(np.flatnonzero(power > 0.52 * power.max()), index).all()
+    assert len(index) <= 6 * np.sum(power > 0.48 * power.max()) + 6
+    assert power.argmax() in shortlist(RoughSeries(t, y, gains), grid, 0.0, 3, threads)
 
 
 def test_directions_that_are_only_rounding_explain_nothing(route):

@@ -222,6 +222,15 @@ class SearchBudget(NamedTuple):
     scan_misfit_factor: float = 4.0
     scale_points: float = 4.0  # A scan trusts the scale of its weights as it would so many points.
     scanned_per_screened: int = 12  # The prior on the period then picks among them.
+    # With so many degrees of freedom, a grid of so many frequencies and samples a peak first gets a
+    # rough pass. The harmonics are then fitted only where that has this share of its highest power,
+    # and at no more places than `rough_points` over the points, or `rough_fewest`.
+    rough_from: int = 18
+    rough_grid: int = 4000
+    rough_samples: tuple[float, float] = (5.0, 25.0)
+    rough_share: float = 0.35
+    rough_points: int = 400_000
+    rough_fewest: int = 150
 
     # Peaks screened, times the degrees of freedom, and the limits of that count, for a grid of the
     # usual size. Sparse curves and wide searches have more peaks that could be the right one.

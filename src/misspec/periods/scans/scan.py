@@ -5,15 +5,16 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.scaled_curve import ScaledCurve, Winsorised
 from misspec.periods.grid import MAX_FREQUENCIES, Frequencies, Grid
-from misspec.periods.scans.harmonics import scan_evidence, scan_power
+from misspec.periods.scans.harmonics import RidgeEvidence, scan_power
 from misspec.periods.scans.peaks import highest_peaks, parabola_summit
 from misspec.periods.settings import BUDGET
 
 _LEAST_VARIANCE = 1e-6  # Keeps the ridge finite on a curve that is flat once winsorised.
+_NEIGHBOURS = np.array([[-1], [0], [1]])
 
 
 class ScanPeaks(NamedTuple):
@@ -62,14 +63,32 @@ class HarmonicScan:
         curve, weight, ridge = self._model()
         floor = BUDGET.scale_points
         exponent = (curve.n_points - curve.n_bands + floor) / 2
-        score = scan_evidence(curve, weight, frequencies, ridge, floor, exponent, threads)
-        index = highest_peaks(score, count)
-        before, after = np.maximum(index - 1, 0), np.minimum(index + 1, len(score) - 1)
-        summit = parabola_summit(score[before], score[index], score[after])
-        summit[after - before < 2] = 0
-        spacing = np.minimum((frequencies[after] - frequencies[before]) / 2, 1 / curve.baseline)
-        height = score[index] + summit * (score[after] - score[before]) / 4
-        return ScanPeaks(frequencies[index] + summit * spacing, height)
+        evidence = RidgeEvidence(curve, weight, ridge, floor, exponent)
+        if isinstance(frequencies, Grid) and self._suits_rough_pass(frequencies):
+            most = min(max(BUDGET.rough_points // curve.n_points, BUDGET.rough_fewest), count)
+            index = evidence.promising(frequencies, BUDGET.rough_share, most, threads)
+            return self._summits(
+                frequencies, evidence.at(frequencies[index], threads), count, index
+            )
+        return self._summits(frequencies, evidence.at(frequencies, threads), count)
+
+    def _suits_rough_pass(self, grid: Grid) -> bool:
+        """Whether harmonics are nearly orthogonal, and the grid is large and of about our own step."""
+        curve, (coarsest, finest) = self.curve, BUDGET.rough_samples
+        is_usual = coarsest < 1 / (grid.step * curve.baseline) < finest
+        is_large = grid.size >= BUDGET.rough_grid
+        return is_usual and is_large and curve.n_points - curve.n_bands >= BUDGET.rough_from
+
+    def _summits(
+        self, frequencies: Frequencies, score: Floats, count: int, index: Ints | None = None
+    ) -> ScanPeaks:
+        """The highest peaks of the scores at these indices, or at all."""
+        around = (highest_peaks(score, count) + _NEIGHBOURS).clip(0, len(score) - 1)
+        (before, here, after), around = score[around], around if index is None else index[around]
+        summit = parabola_summit(before, here, after) * (around[2] - around[0] == 2)
+        lower, frequency, higher = frequencies[around]
+        spacing = np.minimum((higher - lower) / 2, 1 / self.curve.baseline)
+        return ScanPeaks(frequency + summit * spacing, here + summit * (after - before) / 4)
 
     def explained(self, frequencies: Frequencies) -> Floats:
         """The share of the variance that the harmonics explain at each frequency."""

@@ -28,6 +28,7 @@ from misspec.periods.scans.harmonics.lattice import (
     RUN_SAMPLES,
     list_runs,
 )
+from misspec.periods.scans.harmonics.listed import Listed, listed_sums, plan_listed
 from misspec.periods.scans.harmonics.normal_equations import (
     Goal,
     solve_chunk,
@@ -62,6 +63,8 @@ def route_costs(
     if isinstance(frequencies, Grid) and unknowns * BLOCK * points <= _LARGEST_TABLE:
         summed = sum(last - first for _, _, first, last in table)
         costs["direct"] = (size + 8 * BLOCK) * (1 if float32 else 2) * summed * _MULTIPLY_ADD
+    elif float32:
+        costs["listed"] = (size + LANES) * points * (20 + 4 * unknowns) * _MULTIPLY_ADD
     # No lattice beats this, and pricing one takes time too.
     if min(costs.values()) < _LATTICE_SETUP + 4 * REACH * size * len(table) * _MULTIPLY_ADD:
         return costs
@@ -104,9 +107,11 @@ def scan_by_sums(
     """Fill `scores`, which has room for a whole number of vectors."""
     plan: Any
     driver: Any
-    dtype = np.float32 if route == "direct" and suits_float32(goal) else np.float64
+    dtype = np.float32 if route in ("direct", "listed") and suits_float32(goal) else np.float64
     if route == "direct":
         plan, driver, error = plan_direct(terms, frequencies, dtype), _scan_direct, 2e-15
+    elif route == "listed":
+        plan, driver, error = plan_listed(terms, len(goal.ridge), frequencies[:]), _scan_listed, 0.0
     else:
         # Unlike the direct route's, these phases are rounded apart for each harmonic.
         cycles = max(map(abs, frequency_limits(frequencies))) * baseline * len(goal.ridge)
@@ -143,6 +148,15 @@ def _scan_direct(
 ) -> None:
     for first in range(begin, end, CHUNK):
         direct_sums(plan, factors, first, min(CHUNK, end - first), sums)
+        solve_chunk(sums, min(CHUNK, end - first), goal, work, scores, first)
+
+
+@kernel
+def _scan_listed(
+    plan: Listed, goal: Goal, begin: int, end: int, sums: Floats, work: Floats, scores: Floats
+) -> None:
+    for first in range(begin, end, CHUNK):
+        listed_sums(plan, work[0, 0], first, min(CHUNK, end - first), sums)
         solve_chunk(sums, min(CHUNK, end - first), goal, work, scores, first)
 
 

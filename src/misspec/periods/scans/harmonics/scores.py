@@ -6,10 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.periods.curve import LightCurve
 from misspec.periods.grid import Frequencies, Grid, frequency_limits
 from misspec.periods.scans.harmonics.normal_equations import Goal, suits_float32
+from misspec.periods.scans.harmonics.rough import RoughSeries, shortlist
 from misspec.periods.scans.harmonics.routes import route_costs, scan_by_sums
 from misspec.periods.scans.harmonics.standardised import Standardised
 from misspec.periods.scans.harmonics.terms import list_terms
@@ -20,6 +21,8 @@ from misspec.runtime.threads import map_threads, thread_count
 _SEGMENT = 2**19
 # Nanoseconds of work that pay for starting a thread.
 _WORTH_A_THREAD = 500_000
+# A rough power's noise, in mean squares over points: several times its mean, as the highest are.
+_ROUGH_NOISE = 8.0
 
 
 def scan_power(
@@ -47,31 +50,37 @@ def scan_power(
     return power
 
 
-def scan_evidence(
-    curve: LightCurve,
-    weights: Floats,
-    frequencies: Frequencies,
-    ridge: Floats,
-    floor: float,
-    exponent: float,
-    threads: int | None = None,
-) -> Floats:
+class RidgeEvidence:
     """-log_det/2 - exponent log(floor + rss), as `ridge_fits` defines those for one finite ridge.
 
     Where the ridge allows it this works in float32, and scores are good to about 0.01.
     """
-    standard = Standardised(curve, weights)
-    scaled = standard.scale_ridge(ridge)
 
-    def stable_score(frequency: Floats, threads: int) -> Floats:
-        rss, log_det = standard.ridge_fits(frequency, ridge[None], threads)
-        return -log_det[0] / 2 - exponent * np.log(floor + rss[0])
+    def __init__(
+        self, curve: LightCurve, weights: Floats, ridge: Floats, floor: float, exponent: float
+    ) -> None:
+        self._standard = standard = Standardised(curve, weights)
+        self._ridge, self._floor = ridge, floor
+        scaled, unit = standard.scale_ridge(ridge), standard.sum_of_squares
+        units = standard.log_band_weights / 2 + exponent * math.log(unit)
+        constant = -sum(math.log1p(1 / each) for each in scaled.tolist()) - units
+        self._goal = Goal(standard.band_shares, scaled, constant, floor / unit, float(exponent))
 
-    unit = standard.sum_of_squares
-    units = standard.log_band_weights / 2 + exponent * math.log(unit)
-    constant = -float(np.log1p(1 / scaled).sum() + units)
-    goal = Goal(standard.band_shares, scaled, constant, floor / unit, float(exponent))
-    return _scan(standard, frequencies, goal, stable_score, threads)
+    def at(self, frequencies: Frequencies, threads: int | None = None) -> Floats:
+        return _scan(self._standard, frequencies, self._goal, self._stable_score, threads)
+
+    def promising(self, grid: Grid, least_share: float, most: int, threads: int | None) -> Ints:
+        """The rising indices of a grid around at most `most` places where a rough power is high."""
+        standard = self._standard
+        # The rest of the signal is noise to each harmonic, so those expected to be weak count less.
+        noise = _ROUGH_NOISE * standard.sum_of_squares / len(standard.time)
+        gains = 1 / (1 + noise * self._goal.ridge)
+        series = RoughSeries(standard.time, standard.strengths[1], gains)
+        return shortlist(series, grid, least_share, most, _threads_for(2 * grid.size, threads))
+
+    def _stable_score(self, frequency: Floats, threads: int) -> Floats:
+        rss, log_det = self._standard.ridge_fits(frequency, self._ridge[None], threads)
+        return -log_det[0] / 2 - self._goal.exponent * np.log(self._floor + rss[0])
 
 
 def ridge_fits(
