@@ -5,7 +5,9 @@ import pytest
 from scipy import integrate, stats
 
 from misspec import find_period
+from misspec.covariance.sandwich import stderr_at_solution
 from misspec.periods.inference.candidates import label_candidates
+from misspec.periods.inference.robust_errors import robust_errors, widened
 from misspec.periods.inference.significance import _log_peaks_as_high
 
 RANGE = {"period_range": (0.2, 1)}
@@ -97,3 +99,22 @@ def test_stripe_82(data, prior, points, floor):
         for name, star in draws[draws.points == points].groupby("id")
     ]
     assert np.mean(abs(np.array(ratios) - 1) < 0.01) > floor
+
+
+@pytest.mark.parametrize("cycles_differ", [False, True])
+def test_robust_errors_are_the_fitting_layers_over_points_or_cycles(cycles_differ):
+    rng = np.random.default_rng(3)
+    time, influence = np.arange(12).repeat(4) + 0.1 * np.tile(np.arange(4), 12), rng.normal(size=48)
+    residuals = rng.normal(size=48)
+    # Scores that cancel within each cycle hide nothing; those that agree are summed over.
+    signs = np.ones(48) if cycles_differ else np.tile([1.0, -1.0], 24)
+    residuals = signs * (1 + 0.1 * residuals) * rng.normal(size=12).repeat(4) / influence
+    [ours] = robust_errors(time, 1.0, np.zeros((1, 48)), residuals, influence[None], cycles_differ)
+    errors = []
+    for size in (1, 4, 8) if cycles_differ else (1,):
+        scores, squares = (
+            x.reshape(-1, size).sum(1) for x in (influence * residuals, influence**2)
+        )
+        jacobian = np.sqrt(squares)[None] / squares.sum()
+        errors.append(widened(*stderr_at_solution(jacobian, scores / squares**0.5, squares**0)))
+    assert ours == pytest.approx(np.max(errors))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Floats
 from misspec.covariance.designed import ChosenInputs
 from misspec.covariance.estimator import (
     Covariance,
@@ -107,26 +107,6 @@ def stderr_at_solution(
         )
         stderr, dof = _default_errors(local, bend)
     return stderr[0], dof[0]
-
-
-def stderr_of_sums(
-    influence: Floats, residuals: Floats, cluster: Ints | None = None
-) -> tuple[Floats, Floats]:
-    """As `stderr_at_solution`, for estimates that are each a row of `influence` times the data.
-
-    Such an estimate is a fit of one parameter. Rows of one `cluster`, numbered in rising order,
-    enter it as one.
-    """
-    scores, squares = influence * residuals, influence**2
-    if cluster is not None:
-        firsts = np.flatnonzero(np.diff(cluster, prepend=-1))
-        scores, squares = (np.add.reduceat(each, firsts, axis=1) for each in (scores, squares))
-    size, ones = np.sqrt(squares) + np.finfo(float).tiny, np.ones_like(scores)
-    with np.errstate(all="ignore"):
-        jacobian = size / squares.sum(axis=1, keepdims=True)
-        local = from_weighted(jacobian[None], scores / size, ones, np.count_nonzero(ones, axis=1))
-        stderr, dof = _default_errors(local, np.zeros_like(local.basis))
-    return stderr[:, 0], dof[:, 0]
 
 
 def _default_errors(local: Linearization, bend: Floats) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ from misspec.noise.kalman import (
     update_covariance,
     update_mean,
 )
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lane_math import log
 from misspec.runtime.lanes import LANES, Lanes, load, repeat, store
 
@@ -40,7 +40,7 @@ def side_by_side(tables: list[Floats]) -> Floats:
     return joined
 
 
-@routine
+@helper
 def run_bank(
     table: Floats, first: int, lasting: Lanes, white: Lanes, typical: float, series: BankSeries
 ) -> tuple[Lanes, Lanes]:

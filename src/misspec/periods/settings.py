@@ -101,6 +101,16 @@ class ModelPriors(NamedTuple):
     longest_memory: float = 2000.0  # Stands for a trend.
 
 
+class Margin(NamedTuple):
+    """In the log evidence, whose differences grow with the number of points."""
+
+    least: float
+    a_point: float
+
+    def __call__(self, points: int) -> float:
+        return self.least + self.a_point * points
+
+
 class SearchBudget(NamedTuple):
     # The bulk of a curve leaves out this share of the points at each end. Fences stand its range
     # beyond it, and weights start to fall `doubt` of the fences' span inside them.
@@ -237,9 +247,20 @@ class SearchBudget(NamedTuple):
     screened_points: float = 4000.0
     screened_limits: tuple[int, int] = (40, 600)
     usual_grid: int = 100_000
+    # But for the first few, peaks this far behind in the scan are not screened. Those behind by the
+    # next margin do not get the free shape, and pairs behind by the last in the screen get no fit.
+    # On thinned real stars, what they leave out holds a few thousandths of the probability.
+    screened_fewest: int = 4
+    scan_reach: Margin = Margin(8.0, 0.45)
+    free_reach: Margin = Margin(6.0, 0.2)
+    screen_reach: Margin = Margin(8.0, 0.6)
+    # A scan that gains this much is beyond any background's reach, if the best usual one leaves
+    # this share of the scatter in its innovations. Then the null's noise need not be refined.
+    plain_gain: Margin = Margin(100.0, 0.8)
+    rough: float = 0.6
     # A scan's peak is not quite a sharp shape's. The best are screened at these offsets too.
     nearby_share: int = 8
-    nearby_fewest: int = 20
+    nearby_fewest: int = 16
     nearby_cycles: tuple[float, ...] = (-0.07, 0.07)
     nearby_cycles_narrow: tuple[float, ...] = (-0.12, -0.08, -0.04, 0.04, 0.08, 0.12)
     # The screen's phase bins, for curves of fewer than so many points.
@@ -263,10 +284,15 @@ class SearchBudget(NamedTuple):
     relative_fits: int = 16
     relative_free_priority: float = -2.5  # The free shape comes after a relative's best two.
     relative_rank_cost: float = 0.7
+    same_start: float = 0.02  # A shape that was started within these cycles is not fitted again.
     # Longer curves can tell memories apart, so their best fits all get the leader's noise.
     level_above: int = 40
     levelled_fits: int = 4
     clean_residual: float = 0.07  # A median residual under which an exact sinusoid is tried.
+    # It is not fitted if it leaves this multiple of the leader's variance, and more than the
+    # screen's bins would.
+    no_sinusoid: float = 4.0
+    binning: float = 0.003
 
     # A close fit has fewest_harmonics extra ones, and another for each points_a_harmonic.
     fewest_harmonics: int = 4
@@ -290,6 +316,10 @@ class SearchBudget(NamedTuple):
     overshot: float = 3.0  # A fall in it that sends a fit halfway back to its best.
     most_overshoots: int = 2
     lost: float = 20.0  # A fit that cannot come this close to the leader is left as it is.
+
+    def screened(self, freedom: int) -> float:
+        fewest, most = self.screened_limits
+        return min(max(self.screened_points / (freedom + 1), fewest), most)
 
     def close_fits(self, points: int) -> int:
         return int(min(self.fits_sparse / points + self.fits_dense / points**0.25, self.most_fits))

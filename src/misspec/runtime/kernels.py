@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 from misspec.runtime.kernel_cache import KernelCache
 
@@ -39,6 +40,14 @@ def routine(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """As `routine`, for one too long to copy into each caller. So its sums keep their order."""
     return _compile(function, _nrt=False, fastmath=False)
+
+
+def helper(function: Function) -> Function:
+    """As `routine`, for code that only kernels need compiled. From Python it runs as written.
+
+    Unpacking Python's records for it would take longer to compile than its own work.
+    """
+    return register_jitable(_nrt=False, error_model="numpy", **_FAST)(function)
 
 
 def _compile(function: Function, **options: Any) -> Function:

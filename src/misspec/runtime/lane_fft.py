@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.runtime.kernels import routine, subroutine
+from misspec.runtime.kernels import helper, subroutine
 from misspec.runtime.lane_math import rotate
 from misspec.runtime.lanes import Lanes, load, pick, store, zeros_like
 
@@ -28,18 +28,18 @@ def fft_tables(length: int) -> FftTables:
     return FftTables(places, np.column_stack([np.cos(angle), np.sin(angle)]).astype(np.float32))
 
 
-@routine
+@helper
 def load_complex(line: Floats, place: int) -> tuple[Lanes, Lanes]:
     return load(line, (place, 0)), load(line, (place, 1))
 
 
-@routine
+@helper
 def store_complex(line: Floats, place: int, real: Lanes, imaginary: Lanes) -> None:
     store(line, (place, 0), real)
     store(line, (place, 1), imaginary)
 
 
-@routine
+@helper
 def clear(line: Floats) -> None:
     for place in range(len(line)):
         store_complex(line, place, zeros_like(line), zeros_like(line))
@@ -73,7 +73,7 @@ def transform(line: Floats, twiddles: Floats) -> None:
         span *= 4
 
 
-@routine
+@helper
 def _turned(line: Floats, place: int, twiddles: Floats, turn: int) -> tuple[Lanes, Lanes]:
     real, imaginary = load_complex(line, place)
     return rotate(real, imaginary, pick(twiddles, (turn, 0), 0), pick(twiddles, (turn, 0), 1))

@@ -9,25 +9,28 @@ from misspec.arrays import Floats
 from misspec.noise.likeliest import FittedNoise, NoiseFitter
 from misspec.noise.processes import Oscillator, Process
 from misspec.periods.evidence.background import WHITE, Background, NoiseLaw, NoiseLevels
-from misspec.periods.evidence.fitters import fit_constant, refit
+from misspec.periods.evidence.fitters import refit
 from misspec.periods.evidence.hypothesis import Hypothesis, weakest_log_amplitude
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
 from misspec.periods.settings import BUDGET, PRIORS
 
 
-def fit_background(general: Hypothesis) -> tuple[Hypothesis, ShapeFit]:
-    """The best account of a curve that has no signal, and the hypothesis with what it taught."""
-    null = fit_constant(general)
-    if adapted := adapt_noise(null):
-        null = adapted[int(adapted.log_evidence.argmax())]
+def adapted_null(null: ShapeFit) -> ShapeFit:
+    """The best account of a curve that has no signal."""
+    adapted = adapt_noise(null)
+    return adapted[int(adapted.log_evidence.argmax())] if adapted else null
+
+
+def beneath_background(general: Hypothesis, null: ShapeFit) -> Hypothesis:
+    """The hypothesis, with what the fit without a signal has taught."""
     if null.noise.law == WHITE:
-        return general, null
+        return general
     # A signal beneath a drift can be seen however small it is beside that drift.
     prior, scaled = general.amplitudes, general.scaled
     lower = weakest_log_amplitude(scaled.curve, min(float(np.median(null.white)), 1.0))
     lower -= weakest_log_amplitude(scaled.curve)
     amplitudes = prior._replace(mean=prior.mean + lower / 2, shared_sd=prior.shared_sd - lower / 3)
-    return replace(general, background=null.hypothesis.background, amplitudes=amplitudes), null
+    return replace(general, background=null.hypothesis.background, amplitudes=amplitudes)
 
 
 def adapt_noise(fit: ShapeFit) -> ShapeFits | None:

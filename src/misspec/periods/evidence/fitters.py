@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import cycle
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,54 +10,35 @@ from misspec.periods.evidence.background import WANDERING, WHITE, Background, No
 from misspec.periods.evidence.hypothesis import Hypothesis
 from misspec.periods.evidence.laplace import CloseFitModel, FitStarts, StepSchedule, laplace_fits
 from misspec.periods.evidence.scaled_curve import Winsorised
-from misspec.periods.evidence.screen import Alignments, slide_shapes
+from misspec.periods.evidence.screen import ScreenedPoints, Screening, screen_room, slide_shapes
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
 from misspec.periods.evidence.waveform import parameter_places
 from misspec.periods.grid import Limits
 from misspec.periods.settings import BUDGET
 from misspec.periods.signals.population import constant_population
+from misspec.runtime.lane_fft import fft_tables
 
 _IGNORED = 1e-15  # The first step's weight for a point that had to be winsorised.
 
 
-class Screening(NamedTuple):
-    """Every shape at its best phase: arrays of (frequencies, shapes)."""
-
-    score: Floats  # An approximate log posterior.
-    frequency: Floats
-    phase: Floats
-    amplitude: Floats
-    scatter: Floats  # The variance that is left.
-
-
 def screen(hypothesis: Hypothesis, view: Winsorised, frequency: Floats) -> Screening:
-    curve, population, prior = hypothesis.scaled.curve, hypothesis.population, hypothesis.amplitudes
-    edges, n = curve.band_edges, curve.n_points
-    moments, weights = np.add.reduceat([view.weight * view.value, view.weight], edges[:-1], axis=1)
-    value = view.value - (moments / weights)[curve.band]
-    amplitude = np.exp(prior.mean.mean(axis=1))
-    stiffness = 1 / (amplitude**2 * (prior.shared_sd**2 + 1 / (prior.band_sd**-2).sum()))
-    table = population.binned(next(bins for limit, bins in BUDGET.screen_bins if n < limit))
-    best = Alignments(*np.empty((len(Alignments._fields), 2, len(frequency), len(amplitude))))
-    slide_shapes(
-        curve.time, value, view.weight, edges, frequency, table, amplitude, stiffness, best
-    )
+    table = np.empty((len(Screening._fields), len(frequency), len(hypothesis.population.weight)))
+    screening = Screening(*table)
+    screening.score.fill(-np.inf)
+    screen_again(hypothesis, view, frequency, np.arange(len(frequency)), screening)
+    return screening
 
-    # The scale of the weights is integrated out; a steep shape pays for its exact phase.
-    left, freedom = np.maximum(view.weight @ value**2 - best.fall, 0), n - curve.n_bands
-    trimmed = np.maximum(left - best.further_fall, BUDGET.screen_least_left * left)
-    whole = -(freedom + 1) / 2 * np.log(left + 1)
-    but_one = -freedom / 2 * np.log(trimmed + 1) + BUDGET.screen_log_stray - np.log(freedom) / 2
-    upright, upside_down = np.maximum(whole, but_one) + hypothesis.log_side(best.amplitude)
-    scatter = np.where(but_one > whole, trimmed, left) / view.weight.sum()
-    score = np.maximum(upright, upside_down) + hypothesis.log_density(frequency)
-    score += 0.5 * np.log(stiffness) - 2 * np.log(population.steepness)
-    is_upright = upright >= upside_down
-    return Screening(
-        score,
-        np.repeat(frequency[:, None], len(amplitude), axis=1),
-        *(np.where(is_upright, up, down) for up, down in (best.phase, best.amplitude, scatter)),
-    )
+
+def screen_again(
+    hypothesis: Hypothesis, view: Winsorised, frequency: Floats, rows: Ints, screening: Screening
+) -> None:
+    """Each shape of these rows moves to the row's new frequency, if it scores higher there."""
+    curve = hypothesis.scaled.curve
+    bins = next(bins for limit, bins in BUDGET.screen_bins if curve.n_points < limit)
+    points = ScreenedPoints(curve.time, view.value, view.weight, curve.band_edges)
+    tables = hypothesis.prior, hypothesis.population.binned(bins), fft_tables(bins)
+    room = screen_room(curve.n_points, curve.n_bands, bins)
+    slide_shapes(points, *tables, frequency, rows, room, screening)
 
 
 def fit_closely(
@@ -147,8 +127,7 @@ def _fit_starts(
     harmonics *= bool(hypothesis.population.roughness.any())
     model = CloseFitModel(
         scaled.in_time_order,
-        hypothesis.population.tables,
-        hypothesis.amplitudes,
+        hypothesis.prior,
         hypothesis.background.tables,
         parameter_places(scaled.curve.n_bands, harmonics),
     )

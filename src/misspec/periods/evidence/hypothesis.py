@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,21 +11,13 @@ from misspec.arrays import Floats, Ints
 from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.background import Background
 from misspec.periods.evidence.scaled_curve import MAGNITUDES, ScaledCurve, standardise
+from misspec.periods.evidence.signal_prior import AmplitudePrior, SignalPrior
 from misspec.periods.settings import PRIORS
 from misspec.periods.signals.population import Population
 from misspec.periods.signals.shape import Shape
 from misspec.periods.signals.star_shapes import general_population
 
-RULED_OUT = -1e9  # A log density that no evidence outweighs, but that can still be ranked.
 _DEPTH_STEPS = 20  # A flux's depth is rounded to these, so that curves share a few populations.
-
-
-class AmplitudePrior(NamedTuple):
-    """The log amplitude of each band is normal."""
-
-    mean: Floats  # (shapes, bands)
-    shared_sd: Floats  # (shapes,): the deviation that all bands share
-    band_sd: Floats  # (bands,): each band's own
 
 
 class ColourPrior(NamedTuple):
@@ -53,21 +46,11 @@ class Hypothesis:
         amplitudes = prior._replace(mean=prior.mean[first], shared_sd=prior.shared_sd[first])
         return replace(self, population=population, amplitudes=amplitudes)
 
-    def log_density(self, frequency: Floats) -> Floats:
-        """The log prior density of each frequency (rows) and shape (columns).
-
-        Humps that keep pace with a steady cadence are seen as a slow change, and are left to that.
-        """
-        density, cadence = self.population.log_density(frequency), self.scaled.cadence
-        if cadence is None:
-            return density
-        a_step = cadence * frequency[:, None] * self.population.humps
-        in_pace = abs(a_step - np.maximum(np.rint(a_step), 1)) < PRIORS.in_pace
-        return np.where(in_pace, RULED_OUT, density)
-
-    def log_side(self, amplitude: Floats) -> Floats:
-        """The log prior probability of each amplitude's sign."""
-        return np.where(amplitude < 0, math.log(self.upside_down), math.log1p(-self.upside_down))
+    @cached_property
+    def prior(self) -> SignalPrior:
+        sides = math.log1p(-self.upside_down), math.log(self.upside_down)
+        seen = self.scaled.cadence or 0.0, self.scaled.value_range
+        return SignalPrior(self.population.tables, self.amplitudes, *sides, *seen)
 
 
 def general_hypothesis(

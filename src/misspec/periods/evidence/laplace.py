@@ -11,9 +11,9 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.noise.kalman import innovate
 from misspec.periods.evidence.background import WHITE, LawTables, NoiseLevels
-from misspec.periods.evidence.hypothesis import AmplitudePrior
 from misspec.periods.evidence.likelihood import (
     FilteredPoints,
+    PaddedPoints,
     blank_memory,
     filter_residuals,
     score_variances,
@@ -27,18 +27,24 @@ from misspec.periods.evidence.normal_system import (
     solve_normal,
 )
 from misspec.periods.evidence.scaled_curve import OrderedPoints
+from misspec.periods.evidence.signal_prior import (
+    SignalPrior,
+    log_density,
+    log_depth_prior,
+    log_side,
+)
 from misspec.periods.evidence.waveform import (
+    LOOKUP_ROWS,
     ParameterPlaces,
     Waveform,
-    WaveformScratch,
+    lane_rows,
     linearise,
-    waveform_scratch,
 )
 from misspec.periods.settings import BUDGET, PRIORS
-from misspec.periods.signals.population import ShapeTables
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, routine
+from misspec.runtime.lanes import LANES, aligned, load, repeat, store, store_within
 
-_BLOCK = 256  # Points whose derivatives stay in cache together.
+_BLOCK = 160  # Points whose derivatives stay in cache together.
 _STRAY_SHARE, _EARLY_STRAY_SHARE = PRIORS.stray_share, BUDGET.early_stray_share
 _EARLY_STEPS, _LEAST_LOG_MISFIT = BUDGET.early_steps, BUDGET.least_log_misfit
 _OVERSHOT, _MOST_OVERSHOOTS, _LOST = BUDGET.overshot, BUDGET.most_overshoots, BUDGET.lost
@@ -46,8 +52,7 @@ _OVERSHOT, _MOST_OVERSHOOTS, _LOST = BUDGET.overshot, BUDGET.most_overshoots, BU
 
 class CloseFitModel(NamedTuple):
     points: OrderedPoints
-    shapes: ShapeTables
-    amplitudes: AmplitudePrior
+    prior: SignalPrior
     laws: LawTables
     at: ParameterPlaces
 
@@ -77,6 +82,7 @@ class LaplaceFits(NamedTuple):
     """The best step of each fit, one to a row."""
 
     log_evidence: Floats
+    log_prior: Floats  # Of its shape, sign, depth and peak.
     frequency: Floats
     log_error_scale: Floats
     log_misfit: Floats
@@ -86,66 +92,97 @@ class LaplaceFits(NamedTuple):
     next_law: Ints  # The likeliest for its residuals: `law` itself, once the fit has settled.
     theta: Floats
     offset_cov: Floats
+    residual: Floats
     innovation: Floats
     weight: Floats  # Of each innovation, with strays discounted.
     kept: Floats
     density: Floats
 
 
+class _Room(NamedTuple):
+    """Memory, from which the kernel cuts its scratch: Python would take longer over that."""
+
+    each: Floats  # Rows with an entry for each point.
+    few: Floats
+    design: Floats
+    normal: Floats
+    lookup: Floats
+    gains: Floats
+    means: Floats
+
+
 class _Scratch(NamedTuple):
+    points: PaddedPoints
+    filtered: FilteredPoints
+    trust: Floats
+    weight: Floats
     theta: Floats
     step: Floats
     variance: Floats
-    weight: Floats
+    deviance: Floats
     design: Floats
     normal: Floats
-    root: Floats
     means: Floats
-    waveform: WaveformScratch
-    filtered: FilteredPoints
-    deviance: Floats
+    lookup: Floats
 
 
 def laplace_fits(model: CloseFitModel, starts: FitStarts, schedule: StepSchedule) -> LaplaceFits:
     """Fit each start. Those that fall far short of the leader are not finished."""
-    n, size, bands = len(model.points.time), model.at.size, len(model.amplitudes.band_sd)
-    count, block = len(starts.shape), min(n, _BLOCK)
+    count, size, bands = len(starts.shape), model.at.size, model.at.log_amplitude
+    n = len(model.points.time)
     fits = LaplaceFits._make(
         [
-            *np.zeros((LaplaceFits._fields.index("law"), count)),
+            *np.zeros((7, count)),
             *np.zeros((2, count), np.int64),
             np.zeros((count, size)),
             np.zeros((count, bands, bands)),
-            *np.ones((4, count, n)),
+            *np.empty((5, count, n)),
         ]
     )
-    scratch = _Scratch(
-        theta=np.empty(size),
-        step=np.empty(size),
-        variance=np.empty(size),
-        weight=np.empty(n),
-        design=np.empty((size + 1, block)),
-        normal=np.empty((size + 1, size + 1)),
-        root=np.empty((size, size)),
+    room = _Room(
+        each=lane_rows(14, n),
+        few=lane_rows(4, max(size, len(model.laws.chance))),
+        design=lane_rows(size // 2 * 2 + 2, min(n, _BLOCK)),
+        normal=lane_rows(size + 2, size + 2),
+        lookup=lane_rows(LOOKUP_ROWS, LANES),
+        gains=np.empty((n, 2)),
         means=np.empty((2, size + 1)),
-        waveform=waveform_scratch(block, bands),
-        filtered=FilteredPoints._make([*np.empty((7, n)), np.empty((n, 2))]),
-        deviance=np.empty(len(model.laws.share)),
     )
-    _fit_each(model, starts, schedule, scratch, fits)
+    _fit_each(model, starts, schedule, room, fits)
     return fits
+
+
+@helper
+def _make_scratch(model: CloseFitModel, trust: Floats, room: _Room) -> _Scratch:
+    (time, value, variance, band, stray), size = model.points, model.at.size
+    each, few, gains = aligned(room.each), room.few, room.gains
+    for i in range(len(time)):
+        each[0, i], each[1, i], each[2, i], each[3, i] = time[i], value[i], variance[i], band[i]
+        each[4, i], each[5, i] = stray[i], trust[i]
+    return _Scratch(
+        PaddedPoints(each[0], each[1], each[2], each[3], each[4]),
+        FilteredPoints(each[6], each[7], each[8], each[9], each[10], each[11], each[12], gains),
+        trust=each[5],
+        weight=each[13],
+        theta=few[0, :size],
+        step=few[1, :size],
+        variance=few[2, :size],
+        deviance=few[3],
+        design=aligned(room.design),
+        normal=aligned(room.normal),
+        means=room.means,
+        lookup=aligned(room.lookup),
+    )
 
 
 @routine
 def _fit_each(
-    model: CloseFitModel,
-    starts: FitStarts,
-    schedule: StepSchedule,
-    scratch: _Scratch,
-    fits: LaplaceFits,
+    model: CloseFitModel, starts: FitStarts, schedule: StepSchedule, room: _Room, fits: LaplaceFits
 ) -> None:
+    scratch = _make_scratch(model, schedule.trust, room)
     at, theta, step, variance = model.at, scratch.theta, scratch.step, scratch.variance
     leader, baseline = schedule.leader, model.points.time[-1] - model.points.time[0]
+    n = len(model.points.time)
     for fit in range(len(starts.shape)):
         frequency, unit = starts.frequency[fit], starts.amplitude[fit]
         noise = NoiseLevels(starts.law[fit], starts.log_error_scale[fit], starts.log_misfit[fit])
@@ -159,14 +196,16 @@ def _fit_each(
             strays = _EARLY_STRAY_SHARE if iteration < _EARLY_STEPS else _STRAY_SHARE
             strays = strays if iteration else 0.0
             wave = Waveform(starts.shape[fit], frequency, baseline, unit, theta)
-            evidence = _add_points(model, wave, noise, strays, schedule.trust, scratch)
-            evidence += add_priors(scratch.normal, at, wave, model.amplitudes, log_roughness)
-            evidence -= solve_normal(scratch.normal, scratch.root, step, variance) / 2
+            evidence = _add_points(model, wave, noise, strays, scratch)
+            evidence += add_priors(scratch.normal, at, wave, model.prior.amplitudes, log_roughness)
+            evidence -= solve_normal(scratch.normal, step, variance) / 2
+            if not iteration:
+                _keep_arrays(scratch, at, fits, fit)
             if not evidence > -np.inf:
                 break
             if iteration:
-                freedom = effective_parameters(variance, at, log_roughness)
-                du, dv, of_noise = score_variances(scratch.filtered, noise, freedom)
+                free = 1 - effective_parameters(variance, at, log_roughness) / n
+                du, dv, of_noise = score_variances(scratch.filtered, noise, free)
                 dr, of_roughness = score_roughness(theta, step, variance, at, log_roughness)
                 law, gain = weigh_laws(
                     model.points.variance, model.laws, noise, scratch.filtered, scratch.deviance
@@ -196,49 +235,56 @@ def _fit_each(
                 noise = NoiseLevels(law, u + du, max(v + dv, _LEAST_LOG_MISFIT))
                 log_roughness, previous = log_roughness + dr, evidence
             frequency = _take_step(theta, step, at, frequency, baseline, schedule)
+        fits.log_prior[fit] = _log_prior(model, starts, fits, fit) - np.log(baseline)
 
 
-@routine
+@helper
+def _log_prior(model: CloseFitModel, starts: FitStarts, fits: LaplaceFits, fit: int) -> float:
+    prior, at, shape, log_amplitude = model.prior, model.at, starts.shape[fit], 0.0
+    for a in range(at.log_amplitude, at.phase):
+        log_amplitude += fits.theta[fit, a] / at.log_amplitude
+    log_prior = log_density(prior, shape, fits.frequency[fit])
+    log_prior += log_side(prior, starts.amplitude[fit])
+    return log_prior + log_depth_prior(prior, shape, log_amplitude)
+
+
+@helper
 def _add_points(
-    model: CloseFitModel,
-    wave: Waveform,
-    noise: NoiseLevels,
-    stray_share: float,
-    trust: Floats,
-    scratch: _Scratch,
+    model: CloseFitModel, wave: Waveform, noise: NoiseLevels, stray_share: float, scratch: _Scratch
 ) -> float:
     """Make the normal equations of the innovations, and return the log likelihood.
 
-    Where there are to be no strays, `trust` weights the points.
+    Where there are to be no strays, the points are weighted by their trust.
     """
-    points, design, filtered, size = model.points, scratch.design, scratch.filtered, model.at.size
+    points, design, filtered, size = scratch.points, scratch.design, scratch.filtered, model.at.size
     for a in range(size + 1):
         scratch.means[0, a] = scratch.means[1, a] = 0.0
-        for b in range(size + 1):
-            scratch.normal[a, b] = 0.0
+        for b in range(0, size + 1, LANES):
+            store(scratch.normal, (a, b), repeat(0.0))
     log_likelihood, memory = 0.0, blank_memory()
+    kept = filtered.kept if stray_share else scratch.trust
     for first in range(0, len(points.time), _BLOCK):
-        last = min(first + _BLOCK, len(points.time))
-        time, band = points.time[first:last], points.band[first:last]
-        linearise(time, band, model.shapes, model.at, wave, design, scratch.waveform)
-        for i in range(first, last):
-            filtered.residual[i] = points.value[i] - design[size, i - first]
-            design[size, i - first] = filtered.residual[i]
+        block, last = slice(first, first + _BLOCK), min(first + _BLOCK, len(model.points.time))
+        time, band = points.time[block], points.band[block]
+        linearise(time, band, model.prior.shapes, model.at, wave, design, scratch.lookup)
+        for i in range(first, last, LANES):
+            residual = load(points.value, (i,)) - load(design, (size, i - first))
+            store(filtered.residual, (i,), residual)
+            store(design, (size, i - first), residual)
         part, memory = filter_residuals(
             points, model.laws, noise, stray_share, first, last, memory, filtered
         )
         log_likelihood += part
         if noise.law != WHITE:
-            table, count = model.laws.transitions, last - first
-            innovate(table, noise.law, filtered.gains, first, count, design, scratch.means)
-        for i in range(first, last):
-            kept = filtered.kept[i] if stray_share else trust[i]
-            scratch.weight[i] = kept * filtered.precision[i]
-        add_products(design, scratch.weight[first:last], scratch.waveform.cos, scratch.normal)
+            table, rows = model.laws.transitions, design[: size + 1]
+            innovate(table, noise.law, filtered.gains, first, last - first, rows, scratch.means)
+        for i in range(first, last, LANES):
+            store(scratch.weight, (i,), load(kept, (i,)) * load(filtered.precision, (i,)))
+        add_products(design, scratch.weight[block], scratch.normal)
     return log_likelihood
 
 
-@routine
+@helper
 def _take_step(
     theta: Floats,
     step: Floats,
@@ -256,18 +302,19 @@ def _take_step(
     return min(max(frequency, schedule.lowest_frequency), schedule.highest_frequency)
 
 
-@routine
+@helper
 def _keep_arrays(scratch: _Scratch, at: ParameterPlaces, fits: LaplaceFits, fit: int) -> None:
-    for a in range(at.size):
-        fits.theta[fit, a] = scratch.theta[a]
-    for i in range(len(scratch.weight)):
-        fits.innovation[fit, i] = scratch.filtered.innovation[i]
-        fits.weight[fit, i] = scratch.weight[i]
-        fits.kept[fit, i] = scratch.filtered.kept[i]
-        fits.density[fit, i] = scratch.filtered.density[i]
+    _copy(scratch.theta, fits.theta[fit])
+    _copy(scratch.filtered.residual, fits.residual[fit])
+    _copy(scratch.filtered.innovation, fits.innovation[fit])
+    _copy(scratch.weight, fits.weight[fit])
+    _copy(scratch.filtered.kept, fits.kept[fit])
+    _copy(scratch.filtered.density, fits.density[fit])
     for b in range(at.log_amplitude):
-        for other in range(b + 1):
-            total = 0.0
-            for a in range(b, at.size):
-                total += scratch.root[a, b] * scratch.root[a, other]
-            fits.offset_cov[fit, b, other] = fits.offset_cov[fit, other, b] = total
+        _copy(scratch.normal[b], fits.offset_cov[fit, b])
+
+
+@helper
+def _copy(padded: Floats, target: Floats) -> None:
+    for i in range(0, len(target), LANES):
+        store_within(target, (i,), load(padded, (i,)))

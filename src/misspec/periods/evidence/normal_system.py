@@ -1,6 +1,7 @@
 """The normal equations of a close fit, with the priors of its parameters.
 
-`normal` holds their matrix's upper triangle, and its extra last column is their right-hand side.
+`normal` holds their matrix's upper triangle, bordered by their right-hand side and the sum of
+squares. Its rows are whole vectors, and there is one to spare.
 `log_roughness` is the log of the factor by which a star's harmonics exceed the variance that its
 shape expects.
 """
@@ -8,35 +9,39 @@ shape expects.
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.periods.evidence.hypothesis import AmplitudePrior
+from misspec.periods.evidence.signal_prior import AmplitudePrior
 from misspec.periods.evidence.waveform import ParameterPlaces, Waveform
 from misspec.periods.settings import PRIORS
-from misspec.runtime.kernels import routine
-from misspec.solve.triangular import cholesky
+from misspec.runtime.kernels import helper, subroutine
+from misspec.runtime.lanes import LANES, load, repeat, square_root, store, sum_lanes
 
 CYCLE_PRECISION = 2 * np.pi  # That of a normal density with the height of a uniform phase.
 OFFSET_PRECISION = 1e-9  # Keeps a band of strays solvable.
 _ROUGHNESS_SD = PRIORS.log_roughness_sd
 
 
-@routine
-def add_products(design: Floats, weight: Floats, weighted: Floats, normal: Floats) -> None:
-    """Add the weighted products of the rows of `design` to the upper triangle of `normal`."""
-    for a in range(len(design)):
-        for i in range(len(weight)):
-            weighted[i] = weight[i] * design[a, i]
-        for b in range(0, a + 1, 2):
-            c = min(b + 1, a)
-            one = other = 0.0
-            for i in range(len(weight)):
-                one += weighted[i] * design[b, i]
-                other += weighted[i] * design[c, i]
-            normal[b, a] += one
-            if c > b:
-                normal[c, a] += other
+@helper
+def add_products(design: Floats, weight: Floats, normal: Floats) -> None:
+    """Add the weighted products of an even number of rows, which are used up, to `normal`."""
+    for i in range(0, len(weight), LANES):
+        root = square_root(load(weight, (i,)))
+        for a in range(len(design)):
+            store(design, (a, i), load(design, (a, i)) * root)
+    for a in range(0, len(design), 2):
+        for b in range(a, len(design), 2):
+            ab = ad = cb = cd = repeat(0.0)
+            for i in range(0, len(weight), LANES):
+                left, below = load(design, (a, i)), load(design, (a + 1, i))
+                right, beside = load(design, (b, i)), load(design, (b + 1, i))
+                ab, ad = ab + left * right, ad + left * beside
+                cb, cd = cb + below * right, cd + below * beside
+            normal[a, b] += sum_lanes(ab)
+            normal[a, b + 1] += sum_lanes(ad)
+            normal[a + 1, b] += sum_lanes(cb)
+            normal[a + 1, b + 1] += sum_lanes(cd)
 
 
-@routine
+@subroutine
 def add_priors(
     normal: Floats, at: ParameterPlaces, wave: Waveform, prior: AmplitudePrior, log_roughness: float
 ) -> float:
@@ -66,35 +71,39 @@ def add_priors(
     return log_prior - 0.5 * (np.log(total) + log_roughness * (at.size - at.harmonic))
 
 
-@routine
-def solve_normal(normal: Floats, root: Floats, step: Floats, variance: Floats) -> float:
+@helper
+def solve_normal(normal: Floats, step: Floats, variance: Floats) -> float:
     """Fill in the step and each parameter's variance; return the log determinant, or infinity.
 
-    `root` becomes a lower triangle such that the covariance is root' root.
+    Gauss-Jordan elimination leaves the covariance in `normal`.
     """
-    size = len(step)
-    if not cholesky(normal, size, 0.0):
-        return np.inf
-    log_det = 0.0
-    for a in range(size):
-        row = root[a]
-        for c in range(size):
-            row[c] = a == c
+    size, log_det = len(step), 0.0
+    for a in range(size + 1):
         for b in range(a):
-            factor = normal[b, a]
-            for c in range(size):
-                row[c] -= factor * root[b, c]
-        log_det += 2 * np.log(normal[a, a])
-        step[a] = variance[a] = 0.0
-        scale, along = 1 / normal[a, a], normal[a, size]
-        for c in range(a + 1):
-            row[c] *= scale
-            step[c] += row[c] * along
-            variance[c] += row[c] ** 2
+            normal[a, b] = normal[b, a]
+    for k in range(size):
+        pivot = normal[k, k]
+        if not pivot > 0:
+            return np.inf
+        log_det += np.log(pivot)
+        column = normal[size + 1]
+        for a in range(size + 1):
+            column[a] = normal[a, k]
+        inverse = 1 / pivot
+        for first in range(0, size + 1, LANES):
+            row = load(normal, (k, first)) * inverse
+            for a in range(size + 1):
+                store(normal, (a, first), load(normal, (a, first)) - row * column[a])
+            store(normal, (k, first), row)
+        for a in range(size + 1):
+            normal[a, k] = -column[a] * inverse
+        normal[k, k] = inverse
+    for a in range(size):
+        step[a], variance[a] = normal[a, size], normal[a, a]
     return log_det
 
 
-@routine
+@helper
 def effective_parameters(variance: Floats, at: ParameterPlaces, log_roughness: float) -> float:
     """The number of parameters that the data determine, rather than the priors."""
     freedom, smoothness = 0.0, np.exp(-log_roughness)
@@ -103,7 +112,7 @@ def effective_parameters(variance: Floats, at: ParameterPlaces, log_roughness: f
     return freedom
 
 
-@routine
+@helper
 def score_roughness(
     theta: Floats, step: Floats, variance: Floats, at: ParameterPlaces, log_roughness: float
 ) -> tuple[float, float]:
@@ -118,7 +127,7 @@ def score_roughness(
     return min(max(slope / information, -1.0), 1.0), -deviance / 2
 
 
-@routine
+@helper
 def _prior_precision(place: int, at: ParameterPlaces, smoothness: float) -> float:
     if place < at.stretch:
         return 0.0 if place < at.phase else CYCLE_PRECISION

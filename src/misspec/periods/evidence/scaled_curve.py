@@ -91,6 +91,10 @@ class ScaledCurve:
     def cadence(self) -> float | None:
         return clockwork_cadence(self.in_time_order.time)
 
+    @cached_property
+    def value_range(self) -> float:
+        return float(self.curve.value.max() - self.curve.value.min())
+
     def by_band(self, in_time_order: np.ndarray) -> np.ndarray:
         """Values for each point, put back into the curve's own order."""
         restored = np.empty_like(in_time_order)

@@ -10,15 +10,14 @@ from misspec.noise.kalman import Whitener
 from misspec.noise.likeliest import FittedNoise
 from misspec.noise.processes import Oscillator
 from misspec.periods.evidence.background import WHITE, NoiseLaw, NoiseLevels
-from misspec.periods.evidence.hypothesis import RULED_OUT, Hypothesis
+from misspec.periods.evidence.hypothesis import Hypothesis
 from misspec.periods.evidence.laplace import FitStarts, LaplaceFits
 from misspec.periods.evidence.normal_system import add_priors
 from misspec.periods.evidence.scaled_curve import ScaledCurve, Winsorised
 from misspec.periods.evidence.waveform import (
     ParameterPlaces,
     Waveform,
-    linearise,
-    waveform_scratch,
+    design_at,
 )
 from misspec.periods.grid import Limits
 from misspec.periods.settings import BUDGET, PRIORS
@@ -44,24 +43,8 @@ class ShapeFits:
         return self.found.log_evidence + self.hypothesis.scaled.log_jacobian
 
     @cached_property
-    def log_prior(self) -> Floats:
-        """The log prior probability of each fit's shape, sign, depth and peak."""
-        hypothesis, rows = self.hypothesis, np.arange(len(self))
-        density = hypothesis.log_density(self.found.frequency)[rows, self.starts.shape]
-        log_prior = density + hypothesis.log_side(self.starts.amplitude) + self._log_depth_prior()
-        return log_prior - np.log(hypothesis.scaled.curve.baseline)
-
-    def _log_depth_prior(self) -> Floats:
-        """Against fits that hide an eclipse far deeper than anything seen in a gap of the fold."""
-        seen = np.ptp(self.hypothesis.scaled.curve.value)
-        amplitude = self.found.theta[:, self.at.log_amplitude : self.at.phase].mean(axis=1)
-        depth = amplitude + np.log(self.hypothesis.population.depth[self.starts.shape] / seen)
-        sigmas = np.maximum(depth - PRIORS.log_deepest, 0) / PRIORS.log_deepest_sd
-        return np.where(sigmas < PRIORS.deepest_sigmas, -(sigmas**2) / 2, RULED_OUT)
-
-    @cached_property
     def log_mass(self) -> Floats:
-        return self.log_prior + self.log_evidence
+        return self.found.log_prior + self.log_evidence
 
     @cached_property
     def best(self) -> "ShapeFit":
@@ -101,6 +84,7 @@ class ShapeFits:
             log_roughness=float(found.log_roughness[row]),
             stray_share=float(found.stray_share[row]),
             log_evidence=float(found.log_evidence[row]),
+            residual=found.residual[row].copy(),
             innovation=found.innovation[row].copy(),
             weight=found.weight[row].copy(),
             kept=found.kept[row].copy(),
@@ -124,6 +108,7 @@ class ShapeFit:
     log_roughness: float
     stray_share: float
     log_evidence: float
+    residual: Floats
     innovation: Floats
     weight: Floats
     kept: Floats
@@ -156,20 +141,15 @@ class ShapeFit:
         """The innovations over their errors, in order of time, with strays drawn towards 0."""
         return self.innovation * np.sqrt(self.weight)
 
-    @cached_property
+    @property
     def signal(self) -> Floats:
         """The fitted curve with its offsets. This and the like are in order of time."""
-        points = self.scaled.in_time_order
-        return self.design(points.time, points.band)[-1].copy()
+        return self.scaled.in_time_order.value - self.residual
 
-    @property
+    @cached_property
     def wave(self) -> Floats:
         """The fitted curve without its offsets."""
         return self.signal - self.offsets[self.scaled.in_time_order.band]
-
-    @cached_property
-    def residual(self) -> Floats:
-        return self.scaled.in_time_order.value - self.signal
 
     @property
     def lasting(self) -> float:
@@ -238,12 +218,8 @@ class ShapeFit:
 
     def design(self, time: Floats, band: Ints) -> Floats:
         """The derivatives, then the curve, at times counted like the scaled curve's."""
-        curve, design = self.scaled.curve, np.empty((self.at.size + 1, len(time)))
-        wave = self._waveform
-        scratch = waveform_scratch(len(time), curve.n_bands)
-        band = self.scaled.fitted_band(band)
-        linearise(time, band, self.hypothesis.population.tables, self.at, wave, design, scratch)
-        return design
+        tables, band = self.hypothesis.population.tables, self.scaled.fitted_band(band)
+        return design_at(time, band, tables, self.at, self._waveform)
 
     def magnitudes(self, time: Floats, band: Ints) -> Floats:
         return self.scaled.centre[band] + self.scaled.scale[band] * self.design(time, band)[-1]

@@ -9,11 +9,24 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats, Ints
+from misspec.models.elementary import absolute
 from misspec.periods.signals.population import ShapeTables
 from misspec.periods.signals.shape import MODES, PHASES
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, subroutine
+from misspec.runtime.lane_math import phasor, rotate
+from misspec.runtime.lanes import (
+    LANES,
+    Lanes,
+    if_less,
+    load,
+    nearest_whole,
+    pick,
+    repeat,
+    store,
+)
 
-_SINE = np.sin(2 * np.pi * np.arange(PHASES + PHASES // 4 + 1) / PHASES)
+_PLACE = 2 * (1 + MODES)  # The row of a lookup that follows those copied from the table.
+LOOKUP_ROWS = _PLACE + 1
 
 
 class ParameterPlaces(NamedTuple):
@@ -46,77 +59,90 @@ class Waveform(NamedTuple):
     theta: Floats
 
 
-class WaveformScratch(NamedTuple):
-    cos1: Floats
-    sin1: Floats
-    cos: Floats
-    sin: Floats
-    amplitude: Floats
+def lane_rows(rows: int, length: int) -> Floats:
+    """Zeros, in rows of whole vectors. There is one more, for a kernel to spend on `aligned`."""
+    return np.zeros((rows + 1, max(-(-length // LANES), 1) * LANES))
 
 
-def waveform_scratch(points: int, bands: int) -> WaveformScratch:
-    return WaveformScratch(*np.empty((len(WaveformScratch._fields), max(points, bands))))
+def design_at(
+    time: Floats, band: Ints, tables: ShapeTables, at: ParameterPlaces, wave: Waveform
+) -> Floats:
+    """The derivatives and then the curve, a row each, at any times."""
+    count = len(time)
+    points, design = lane_rows(2, count), lane_rows(at.size + 1, count)
+    points[0, :count], points[1, :count] = time, band
+    linearise(points[0], points[1], tables, at, wave, design, lane_rows(LOOKUP_ROWS, LANES))
+    return design[:-1, :count]
 
 
-@routine
+@subroutine
 def linearise(
     time: Floats,
-    band: Ints,
+    band: Floats,
     tables: ShapeTables,
     at: ParameterPlaces,
     wave: Waveform,
     design: Floats,
-    scratch: WaveformScratch,
+    lookup: Floats,
 ) -> None:
-    """Put each time's derivatives in a column of `design`, and the curve in the last row."""
+    """Put each time's derivatives in a column of `design`, and the curve in the last row.
+
+    The times and their bands fill whole vectors.
+    """
     shape, frequency, baseline, unit, theta = wave
-    table, stretch, roughness = tables.cycles[shape], tables.stretch[shape], tables.roughness[shape]
-    size, count, bands = at.size, len(time), at.log_amplitude
-    cos1, sin1, cos, sin, amplitude = scratch
-    curve, slope = design[size], design[at.phase]
-    for b in range(bands):
-        amplitude[b] = np.copysign(np.exp(theta[bands + b]), unit)
-        for i in range(count):
-            design[b, i] = design[bands + b, i] = 0
+    stretch, roughness, bands = tables.stretch[shape], tables.roughness[shape], at.log_amplitude
     warp = stretch * theta[at.stretch]
-    for i in range(count):
-        b, cycles = band[i], frequency * time[i] + theta[at.phase]
-        k, part = _locate(cycles)
-        s = _SINE[k] + part * (_SINE[k + 1] - _SINE[k])
-        k += PHASES // 4
-        c = _SINE[k] + part * (_SINE[k + 1] - _SINE[k])
-        cos[i] = cos1[i] = c
-        sin[i] = sin1[i] = s
-        lever = s * c / (2 * np.pi)
-        k, part = _locate(cycles + warp * lever)
-        rise = table[k + 1, 0] - table[k, 0]
-        height, rate = amplitude[b] * (table[k, 0] + part * rise), amplitude[b] * rise
-        design[b, i], design[bands + b, i] = 1, height
+    for i in range(0, len(time), LANES):
+        cycles = load(time, (i,)) * frequency + theta[at.phase]
+        cos, sin = phasor(cycles)
+        lever = sin * cos * (1 / (2 * np.pi))
+        part = _look_up(tables.cycles[shape], cycles + lever * warp, lookup)
+        height, rise = _interpolated(lookup, 0, part)
+        curve = rate = repeat(0.0)
+        for b in range(bands):
+            mine = if_less(absolute(load(band, (i,)) - b), 0.5, 1.0, 0.0)
+            amplitude = mine * np.copysign(np.exp(theta[bands + b]), unit)
+            store(design, (b, i), mine)
+            store(design, (bands + b, i), amplitude * height)
+            curve += mine * theta[b] + amplitude * height
+            rate += amplitude * rise
         for mode in range(MODES):
-            rise = unit * (table[k + 1, 1 + mode] - table[k, 1 + mode])
-            column = unit * table[k, 1 + mode] + part * rise
-            design[at.mode + mode, i] = column
-            height += column * theta[at.mode + mode]
-            rate += rise * theta[at.mode + mode]
-        design[at.stretch, i] = rate * PHASES * stretch * lever
-        curve[i], slope[i] = theta[b] + height, rate * PHASES * (1 + warp * (c * c - s * s))
-    for row in range(at.harmonic, size, 2):
-        order = (row - at.harmonic) // 2 + 1
-        sd, turn = unit * roughness / order, 2 * np.pi * order
-        even, odd = theta[row], theta[row + 1]
-        for i in range(count):
-            c, s = cos[i], sin[i]
-            design[row, i], design[row + 1, i] = sd * c, sd * s
-            curve[i] += sd * (even * c + odd * s)
-            slope[i] += sd * turn * (odd * c - even * s)
-            cos[i], sin[i] = c * cos1[i] - s * sin1[i], s * cos1[i] + c * sin1[i]
-    for i in range(count):
-        design[at.drift, i] = slope[i] * time[i] / baseline
+            height, rise = _interpolated(lookup, 1 + mode, part)
+            store(design, (at.mode + mode, i), height * unit)
+            curve += height * (unit * theta[at.mode + mode])
+            rate += rise * (unit * theta[at.mode + mode])
+        store(design, (at.stretch, i), rate * lever * (PHASES * stretch))
+        slope = rate * PHASES * (1.0 + (cos * cos - sin * sin) * warp)
+        c, s = cos, sin
+        for row in range(at.harmonic, at.size, 2):
+            sd = unit * roughness / ((row - at.harmonic) // 2 + 1)
+            even, odd, turn = theta[row], theta[row + 1], 2 * np.pi * unit * roughness
+            store(design, (row, i), c * sd)
+            store(design, (row + 1, i), s * sd)
+            curve = curve + c * (sd * even) + s * (sd * odd)
+            slope = slope + c * (turn * odd) - s * (turn * even)
+            c, s = rotate(c, s, cos, sin)
+        store(design, (at.phase, i), slope)
+        store(design, (at.drift, i), slope * load(time, (i,)) * (1 / baseline))
+        store(design, (at.size, i), curve)
 
 
-@routine
-def _locate(cycles: float) -> tuple[int, float]:
-    position = (cycles - np.floor(cycles)) * PHASES
-    if not position < PHASES:  # Rounded up to a whole cycle, or NaN from a failed step.
-        position = 0.0
-    return int(position), position - int(position)
+@helper
+def _look_up(table: Floats, cycles: Lanes, lookup: Floats) -> Lanes:
+    """Copy the table's two rows around each phase, and give the share of the way between them."""
+    position = (cycles - nearest_whole(cycles)) * PHASES
+    below = nearest_whole(position - 0.5)
+    store(lookup, (_PLACE, 0), if_less(below, PHASES, below, 0.0))  # A failed step leaves NaN.
+    for lane in range(LANES):
+        k = int(lookup[_PLACE, lane]) & (PHASES - 1)
+        for column in range(_PLACE):
+            lookup[column, lane] = pick(table, (k, 0), column)
+    return position - below
+
+
+@helper
+def _interpolated(lookup: Floats, column: int, part: Lanes) -> tuple[Lanes, Lanes]:
+    """One of the table's curves, and its rise over a step."""
+    below = load(lookup, (column, 0))
+    rise = load(lookup, (column + 1 + MODES, 0)) - below
+    return below + part * rise, rise

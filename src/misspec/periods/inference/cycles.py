@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Floats
 from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.shape_fits import ShapeFit
+from misspec.periods.inference.robust_errors import cycle_blocks
 from misspec.periods.scans.harmonics import scan_power
 from misspec.periods.settings import CALIBRATION
 
@@ -83,13 +84,6 @@ def overstated_evidence(fit: ShapeFit, rival: ShapeFit) -> float:
         if (count := len(sums)) > 1:
             excess = max(excess, sums @ sums / (lead @ lead + 1e-300) * count / (count - 1))
     return total * (1 - 1 / excess)
-
-
-def cycle_blocks(time: Floats, frequency: float) -> list[Ints]:
-    """Sorted times numbered by their cycle, by pairs of cycles, and by long runs of them."""
-    cycle = np.floor((time - time[0]) * frequency)
-    run = np.ceil((cycle[-1] + 1) / CALIBRATION.runs_of_cycles)
-    return [np.append(0, np.cumsum(np.diff(cycle // size) > 0)) for size in {1, min(2, run), run}]
 
 
 def excess_power(fit: ShapeFit) -> float:

@@ -5,15 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
-from misspec.covariance.sandwich import stderr_at_solution, stderr_of_sums
+from misspec.arrays import Floats
+from misspec.covariance.sandwich import stderr_at_solution
 from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.shape_fits import ShapeFit
-from misspec.periods.inference.cycles import cycle_blocks
+from misspec.periods.inference.robust_errors import robust_errors, widened
 from misspec.periods.settings import CALIBRATION, PRIORS
-
-_LEAST_SLACK = 0.1  # One less a point's leverage; below this its residual says nothing.
-_FEWEST_SPARE = 2  # With no more degrees of freedom, residuals say nothing of the noise.
+from misspec.runtime.lane_math import for_kernel
 
 
 @dataclass(frozen=True)
@@ -46,37 +44,17 @@ class FitErrors:
 
         They are widened, so that 1.96 of them make a 95% interval.
         """
-        moves, n = self.deviations @ self.jacobian, len(self.time)
-        own, influence = np.sum(changes**2, axis=1), changes @ moves
-        slack = np.maximum(1 - np.sum(moves**2, axis=0), _LEAST_SLACK)
-        if slack.sum() <= _FEWEST_SPARE:
-            return np.sqrt(own * self.inflation)
-        residuals = self.residuals / slack**CALIBRATION.leverage_power
-        from_prior = np.maximum(own - np.sum(influence**2, axis=1), 0)
-        stderr, dof = stderr_of_sums(influence, residuals)
-        robust = _widened(stderr, dof)
-        scores = influence * residuals
-        for block in cycle_blocks(self.time, self.frequency):
-            if not CALIBRATION.fewest_blocks <= block[-1] + 1 <= CALIBRATION.block_share * n:
-                continue
-            sums = np.add.reduceat(scores, np.flatnonzero(np.diff(block, prepend=-1)), axis=1)
-            by_chance = (1 + CALIBRATION.block_sigmas * np.sqrt(2 / block[-1])) * stderr**2
-            if (shows := self.cycles_differ | (np.vecdot(sums, sums) > by_chance)).any():
-                is_few = block[-1] < CALIBRATION.jackknifed_blocks
-                left_out = _left_out(moves, self.residuals, block) if is_few else residuals
-                together, dof = stderr_of_sums(influence, left_out, block)
-                robust = np.where(shows, np.fmax(robust, _widened(together, dof)), robust)
-        robust = np.where(np.isfinite(robust), robust**2 + from_prior, 0.0)
-        return np.sqrt(np.maximum(own * self.inflation, robust))
+        moves, own = self._moves, np.vecdot(changes, changes)
+        influence, time, residuals = changes @ moves, *map(for_kernel, (self.time, self.residuals))
+        robust = robust_errors(
+            time, float(self.frequency), moves, residuals, influence, bool(self.cycles_differ)
+        )
+        from_prior = np.maximum(own - np.vecdot(influence, influence), 0)
+        return np.sqrt(np.fmax(own * self.inflation, robust**2 + from_prior))
 
-
-def _left_out(moves: Floats, residuals: Floats, block: Ints) -> Floats:
-    """The residuals that each block would have if the fit had not seen it."""
-    ends, left_out = np.flatnonzero(np.diff(block)) + 1, []
-    for own, seen in zip(np.split(moves, ends, axis=1), np.split(residuals, ends), strict=True):
-        rest = (1 + _LEAST_SLACK) * np.eye(len(own)) - own @ own.T
-        left_out.append(seen + np.linalg.solve(rest, own @ seen) @ own)
-    return np.concatenate(left_out)
+    @cached_property
+    def _moves(self) -> Floats:
+        return self.deviations @ self.jacobian
 
 
 def shape_fit_errors(fit: ShapeFit, inflation: float) -> FitErrors:
@@ -112,10 +90,5 @@ def frequency_error(fit: ShapeFit, errors: FitErrors) -> float:
 
 def last_error(jacobian: Floats, residuals: Floats, weights: Floats) -> float:
     """The sandwich's error alone for the last parameter, widened likewise."""
-    return float(_widened(*stderr_at_solution(jacobian, residuals, weights))[-1])
-
-
-def _widened(stderr: Floats, dof: Floats) -> Floats:
-    # Fisher's expansion of the t quantile over the normal one.
-    inverse = 1 / np.fmax(dof, 1)
-    return stderr * (1 + inverse * (1.21 + inverse * (1.44 + 1.3 * inverse)))
+    stderr, dof = stderr_at_solution(jacobian, residuals, weights)
+    return float(widened(stderr[-1], dof[-1]))

@@ -35,7 +35,7 @@ class FitPool:
         self.frequency = np.concatenate([fits.found.frequency for fits in groups])
         self.shape = np.concatenate([fits.starts.shape for fits in groups])
         self.log_prior = np.concatenate(
-            [fits.log_prior + fits.log_colour_odds() for fits in groups]
+            [fits.found.log_prior + fits.log_colour_odds() for fits in groups]
         )
         self.log_evidence = np.concatenate([fits.log_evidence for fits in groups])
         self.in_class = np.repeat([fits.hypothesis.is_learned for fits in groups], sizes)

@@ -12,6 +12,7 @@ from misspec.periods.evidence.hypothesis import Hypothesis
 from misspec.periods.evidence.shape_fits import ShapeFit
 from misspec.periods.grid import Limits
 from misspec.periods.inference.aliases import calendar_frequency, share_among_aliases
+from misspec.periods.inference.candidates import MOST_CANDIDATES
 from misspec.periods.inference.cycles import (
     excess_power,
     is_double_wave,
@@ -57,7 +58,7 @@ class _PeakMasses(NamedTuple):
 
     frequency: Floats
     mass: Floats
-    leader: Ints  # The best fit on each.
+    leader: Ints  # The best fit on each that has one.
 
 
 def weigh_fits(found: CloseFitSet) -> Posterior:
@@ -91,6 +92,7 @@ def weigh_fits(found: CloseFitSet) -> Posterior:
         high = min(high, low + rate / 2)  # The rest repeats this span.
         scanned = scanned[scanned <= max(high, scanned.min())]
 
+    peaks = _with_runners_up(peaks, scanned, curve.baseline)
     of_any_star = _log_sum(log_odds[distinct[~fits.in_class[distinct]]])
     of_any_star -= owed_to_events(found, fits, inflation) if of_any_star > 0 else 0.0
     return Posterior(
@@ -158,6 +160,16 @@ def _with_aliases(
         peaks.frequency, peaks.mass, rate, limits, resolution, hypothesis.population
     )
     return _PeakMasses(frequency, mass, peaks.leader[source])
+
+
+def _with_runners_up(peaks: _PeakMasses, scanned: Floats, baseline: float) -> _PeakMasses:
+    """Where few peaks were worth a fit, the scan's next ones are listed too, with no mass."""
+    if len(peaks.frequency) >= MOST_CANDIDATES:
+        return peaks
+    others = scanned[:MOST_CANDIDATES]
+    others = others[abs(others[:, None] - peaks.frequency).min(axis=1) * baseline > 1 / 2]
+    frequency, mass = np.append(peaks.frequency, others), np.append(peaks.mass, 0 * others)
+    return _PeakMasses(frequency, mass, peaks.leader)
 
 
 def _merge_multiples(peaks: _PeakMasses, frequency: float, reach: Floats | float) -> _PeakMasses:

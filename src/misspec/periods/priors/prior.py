@@ -14,8 +14,9 @@ from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
 from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.background import Background
-from misspec.periods.evidence.hypothesis import AmplitudePrior, ColourPrior, Hypothesis
+from misspec.periods.evidence.hypothesis import ColourPrior, Hypothesis
 from misspec.periods.evidence.scaled_curve import standardise
+from misspec.periods.evidence.signal_prior import AmplitudePrior
 from misspec.periods.settings import BUDGET, PRIORS
 from misspec.periods.signals.population import Population
 from misspec.periods.signals.shape import MODES, PHASES

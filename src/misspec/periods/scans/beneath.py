@@ -21,7 +21,6 @@ class BeneathScan:
 
     null: ShapeFit
     known: float | None = None  # A frequency to propose, in place of scanning.
-    breadth: int = 1
 
     @property
     def whitened(self) -> HarmonicScan:

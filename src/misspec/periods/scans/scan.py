@@ -21,7 +21,7 @@ class ScanPeaks(NamedTuple):
     """Highest first."""
 
     frequency: Floats
-    log_evidence: Floats
+    log_evidence: Floats  # Over that of a constant.
 
 
 class ScanProposal(NamedTuple):
@@ -31,10 +31,6 @@ class ScanProposal(NamedTuple):
 
 class Scan(Protocol):
     """Proposes frequencies. The close fits judge them, so a scan need only be about right."""
-
-    @property
-    def breadth(self) -> int:
-        """How many times the usual number of its peaks are screened."""
 
     def propose(
         self, frequencies: Frequencies, count: int, threads: int | None
@@ -49,7 +45,9 @@ class HarmonicScan:
     curve: LightCurve
     view: Winsorised
     shares: tuple[float, ...] = BUDGET.smooth_shares
-    breadth: int = 1  # More harmonics make narrower peaks, so the grid is finer by this too.
+    breadth: int = (
+        1  # More harmonics make narrower peaks and more: a finer grid, and a wider screen.
+    )
 
     def propose(
         self, frequencies: Frequencies, count: int, threads: int | None
@@ -64,23 +62,23 @@ class HarmonicScan:
         floor = BUDGET.scale_points
         exponent = (curve.n_points - curve.n_bands + floor) / 2
         evidence = RidgeEvidence(curve, weight, ridge, floor, exponent)
+        index, tried = None, frequencies
         if isinstance(frequencies, Grid) and self._suits_rough_pass(frequencies):
             most = min(max(BUDGET.rough_points // curve.n_points, BUDGET.rough_fewest), count)
             index = evidence.promising(frequencies, BUDGET.rough_share, most, threads)
-            return self._summits(
-                frequencies, evidence.at(frequencies[index], threads), count, index
-            )
-        return self._summits(frequencies, evidence.at(frequencies, threads), count)
+            tried = frequencies[index]
+        frequency, height = self._summits(frequencies, evidence.at(tried, threads), count, index)
+        return ScanPeaks(frequency, height - evidence.without_harmonics)
 
     def _suits_rough_pass(self, grid: Grid) -> bool:
-        """Whether harmonics are nearly orthogonal, and the grid is large and of about our own step."""
+        """Whether harmonics are nearly orthogonal, and the grid is large and of a usual step."""
         curve, (coarsest, finest) = self.curve, BUDGET.rough_samples
         is_usual = coarsest < 1 / (grid.step * curve.baseline) < finest
         is_large = grid.size >= BUDGET.rough_grid
         return is_usual and is_large and curve.n_points - curve.n_bands >= BUDGET.rough_from
 
     def _summits(
-        self, frequencies: Frequencies, score: Floats, count: int, index: Ints | None = None
+        self, frequencies: Frequencies, score: Floats, count: int, index: Ints | None
     ) -> ScanPeaks:
         """The highest peaks of the scores at these indices, or at all."""
         around = (highest_peaks(score, count) + _NEIGHBOURS).clip(0, len(score) - 1)

@@ -5,11 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.periods.evidence.adaptation import adapt_noise, fit_background
+from misspec.periods.evidence.adaptation import adapt_noise, adapted_null, beneath_background
 from misspec.periods.evidence.background import WHITE
-from misspec.periods.evidence.fitters import Screening, fit_again, fit_closely, refit, screen
+from misspec.periods.evidence.fitters import (
+    fit_again,
+    fit_closely,
+    fit_constant,
+    refit,
+    screen,
+    screen_again,
+)
 from misspec.periods.evidence.hypothesis import Hypothesis, shows_narrow_shapes
 from misspec.periods.evidence.scaled_curve import Winsorised
+from misspec.periods.evidence.screen import Screening
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
 from misspec.periods.grid import Frequencies, Grid, Limits, frequency_limits
 from misspec.periods.inference.cycles import points_a_swing
@@ -25,8 +33,14 @@ class Exploration:
     """The close fits of one curve, in groups, beside its fit without a signal."""
 
     def __init__(self, general: Hypothesis, frequencies: Frequencies, threads: int) -> None:
-        self.general, self.null = fit_background(general)
-        self.frequencies, self.threads = frequencies, threads
+        self.frequencies, self.threads, curve = frequencies, threads, general.scaled.curve
+        width = max(len(frequencies) / BUDGET.usual_grid, 1) ** 0.5
+        self.screened = int(width * BUDGET.screened(curve.n_points - curve.n_bands))
+        [self.first], self.null = self.propose(bulk_scan(general.scaled)), fit_constant(general)
+        self.is_plain = _is_plain(self.first.peaks, self.null)
+        if not self.is_plain:
+            self.null = adapted_null(self.null)
+        self.general = beneath_background(general, self.null)
         self.groups: list[ShapeFits] = []
         self.transients: list[ShapeFits] = []
         self.fundamental: ShapeFit | None = None
@@ -34,15 +48,15 @@ class Exploration:
     def run(self, learned: Hypothesis | None, strongest: float | None = None) -> None:
         """Given the frequency of the `strongest` signal, weaker ones are not sought beneath it."""
         scaled = self.general.scaled
-        self.first = self.follow(self.general, bulk_scan(scaled))
+        self.follow(self.general, self.first)
         if dips := dip_scan(scaled):
-            self.follow(self.general, dips)
+            self.follow(self.general, *self.propose(dips), breadth=dips.breadth)
         # Where most values are one and the same, a background is only the noise running to zero.
         if self.null.noise.law != WHITE and np.median(abs(scaled.curve.value)) > 0:
             leader = self.leading.best
             gain = leader.log_evidence - self.null.log_evidence
             if gain < BUDGET.lost or leader.lasting > leader.steady_variance:
-                self.follow(self.general, BeneathScan(self.null, strongest))
+                self.follow(self.general, *self.propose(BeneathScan(self.null, strongest)))
             if (
                 gain < BUDGET.beyond_transients
                 or points_a_swing(leader) > CALIBRATION.smooth_points
@@ -51,11 +65,13 @@ class Exploration:
         self.adapt_background()
         self.fit_relatives()
         if learned is not None:
-            # The class knows better how to scale several bands, so they are scanned again.
-            same = self.first if scaled.curve.n_bands == 1 else None
             learned = replace(learned, background=self.general.background)
-            self.follow(learned, bulk_scan(learned.scaled), same and same.peaks)
-        self.level_null()
+            if scaled.curve.n_bands == 1:
+                self.follow(learned, self.first._replace(view=learned.scaled.bulk))
+            else:  # The class knows better how to scale several bands.
+                self.follow(learned, *self.propose(bulk_scan(learned.scaled)))
+        if not self.is_plain:
+            self.level_null()
         if scaled.curve.n_points > BUDGET.level_above:
             self.level_noise()
             self.fit_exact_sinusoid()
@@ -75,37 +91,34 @@ class Exploration:
     def leading(self) -> ShapeFits:
         return max(self.groups, key=lambda fits: fits.log_mass.max())
 
-    def follow(
-        self, hypothesis: Hypothesis, scan: Scan, known: ScanPeaks | None = None
-    ) -> ScanProposal:
+    def propose(self, scan: Scan) -> list[ScanProposal]:
+        count = BUDGET.scanned_per_screened * self.screened
+        return scan.propose(self.frequencies, count, self.threads)
+
+    def follow(self, hypothesis: Hypothesis, *proposals: ScanProposal, breadth: int = 1) -> None:
         """Screen a scan's peaks with every shape, and fit the likeliest pairs closely."""
-        curve = hypothesis.scaled.curve
-        width = max(len(self.frequencies) / BUDGET.usual_grid, 1) ** 0.5
-        usual = BUDGET.screened_points / (curve.n_points - curve.n_bands + 1)
-        count = int(width * np.clip(usual, *BUDGET.screened_limits))
-        if known is None:
-            wanted = BUDGET.scanned_per_screened * count
-            proposals = scan.propose(self.frequencies, wanted, self.threads)
-        else:
-            proposals = [ScanProposal(hypothesis.scaled.bulk, known)]
+        n = hypothesis.scaled.curve.n_points
         # A class has many shapes that differ little, so it gets twice the effort.
         effort = 1 + hypothesis.is_learned
-        count *= scan.breadth * effort
+        count = self.screened * breadth * effort
         for view, peaks in proposals:
             height = peaks.log_evidence + hypothesis.population.log_period_density(peaks.frequency)
-            frequency = peaks.frequency[np.argsort(-height)[:count]]
+            order = (-height).argsort()[:count]
+            behind = height[order[0]] - height[order]
+            within_reach = max(behind.searchsorted(BUDGET.scan_reach(n)), BUDGET.screened_fewest)
+            frequency = peaks.frequency[order[:within_reach]]
             retried = max(count // BUDGET.nearby_share, BUDGET.nearby_fewest)
             screening = self._screen_around(hypothesis, view, frequency, retried)
-            fits = BUDGET.close_fits(curve.n_points) * effort
+            fits = BUDGET.close_fits(n) * effort
             if view.noise is not None:
                 fits = min(fits, BUDGET.fits_a_peak * len(frequency))
-            priority = _priority(screening.score, curve.n_points)
+            priority = _within_reach(_priority(screening.score, n), screening, n)
             if not hypothesis.is_learned:
-                priority[: fits // BUDGET.free_share + 1, FREE] = priority.max() - 1
+                free = min(fits // BUDGET.free_share + 1, behind.searchsorted(BUDGET.free_reach(n)))
+                priority[:free, FREE] = priority.max() - 1
             self.groups.append(
                 _fit_foremost(hypothesis, view, screening, priority, fits, self.limits)
             )
-        return proposals[0]
 
     def fit_transients(self) -> None:
         """Fit the shapes at periods too long to repeat, whatever range is being searched."""
@@ -142,12 +155,21 @@ class Exploration:
             wanted = wanted[(wanted == best[0]) | (cycles_off < 1)]
         view = fits.best.view()
         screening = screen(self.general, view, wanted)
-        priority = _even_priority(screening, scaled.curve.n_points)
-        priority -= BUDGET.relative_rank_cost * np.arange(len(wanted))[:, None]
-        count, leader = BUDGET.relative_fits, fits.found.log_evidence.max()
-        self.groups.append(
-            _fit_foremost(self.general, view, screening, priority, count, self.limits, leader)
-        )
+        even = _even_priority(screening, scaled.curve.n_points)
+        even -= BUDGET.relative_rank_cost * np.arange(len(wanted))[:, None]
+        priority = _within_reach(even, screening, scaled.curve.n_points)
+        # A longer period may hold the leader's curve and more, in a way that no shape does.
+        is_multiple = abs(np.rint(best[0] / wanted) * wanted - best[0]) * baseline < 1e-6
+        priority[is_multiple, FREE] = even[is_multiple, FREE]
+        if fits is self.groups[0] and view is self.first.view:
+            cycles_off = abs(wanted[:, None] - fits.starts.frequency) * baseline
+            row, earlier = (cycles_off < BUDGET.same_start).nonzero()
+            priority[row, fits.starts.shape[earlier]] = -np.inf
+        if priority.max() > -np.inf:
+            count, leader = BUDGET.relative_fits, fits.found.log_evidence.max()
+            self.groups.append(
+                _fit_foremost(self.general, view, screening, priority, count, self.limits, leader)
+            )
 
     def level_null(self) -> None:
         """A few steps may not have brought the null to a noise as good as the leader's."""
@@ -160,9 +182,11 @@ class Exploration:
         """Give the leader's noise to its rivals, lest it win by a better noise alone."""
         leader = self.leading.best
         noise = leader.noise._replace(law=leader.next_law)
+        n, memory = len(leader.white), np.log1p(leader.lasting / np.median(leader.white))
+        least = self.leading.log_mass.max() - BUDGET.screen_reach(n) - n / 2 * memory
         for fits in list(self.groups):
             rows = np.argsort(-fits.log_mass)[: BUDGET.levelled_fits]
-            rows = rows[fits.found.next_law[rows] != noise.law]
+            rows = rows[(fits.found.next_law[rows] != noise.law) & (fits.log_mass[rows] > least)]
             if len(rows):
                 self.groups.append(
                     fit_again(fits, rows, self.general.background, noise, self.limits)
@@ -182,6 +206,8 @@ class Exploration:
         has_half = abs(tried - 2 * leader.frequency).min() * general.scaled.curve.baseline < 1
         rows = np.arange(1 + has_half)
         screening = screen(exact, view, np.clip(leader.frequency * (rows + 1), *self.limits))
+        if screening.scatter.min() > BUDGET.no_sinusoid * leader.innovation.var() + BUDGET.binning:
+            return
         fits = fit_closely(exact, view, screening, (rows, 0 * rows), self.limits)
         noise = leader.noise._replace(law=leader.next_law)
         self.groups += [
@@ -198,13 +224,9 @@ class Exploration:
         offsets = (
             BUDGET.nearby_cycles_narrow if shows_narrow_shapes(curve) else BUDGET.nearby_cycles
         )
-        cycles = np.array([0, *offsets])[:, None]
-        nearby = np.clip(frequency[best] + cycles / curve.baseline, *self.limits)
-        again = screen(hypothesis, view, nearby.ravel())
-        offset = again.score.reshape(*nearby.shape, -1).argmax(axis=0)
-        winners = offset * len(best) + np.arange(len(best))[:, None], np.arange(offset.shape[1])
-        for kept, tried in zip(screening, again, strict=True):
-            kept[best] = tried[winners]
+        nearby = frequency[best] + np.array(offsets)[:, None] / curve.baseline
+        rows = np.concatenate([best] * len(offsets))
+        screen_again(hypothesis, view, nearby.ravel().clip(*self.limits), rows, screening)
         return screening
 
 
@@ -217,8 +239,25 @@ def _fit_foremost(
     limits: Limits,
     leader: float = -np.inf,
 ) -> ShapeFits:
-    chosen = np.divmod(np.argsort(-priority, axis=None)[:count], priority.shape[1])
+    count = min(count, int(np.count_nonzero(priority > -np.inf)))
+    chosen = np.divmod((-priority).argsort(axis=None)[:count], priority.shape[1])
     return fit_closely(hypothesis, view, screening, chosen, limits, leader)
+
+
+def _is_plain(peaks: ScanPeaks, null: ShapeFit) -> bool:
+    """Whether a period explains far more than any background could, however well that were fitted.
+
+    Only a smooth curve leaves a background much to gain.
+    """
+    if peaks.log_evidence[0] < BUDGET.plain_gain(len(null.residual)):
+        return False
+    return bool(np.median(abs(null.innovation)) > BUDGET.rough * np.median(abs(null.residual)))
+
+
+def _within_reach(priority: Floats, screening: Screening, n: int) -> Floats:
+    """A pair that the screen puts far behind is not fitted at all."""
+    least = screening.score.max() - BUDGET.screen_reach(n)
+    return np.where(screening.score < least, -np.inf, priority)
 
 
 def _priority(score: Floats, n: int) -> Floats:

@@ -3,14 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from misspec.arrays import Floats
 from misspec.periods.settings import PRIORS
 from misspec.periods.signals.shape import MODES, PHASES, Shape
+from misspec.runtime.kernels import helper
+
+
+class PeriodPrior(NamedTuple):
+    """For each shape, the log period is normal, or else anything."""
+
+    centre: Floats
+    width: Floats
+    usual: Floats  # The density of the first kind at its centre, times the shape's weight.
+    anywhere: Floats
+
+
+@helper
+def period_density(prior: PeriodPrior, shape: Any, frequency: Any) -> Any:
+    """The prior density of a shape and a frequency, or of arrays of them."""
+    z = (np.log(frequency) + prior.centre[shape]) / prior.width[shape]
+    usual = prior.usual[shape] * np.exp(-0.5 * np.minimum(z * z, 200.0))
+    return (usual + prior.anywhere[shape]) / frequency
 
 
 class ShapeTables(NamedTuple):
@@ -19,6 +36,17 @@ class ShapeTables(NamedTuple):
     cycles: Floats  # (shapes, PHASES + 1, 1 + MODES), with the first phase twice, to interpolate.
     stretch: Floats
     roughness: Floats
+    steepness: Floats  # The root-mean-square slope, which sets how well a phase can be measured.
+    humps: Floats  # In a cycle: 2 where its halves are more alike than not, and otherwise 1.
+    depth: Floats  # The range, from brightest to faintest.
+    periods: PeriodPrior
+
+
+class BinnedShapes(NamedTuple):
+    """The shapes averaged in phase bins, in float32."""
+
+    cycles: Floats  # Two of each.
+    spectra: Floats  # (shapes, of the shape or of its square, bins, real or imaginary)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,54 +68,44 @@ class Population:
     log_period: Floats  # (shapes, 2): mean and standard deviation
     any_period: Floats  # The share of a shape's stars that may have any period.
 
-    def log_density(self, frequency: Floats) -> Floats:
-        """The log prior density of each frequency (rows) and shape (columns)."""
-        centre, width = self.log_period.T
-        z = (-np.log(frequency)[:, None] - centre) / width
-        usual = np.exp(-0.5 * np.minimum(z * z, 200)) / (width * np.sqrt(2 * np.pi))
-        density = (1 - self.any_period) * usual + self.any_period / PRIORS.log_period_span
-        return np.log(density * self.weight / frequency[:, None])
-
     def log_period_density(self, frequency: Floats) -> Floats:
         """The log prior density of each frequency, whatever the shape."""
-        return np.interp(np.log(frequency), *self._period_table) - np.log(frequency)
+        log_frequency = np.log(frequency)
+        return np.interp(log_frequency, *self._period_table) - log_frequency
 
     @cached_property
     def _period_table(self) -> tuple[Floats, Floats]:
         log_frequency = np.arange(-10, 10, 0.02)
-        density = np.exp(self.log_density(np.exp(log_frequency))).sum(axis=1)
-        return log_frequency, np.log(density) + log_frequency
+        density = period_density(self.tables.periods, slice(None), np.exp(log_frequency)[:, None])
+        return log_frequency, np.log(density.sum(axis=1)) + log_frequency
 
     @cached_property
     def tables(self) -> ShapeTables:
         closed = np.concatenate([self.shapes, self.shapes[:, :, :1]], axis=2)
-        return ShapeTables(closed.transpose(0, 2, 1).copy(), self.stretch, self.roughness)
-
-    @cached_property
-    def steepness(self) -> Floats:
-        """Each shape's root-mean-square slope, which sets how well its phase can be measured."""
-        return PHASES * np.diff(self.tables.cycles[:, :, 0]).std(axis=1)
-
-    @cached_property
-    def humps(self) -> Floats:
-        """In each shape's cycle: 2 where its halves are more alike than not, and otherwise 1."""
         first, second = np.split(self.shapes[:, 0], 2, axis=1)
-        return 1.0 + ((first * second).sum(axis=1) > 0)
+        centre, width = np.array(self.log_period.T, order="C")
+        usual = self.weight * (1 - self.any_period) / (width * np.sqrt(2 * np.pi))
+        anywhere = self.weight * self.any_period / PRIORS.log_period_span
+        return ShapeTables(
+            closed.transpose(0, 2, 1).copy(),
+            self.stretch,
+            self.roughness,
+            steepness=PHASES * np.diff(closed[:, 0]).std(axis=1),
+            humps=1.0 + ((first * second).sum(axis=1) > 0),
+            depth=np.ptp(self.shapes[:, 0], axis=1),
+            periods=PeriodPrior(centre, width, usual, anywhere),
+        )
 
-    @cached_property
-    def depth(self) -> Floats:
-        """Each shape's range, from brightest to faintest."""
-        return np.ptp(self.shapes[:, 0], axis=1)
-
-    def binned(self, bins: int) -> NDArray[np.float32]:
-        """Two cycles of the shapes, averaged in `bins` phase bins a cycle: (2 * bins, shapes)."""
+    def binned(self, bins: int) -> BinnedShapes:
         if bins not in self._binned:
-            cycle = self.shapes[:, 0].reshape(len(self.shapes), bins, -1).mean(axis=2).T
-            self._binned[bins] = np.ascontiguousarray(np.tile(cycle, (2, 1)), dtype=np.float32)
+            cycle = self.shapes[:, 0].reshape(len(self.shapes), bins, -1).mean(axis=2)
+            spectra = np.fft.fft(np.stack([cycle, cycle**2], axis=1), norm="forward")
+            parts = np.tile(cycle, 2), np.stack([spectra.real, spectra.imag], axis=-1)
+            self._binned[bins] = BinnedShapes._make(part.astype(np.float32) for part in parts)
         return self._binned[bins]
 
     @cached_property
-    def _binned(self) -> dict[int, NDArray[np.float32]]:
+    def _binned(self) -> dict[int, BinnedShapes]:
         return {}
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.periods.grid import Grid
 from misspec.periods.scans.harmonics.terms import BLOCK, Terms
-from misspec.runtime.kernels import kernel
+from misspec.runtime.kernels import helper, kernel
 from misspec.runtime.lane_math import lane_array, phasor, rotate
 from misspec.runtime.lanes import (
     LANES,
@@ -62,7 +62,7 @@ def _fill_offsets(time: Floats, step: float, offsets: Floats) -> None:
                 real, imaginary = rotate(real, imaginary, cosine, sine)
 
 
-@kernel
+@helper
 def direct_sums(plan: Direct, work: Floats, first: int, count: int, sums: Floats) -> None:
     """Fill one chunk of sums, for `count` frequencies from index `first`."""
     time, strengths, table = plan.terms
@@ -90,7 +90,7 @@ def direct_sums(plan: Direct, work: Floats, first: int, count: int, sums: Floats
                 _store_block(sums, block + 1, column, term, even[2], even[3], odd[2], odd[3])
 
 
-@kernel
+@helper
 def _products(
     work: Floats, block: int, offsets: Floats, m: int, column: int, part: int, begin: int, end: int
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
@@ -105,7 +105,7 @@ def _products(
     return real, imaginary, next_real, next_imaginary
 
 
-@kernel
+@helper
 def _store_block(
     sums: Floats,
     block: int,

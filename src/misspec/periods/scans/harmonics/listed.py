@@ -6,7 +6,7 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.periods.scans.harmonics.terms import Terms
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper
 from misspec.runtime.lane_fft import clear, load_complex, store_complex
 from misspec.runtime.lane_math import for_kernel, phasor, rotate
 from misspec.runtime.lanes import LANES, Lanes, load, load_within, store
@@ -27,7 +27,7 @@ def plan_listed(terms: Terms, harmonics: int, frequency: Floats) -> Listed:
     )
 
 
-@routine
+@helper
 def listed_sums(plan: Listed, spare: Floats, first: int, count: int, sums: Floats) -> None:
     """Fill one chunk of sums, for `count` frequencies from index `first`."""
     time, strengths, edges, harmonics, frequencies = plan
@@ -50,7 +50,7 @@ def listed_sums(plan: Listed, spare: Floats, first: int, count: int, sums: Float
                     real, imaginary = rotate(real, imaginary, cosine, sine)
 
 
-@routine
+@helper
 def _add(sums: Floats, term: int, real: Lanes, imaginary: Lanes, strength: float) -> None:
     so_far = load_complex(sums, term)
     store_complex(sums, term, so_far[0] + real * strength, so_far[1] + imaginary * strength)

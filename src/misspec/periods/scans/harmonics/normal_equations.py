@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.runtime.kernels import kernel
+from misspec.runtime.kernels import helper
 from misspec.runtime.lane_math import lane_array, log, maximum, minimum
 from misspec.runtime.lanes import (
     LANES,
@@ -60,7 +60,7 @@ def solver_workspace(goal: Goal, dtype: type) -> Floats:
     return lane_array(3, size, size, dtype=dtype)
 
 
-@kernel
+@helper
 def solve_chunk(
     sums: Floats, count: int, goal: Goal, work: Floats, scores: Floats, first: int
 ) -> None:
@@ -78,7 +78,7 @@ def solve_chunk(
         store(scores, (first + group * LANES,), score)
 
 
-@kernel
+@helper
 def _fill_gram(sums: Floats, group: int, harmonics: int, band_shares: Floats, work: Floats) -> None:
     """The lower triangle, by the product-to-sum identities."""
     border = 2 * harmonics
@@ -102,7 +102,7 @@ def _fill_gram(sums: Floats, group: int, harmonics: int, band_shares: Floats, wo
         _store_pair(work, _GRAM, border, 2 * j, *_term(sums, group, border + j, 1.0))
 
 
-@kernel
+@helper
 def _factorise(work: Floats, ridges: Floats) -> tuple[Lanes, Lanes]:
     """Eliminate a harmonic at a time, and give the residual and the determinant.
 
@@ -138,7 +138,7 @@ def _factorise(work: Floats, ridges: Floats) -> tuple[Lanes, Lanes]:
     return residual, determinant
 
 
-@kernel
+@helper
 def _checked_power(work: Floats, harmonics: int, residual: Lanes, sum_error: float) -> Lanes:
     """The power, which is wrong by about sum_error |coefficients|^2, or NaN if that is too much.
 
@@ -165,17 +165,17 @@ def _checked_power(work: Floats, harmonics: int, residual: Lanes, sum_error: flo
     return if_less(probe * (_LEAST_MARGIN * sum_error), inverse_pivots, power, np.nan)
 
 
-@kernel
+@helper
 def _term(sums: Floats, group: int, term: int, scale: float) -> tuple[Lanes, Lanes]:
     return load(sums, (group, term, 0)) * scale, load(sums, (group, term, 1)) * scale
 
 
-@kernel
+@helper
 def _load_pair(work: Floats, layer: int, i: int, j: int) -> tuple[Lanes, Lanes]:
     return load(work, (layer, i, j)), load(work, (layer, i, j + 1))
 
 
-@kernel
+@helper
 def _store_pair(work: Floats, layer: int, i: int, j: int, left: Lanes, right: Lanes) -> None:
     store(work, (layer, i, j), left)
     store(work, (layer, i, j + 1), right)

@@ -7,7 +7,7 @@ through one at a time, so its memory does not grow with the curve.
 from typing import NamedTuple
 
 from misspec.arrays import Floats, Ints
-from misspec.runtime.kernels import kernel
+from misspec.runtime.kernels import helper, kernel
 from misspec.runtime.lane_math import lane_array, log, phasor, rotate
 from misspec.runtime.lanes import LANES, Lanes, load, repeat, store
 from misspec.runtime.threads import map_threads
@@ -85,7 +85,7 @@ def _fit_groups(
         store(fits, (1, group), log_determinant)
 
 
-@kernel
+@helper
 def _centre(work: Floats, size: int, j: int, entry: Lanes, share: float) -> None:
     """Welford's update, which is the rotation against the band's offset."""
     mean = load(work, (size + _MEANS, j))
@@ -93,7 +93,7 @@ def _centre(work: Floats, size: int, j: int, entry: Lanes, share: float) -> None
     store(work, (size + _MEANS, j), mean + (entry - mean) * share)
 
 
-@kernel
+@helper
 def _absorb(work: Floats, size: int, weight: Lanes) -> Lanes:
     """Rotate the point into the triangle, and give its weighted squared residual."""
     for i in range(size):

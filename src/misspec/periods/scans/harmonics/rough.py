@@ -12,7 +12,7 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.periods.grid import Grid
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lane_fft import (
     FftTables,
     clear,
@@ -81,7 +81,7 @@ def rough_heights(series: RoughSeries, grid: Grid, threads: int) -> Floats:
     spreading = _spreading(2 ** (wanted.bit_length() - 1))
     piece, steps = len(spreading.untaper), (float(grid.start), float(grid.step), grid.size)
     batches = -(-grid.size // (piece * LANES))
-    heights = np.empty((batches, piece // _CELL, LANES), np.float32)
+    heights = lane_array(batches, piece // _CELL, dtype=np.float32)
 
     def work_on(share: int) -> None:
         line, power = lane_array(2, len(spreading.fft.places), 2, dtype=np.float32)
@@ -137,7 +137,7 @@ def _scan_batches(
             store(heights, (batch, row // _CELL), if_less(first, size - row, highest, 0.0))
 
 
-@routine
+@helper
 def _spread(
     series: RoughSeries,
     spreading: _Spreading,

@@ -23,6 +23,7 @@ _SEGMENT = 2**19
 _WORTH_A_THREAD = 500_000
 # A rough power's noise, in mean squares over points: several times its mean, as the highest are.
 _ROUGH_NOISE = 8.0
+_LEAST_SQUARES = 1e-200  # Stands in for those of equal values.
 
 
 def scan_power(
@@ -61,9 +62,10 @@ class RidgeEvidence:
     ) -> None:
         self._standard = standard = Standardised(curve, weights)
         self._ridge, self._floor = ridge, floor
-        scaled, unit = standard.scale_ridge(ridge), standard.sum_of_squares
+        scaled, unit = standard.scale_ridge(ridge), max(standard.sum_of_squares, _LEAST_SQUARES)
         units = standard.log_band_weights / 2 + exponent * math.log(unit)
         constant = -sum(math.log1p(1 / each) for each in scaled.tolist()) - units
+        self.without_harmonics = -units - exponent * math.log1p(floor / unit)
         self._goal = Goal(standard.band_shares, scaled, constant, floor / unit, float(exponent))
 
     def at(self, frequencies: Frequencies, threads: int | None = None) -> Floats:
