@@ -111,3 +111,18 @@ def test_known_planets_come_out_of_raw_files_one_by_one(data, name, periods):
 def test_a_real_pulsator_has_no_transits(data):
     time, magnitude = pd.read_parquet(data / "series" / "kic9651065.parquet").to_numpy().T
     assert transit(time[:20000], 11 + magnitude[:20000]).false_alarm > 0.01
+
+
+def test_a_time_of_zero_among_julian_dates_changes_nothing():
+    found = transit(np.append(0, TIME - 2400000), np.append(1, FLUX), flux=True)
+    assert found.period == pytest.approx(transit(TIME, FLUX, flux=True).period, rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sharp_dip_on_a_strong_background_is_not_taken_for_its_two_edges(seed):
+    rng = np.random.default_rng(seed)
+    time = (np.flatnonzero(rng.random(120) < 0.6)[:, None] + np.arange(0, 0.3, 0.004)).ravel()
+    flux = rng.normal(1, 1e-3, len(time)) + 0.2 * (time % 1 - 0.15) ** 2
+    found = transit(time, flux - 5e-3 * (time % 2.873 < 0.11), flux=True)
+    assert found.shape == "transit" and found.period == pytest.approx(2.873, abs=1e-3)
+    assert found.duration == pytest.approx(0.11, abs=0.015)

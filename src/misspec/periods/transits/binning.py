@@ -15,6 +15,7 @@ _LONGEST_GAP = 0.125  # Of the number of bins. Longer gaps are cut short on the 
 _BREAK_STEPS = 12  # An instrument may come back from a longer gap at another level.
 _LEAST_FILLED = 0.5
 _LEAST_VARIANCE = 0.05  # Of the median: an error bar near zero is a mistake.
+_MOST_STRAGGLERS, _POINTS_A_STRAGGLER = 10, 100
 _POINTS_A_DIP, _USUAL_DIP = 3, 0.125
 
 
@@ -56,6 +57,17 @@ def could_show_dips(time: Floats) -> bool:
     gaps = gaps[gaps > 0]
     close = np.count_nonzero(gaps <= _USUAL_DIP / _POINTS_A_DIP)
     return bool(close >= max(_MOST * len(gaps), DIP_BUDGET.fewest_points - 1))
+
+
+def without_stragglers(time: Floats) -> slice:
+    """The sorted times but for a few that lie further off than the rest span, as a 0 may.
+
+    They could show no dip, but they would coarsen the search, and a fit would bend to meet them.
+    """
+    few = min(_MOST_STRAGGLERS, len(time) // _POINTS_A_STRAGGLER)
+    gaps, span = np.diff(time), time[-1 - few] - time[few]
+    before, after = (np.flatnonzero(some[:few] > span) + 1 for some in (gaps, gaps[::-1]))
+    return slice(before.max(initial=0), len(time) - after.max(initial=0))
 
 
 def bin_series(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.periods.transits.boxes import Box, polish_box, same_period
+from misspec.periods.transits.boxes import Box, polish_box, same_period, widened_box
 from misspec.periods.transits.dip_odds import TrialSpace, solar_width
 from misspec.periods.transits.fast_folding import fold_periods
 from misspec.periods.transits.lone_events import Weighed, weigh_events
@@ -20,6 +20,7 @@ from misspec.runtime.threads import map_threads
 
 _WORTH_THREADS = 1e8  # Additions.
 _PEAKS_A_PROPOSAL = 10
+_WIDENED, _WIDER = 8, 1.3  # So many peaks may be one edge of a dip that is this much wider.
 _FRACTIONS = (2, 3)
 _FINEST_STEP = 0.5  # Of the resolution.
 
@@ -109,6 +110,9 @@ def propose_boxes(
     hopeful = int(np.sum(odds[order] > odds[order[0]] - DIP_BUDGET.polished_within))
     boxes = np.array(peaks[1:])[:, order[: max(hopeful, DIP_BUDGET.fewest_polished)]]
     weighed = [polished(Box(*box)) for box in boxes.T.tolist()]
+    for narrow in [Box(*each[-3:]) for each in sorted(weighed)[-_WIDENED:]]:
+        if (wide := widened_box(matches, narrow, space.widest)).width > _WIDER * narrow.width:
+            weighed.append(polished(wide))
     # The scan keeps one peak in many, and may have passed over the period of deep dips.
     best = Box(*max(weighed)[-3:])
     for parts in _FRACTIONS:

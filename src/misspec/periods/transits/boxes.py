@@ -14,6 +14,7 @@ _WORTH_A_MOVE = 0.05  # In the signal-to-noise ratio.
 _MOVES = ((0.0, 0.0, 2.0), (0.5, 1.0, 0.0), (-0.5, 1.0, 0.0))  # Shift, widening and stretch.
 _LOUDEST, _LOUD_SLOPE = DIP_BUDGET.loudest_event, 0.5
 _PHASES_A_WIDTH, _WIDTH_RATIO = 3, 1.5
+_WIDENING = 0.04
 
 
 class Box(NamedTuple):
@@ -84,6 +85,23 @@ def best_box(
             if snr > best:
                 best, found = snr, Box(period, epoch, width)
         width *= _WIDTH_RATIO
+    return found
+
+
+@routine
+def widened_box(matches: Matches, box: Box, widest: float) -> Box:
+    """The best of the boxes that share an edge with this one, and reach further the other way.
+
+    Under a strong background a dip is matched mostly by its edges, so one alone makes a peak.
+    """
+    period, epoch, narrowest = box
+    best, found, width = -np.inf, box, narrowest
+    while width <= min(widest, _WIDEST_DUTY * period):
+        for shift in ((narrowest - width) / 2, (width - narrowest) / 2):
+            snr = _box_snr(matches, period, epoch + shift, width)
+            if snr > best:
+                best, found = snr, Box(period, epoch + shift, width)
+        width += max(_WIDENING * width, matches.cell)
     return found
 
 

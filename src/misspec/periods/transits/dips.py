@@ -6,7 +6,7 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.periods.transits.binaries import unequal_dips
-from misspec.periods.transits.binning import bin_series
+from misspec.periods.transits.binning import bin_series, without_stragglers
 from misspec.periods.transits.box_scan import (
     BoxPeaks,
     Proposal,
@@ -52,8 +52,10 @@ def find_dips(
 
     `variance` need only be right up to a factor, and may be all zero.
     """
+    every_time, kept = time, without_stragglers(time)
+    time, value, variance = time[kept], value[kept], variance[kept]
     centre, scale = float(np.median(value)), float(value.std())
-    nothing = DipSearch((), np.full(len(time), centre), np.empty(0), np.empty(0))
+    nothing = DipSearch((), np.full(len(every_time), centre), np.empty(0), np.empty(0))
     if (
         not scale
         or np.count_nonzero(np.diff(time) > 1e-4 * np.ptp(time) / len(time))
@@ -76,7 +78,7 @@ def find_dips(
         for each in fits
     )
     residual = bins.value - fits[0].at(bins) if fits else bins.value
-    background = np.interp(time - time[0], bins.time, noise.background(bins, residual))
+    background = np.interp(every_time - time[0], bins.time, noise.background(bins, residual))
     return DipSearch(candidates, centre + scale * background, *_spectrum(space, peaks))
 
 

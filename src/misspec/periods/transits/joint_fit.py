@@ -9,7 +9,7 @@ from misspec.periods.transits.binaries import (
 )
 from misspec.periods.transits.binning import BinnedSeries
 from misspec.periods.transits.box_scan import weigh_box
-from misspec.periods.transits.boxes import best_box, polish_box
+from misspec.periods.transits.boxes import best_box, polish_box, widened_box
 from misspec.periods.transits.dip_odds import TrialSpace
 from misspec.periods.transits.eclipses import Eclipses, dips_in, weigh_fit, without_steps
 from misspec.periods.transits.matches import (
@@ -86,6 +86,7 @@ def _widest_match(space: TrialSpace, matches: Matches, train: DipTrain) -> DipTr
     """The scan may have matched only an edge of wide dips, whose echoes it took for more noise."""
     matches, box = matches._replace(log_excess=0 * matches.log_excess), box_of(train)
     box = best_box(matches, box.period, box.width, space.widest, box._replace(width=0.0))
+    box = widened_box(matches, box, space.widest)
     box = polish_box(matches, box, space.shortest, space.longest)
     return train_from(box, weigh_box(matches, space, box, 0).depth or train.depth)
 
