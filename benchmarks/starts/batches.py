@@ -107,7 +107,7 @@ TUNING_BATCHES = [
            dict(c=(-1, 1), a=(1, 5), q=(-3, 3), x0=(495, 545), g=(1.5, 8))),
 ]  # fmt: skip
 
-# Nothing was changed to suit these.
+# These were written afterwards. Only the skewed peak has since led to a change.
 HELD_OUT_BATCHES = [
     Family("Weibull growth", "a*(1 - exp(-(x/t)^k))", linspace(0.5, 40, 50),
            dict(a=(1, 90), t=(5, 25), k=(0.8, 4))),

@@ -30,10 +30,11 @@ _CLEAR_GAIN, _CLEAR_STAKE, _INTRICATE_STAKE = 40.0, 1.0, 16.0
 _LINES, _WITNESSES, _WITNESSES_OF_MISFIT = 4, 2, 3
 _NOISE_EXCESS, _NOISE_FEATURE = 3.0, 1.5  # In standard errors beyond what noise does.
 # A shape with other signs may lead to a mirror image that fits better, unless it misses by this
-# many times as much as the best two do and, where more than noise is left, by this share of what
-# the fit explains.
-_MIRROR_REACH, _MISFIT_REACH = 6.0, 0.6
+# many times as much as the best two do. Where more than noise is left, or a place makes the shapes
+# sparse, it must also miss by this share of what the fit explains.
+_MIRROR_REACH, _WIDE_REACH = 6.0, 0.6
 _MOST_MIRRORS, _RIVAL_STEPS = 2, 15  # Most mirror images only drift towards a straight line.
+_FORERUNNERS, _LARGE_BLOCK = 16, 256
 _FIRST_SCOUTS, _MOST_BORROWED = 8, 128
 _LOWER_RSS = 1e-6
 
@@ -54,8 +55,8 @@ def by_shapes(
     """
     size, cells = len(problems), gathered(problems, roles)
     block, waves = _Entrants(problems, roles, cells, tolerance), problems.model.oscillates
-    if can_spread(problems, roles):
-        solution, sure = block.fitted(spread(problems, roles, cells.inputs))
+    if (lines := _first_lines(block)) is not None:
+        solution, sure = block.fitted(lines)
     else:
         unknown = np.full((size, len(roles.known)), np.nan)
         solution = Solution(unknown, np.full(size, np.inf), np.full(size, Status.NOT_FINITE))
@@ -75,6 +76,23 @@ def by_shapes(
             sure[unsure] = _replace(solution, unsure, found) & believed
         scouts = 2 * scouts if 4 * sure[unsure].sum() > len(unsure) else size
     return solution, searched
+
+
+def _first_lines(block: "_Entrants") -> Floats | None:
+    """Evenly spread shapes, if they serve. In a large block, a few forerunners try them out.
+
+    The shapes that those end in make one more line, of nearer starts.
+    """
+    problems, roles, size = block.problems, block.roles, len(block.problems)
+    if not can_spread(problems, roles):
+        return None
+    lines = spread(problems, roles, block.cells.inputs)
+    if size < _LARGE_BLOCK:
+        return lines
+    few = block.take(np.arange(_FORERUNNERS) * size // _FORERUNNERS)
+    found, sure = few.fitted(lines)
+    shapes = few.cells.in_shared_units(found.params, roles)[sure]
+    return np.concatenate([lines, np.resize(shapes, lines[:1].shape)]) if sure.any() else None
 
 
 def _replace(solution: Solution, which: Ints, new: Solution) -> Bools:
@@ -143,7 +161,7 @@ class _Entrants:
         scales, excess = self.roles.scales, rivals.rss - fit.rss[:, None]
         other = (rivals.params[..., scales] * fit.params[:, None, scales] < 0).any(-1)
         reach = _MIRROR_REACH * (np.abs(excess[:, :2]).max(-1) + 4 * fit.rss / self.problems.count)
-        wide = np.where(quiet, 0.0, _MISFIT_REACH * (self.cells.variation - fit.rss))
+        wide = _WIDE_REACH * (self.cells.variation - fit.rss) * (~quiet | self.roles.has_place)
         near = other & (excess < np.maximum(reach, wide)[:, None])
         return near & (near.cumsum(-1) <= _MOST_MIRRORS)
 

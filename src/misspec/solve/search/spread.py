@@ -12,7 +12,8 @@ from misspec.solve.roles import ParameterRoles
 from misspec.solve.search.heats import unbounded
 from misspec.solve.symmetries import find_symmetries
 
-_SHAPES = (24, 160, 384, 768)  # For each choice of signs, by the number of nonlinear parameters.
+# For each choice of signs, by the number of nonlinear parameters. A place takes more than a scale.
+_SHAPES, _SHAPES_WITH_PLACE = (24, 80, 256, 512), (96, 160, 384, 768)
 _LINES = (4, 4, 2, 1)  # For each choice of signs, by the number of parameters with two.
 _LONGEST = 3.0  # The largest scale, in ranges of the input.
 _NUMBERS = (0.2, 6.0)
@@ -27,8 +28,9 @@ def spread(problems: Problems, roles: ParameterRoles, inputs: Inputs) -> Floats:
     """Lines of shapes (lines, k, p). Each has one choice of signs, and covers all sizes."""
     chosen, signs = roles.nonlinear, _signs(problems, roles)
     lines = _LINES[len(signs).bit_length() - 1]
-    shapes = np.zeros((_SHAPES[len(chosen) - 1], len(roles.known)))
-    shares = _even_shares(len(shapes), len(chosen))
+    count = (_SHAPES_WITH_PLACE if roles.has_place else _SHAPES)[len(chosen) - 1]
+    shapes = np.zeros((count, len(roles.known)))
+    shares = _even_shares(count, len(chosen))
     for j, share in zip(chosen, shares, strict=True):
         x = inputs.columns[roles.input[j], 0]
         x = np.unique(x[np.isfinite(x)])
@@ -63,7 +65,7 @@ def _signs(problems: Problems, roles: ParameterRoles) -> Floats:
     return np.array(list(product(*choices)))
 
 
-@lru_cache(maxsize=len(_SHAPES))
+@lru_cache(maxsize=2 * len(_SHAPES))
 def _even_shares(count: int, dimensions: int) -> Floats:
     """Points (dimensions, count) in the unit cube, of which every run is evenly spread.
 
