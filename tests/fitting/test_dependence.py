@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 
 import misspec
 from misspec.covariance import serial
+from misspec.covariance.binned_series import binned_series
 from misspec.covariance.sequence import likely_sequence
 from misspec.studies import Fixed, Noise
 
@@ -33,7 +34,8 @@ def test_the_mixture_of_laws_equals_its_dense_algebra():
     x = np.sort(np.random.default_rng(1).uniform(size=40))
     block = misspec.fit(LINE, x, x + autoregression(0.7, (40,)), covariance="serial").blocks[0]
     q, residuals, sequence = block.local.q, block.local.residuals, likely_sequence(block.fitted)
-    scale = serial._local_scale(residuals, sequence)[0]
+    every = np.arange(1)
+    scale = binned_series(block.local, every, sequence).scale[0]
     lags = np.abs(x[:, None] - x) / np.median(np.diff(x))
     memories = serial._SHORTEST * serial._RATIO ** np.arange(30)
     odds, meats, design = [], [], q[:, 0].T
@@ -49,7 +51,7 @@ def test_the_mixture_of_laws_equals_its_dense_algebra():
             rss = residuals[0] @ precision @ residuals[0] - pull @ np.linalg.solve(normal, pull)
             odds.append(prior / np.sqrt(np.linalg.det(law) * np.linalg.det(normal) * rss**38))
             meats.append(rss / 38 * design.T @ law @ design)
-    found = serial.serial_covariance(block.fitted, sequence, block.estimator.recipe)
+    found = serial.serial_covariance(block.fitted, every, sequence, block.estimator.recipe)
     sizes = np.sqrt(np.linalg.trace(meats))
     expected = np.average(meats / sizes[:, None, None], 0, odds) * np.average(sizes, 0, odds)
     assert found.matrix[0] == pytest.approx(expected, rel=1e-6)

@@ -9,7 +9,7 @@ from misspec.covariance.designed import own_residuals
 from misspec.covariance.estimator import ByContrast, Covariance, Either, Estimator, Fitted, Recipe
 from misspec.covariance.roughness import with_memory
 from misspec.covariance.sandwich import IndependentRows
-from misspec.covariance.sequence import LEAST_ROWS, in_regular_steps, likely_sequence
+from misspec.covariance.sequence import LEAST_ROWS, likely_sequence
 from misspec.covariance.serial import serial_covariance
 from misspec.covariance.shared_errors import (
     Allowance,
@@ -17,6 +17,7 @@ from misspec.covariance.shared_errors import (
     shared_by_replicates,
     without_group_shifts,
 )
+from misspec.covariance.spacing import in_regular_steps
 
 _HIGH_LEVERAGE = 0.5
 _USUAL_TAIL = 0.975  # Where two intervals are compared.
@@ -64,8 +65,9 @@ class Serial(Estimator):
     )
 
     def estimate(self, fitted: Fitted) -> Covariance:
-        serial = serial_covariance(fitted, likely_sequence(fitted), self.recipe)
-        return Widened(IndependentRows().estimate(fitted), np.arange(len(serial.matrix)), serial)
+        every = np.arange(len(fitted.local.rss))
+        serial = serial_covariance(fitted, every, likely_sequence(fitted), self.recipe)
+        return Widened(IndependentRows().estimate(fitted), every, serial)
 
 
 class DefaultErrors(Estimator):
@@ -81,7 +83,7 @@ class DefaultErrors(Estimator):
 
     def estimate(self, fitted: Fitted) -> Covariance:
         covariance = IndependentRows().estimate(fitted)
-        if (chosen := _few_chosen_rows(fitted)).any():
+        if fitted.sample.problems.totals.fewest < LEAST_ROWS and (chosen := _few_chosen_rows(fitted)).any():
             covariance = Either(chosen, own_residuals(fitted, self.regular), covariance)
         for find in (shared_by_replicates, shared_by_groups, self._shared_by_neighbours):
             for which, allowance in find(fitted):
@@ -89,18 +91,18 @@ class DefaultErrors(Estimator):
         return covariance
 
     def _shared_by_neighbours(self, fitted: Fitted) -> Iterator[Allowance]:
-        if fitted.local.count.max() < LEAST_ROWS:
+        if fitted.sample.problems.totals.most < LEAST_ROWS:
             return
         sequence = likely_sequence(within := without_group_shifts(fitted))
         if len(which := with_memory(within, sequence)):
-            yield which, serial_covariance(fitted.take(which), sequence.take(which), self.serial)
+            yield which, serial_covariance(fitted, which, sequence.take(which), self.serial)
 
 
 def _few_chosen_rows(fitted: Fitted) -> Bools:
     """HC3 allows for a repeat that lacks a decisive row. Inputs in regular steps never lack it."""
     problems, local = fitted.sample.problems, fitted.local
     columns, few = problems.inputs.columns, local.count < LEAST_ROWS
-    if fitted.sample.design != "random" or len(columns) > 1 or not few.any():
+    if fitted.sample.design != "random" or len(columns) > 1:
         return np.zeros(len(few), bool)
     few &= local.leverage.max(-1) > _HIGH_LEVERAGE
     x = np.sort(np.where(problems.present, columns[0], np.nan)[few])

@@ -6,12 +6,12 @@ from misspec.arrays import Bools, Floats, Ints
 from misspec.covariance.bins import RowBins
 from misspec.covariance.estimator import Fitted
 from misspec.covariance.sequence import HANDICAP, LEAST_ROWS, RowSequence
-from misspec.solve.linearization import Linearization, regression
+from misspec.covariance.stretches import CUBIC, fit_stretches
 
 # Normal deviates at which correlation counts: any, what is rough, and what is so in long bins.
 _CORRELATED, _ROUGH, _ROUGH_IN_BINS = 1.65, 2.4, 2.8
 _BINS, _LEAST_BIN = 200, 2  # Slow noise under white shows only once rows are averaged.
-_STRETCH, _CUBIC = 20, 4  # A cubic through 20 rows takes away the lowest fifth of frequencies.
+_STRETCH = 20  # A cubic through 20 rows takes away the lowest fifth of frequencies.
 _MOST_EVIDENCE = 2.5  # Of one stretch, since steep misfit is confined to a few.
 _SECONDED = 1.5  # The normal deviate of all stretches but the most correlated.
 _SMOOTH_SHARE = 0.8  # In the next two polynomials. A random walk has about 0.45 there.
@@ -30,13 +30,16 @@ def with_memory(fitted: Fitted, sequence: RowSequence) -> Ints:
     On a grid or in bursts that were not declared fixed, any does. Elsewhere misfit is allowed
     for already.
     """
-    which = np.flatnonzero((sequence.correlation > _CORRELATED) & (sequence.count >= LEAST_ROWS))
+    if len(which := (sequence.correlation > _CORRELATED).nonzero()[0]):
+        which = which[sequence.count[which] >= LEAST_ROWS]
     if not len(which):
         return which
-    some = sequence.take(which)
-    found = (fitted.sample.design == "random") & (some.regular | some.clumped | ~some.along_input)
-    if not found.all():
-        found |= is_rough(some, fitted.local.residuals[which], fitted.local.roots[which])
+    some, local = sequence.take(which), fitted.local
+    found = some.spacing.regular | some.spacing.clumped | ~some.along_input
+    found &= fitted.sample.design == "random"
+    if len(rest := np.flatnonzero(~found)):
+        own = which[rest]
+        found[rest] = is_rough(some.take(rest), local.residuals[own], local.roots[own])
     return which[found]
 
 
@@ -55,27 +58,6 @@ def is_rough(sequence: RowSequence, residuals: Floats, roots: Floats) -> Bools:
     return rough
 
 
-def _polynomials(
-    time: Floats, residuals: Floats, roots: Floats, count: Ints, stretches: Ints, terms: int
-) -> Linearization:
-    """A polynomial fit to each stretch of each problem. Those with fewer end in empty ones."""
-    size, points = residuals.shape
-    edges = (
-        np.arange(stretches.max() + 1)[:, None] * count[:, None, None] // stretches[:, None, None]
-    )
-    places = edges[:, :-1] + np.arange(np.diff(edges, axis=1).max())
-    inside = (places < edges[:, 1:]) & (places < count[:, None, None])
-
-    def cut(values: Floats) -> Floats:
-        taken = np.take_along_axis(values, np.minimum(places, points - 1).reshape(size, -1), -1)
-        return np.where(inside, taken.reshape(places.shape), 0.0).reshape(-1, places.shape[-1])
-
-    time, roots, rows = cut(time), cut(roots), inside.sum(-1).ravel()
-    time = (time - time.sum(-1, keepdims=True) / np.maximum(rows, 1)[:, None]) * (roots > 0)
-    powers = roots * time ** np.arange(terms)[:, None, None]
-    return regression(np.nan_to_num(powers), cut(residuals), roots, rows)
-
-
 def _combined(scores: Floats, usable: Bools) -> Floats:
     """One normal deviate from those of the stretches (m, k)."""
     scores, used = np.where(usable, np.minimum(scores, _MOST_EVIDENCE), 0.0), usable.sum(-1)
@@ -90,30 +72,25 @@ def _wandering(time: Floats, residuals: Floats, roots: Floats, count: Ints) -> F
     A drift has them at every scale and in every quarter. Those of misfit die away with the degree.
     """
     quarters = np.full(len(count), _QUARTERS)
-    local = _polynomials(time, residuals, roots, count, quarters, _WIGGLES.stop)
-    power = local.factor[:, :-1, -1] ** 2
-    ratio = np.cbrt(power[:, _WIGGLES].mean(-1) * local.dof / local.rss)
-    above, below = 2 / (9 * (_WIGGLES.stop - _WIGGLES.start)), 2 / (9 * local.dof)
+    fits = fit_stretches(time, residuals, roots, count, quarters, _WIGGLES.stop)
+    power, dof = fits.power, fits.rows - fits.rank
+    ratio = np.cbrt(power[..., _WIGGLES].mean(-1) * dof / fits.rss)
+    above, below = 2 / (9 * (_WIGGLES.stop - _WIGGLES.start)), 2 / (9 * dof)
     scores = ((1 - below) * ratio - (1 - above)) / np.sqrt(above + below * ratio**2)  # Paulson's.
-    scores, power = scores.reshape(-1, _QUARTERS), power.reshape(len(count), _QUARTERS, -1)
-    slow, fast = power[..., :_CUBIC].mean((1, 2)), np.median(power[..., _CUBIC:].mean(-1), -1)
+    slow, fast = power[..., :CUBIC].mean((1, 2)), np.median(power[..., CUBIC:].mean(-1), -1)
     return _combined(scores, np.isfinite(scores)) * (slow < _STEEPEST * fast)
 
 
 def _roughness(time: Floats, residuals: Floats, roots: Floats, count: Ints) -> Floats:
     """The Durbin-Watson test of what a cubic leaves in each short stretch, as a normal deviate."""
     stretches = np.maximum(np.rint(count / _STRETCH), 1).astype(int)
-    local = _polynomials(time, residuals, roots, count, stretches, _CUBIC + 2)
-    rows = local.count
-    cubic, smooth = local.q[:_CUBIC], local.factor[:, _CUBIC:-1, -1]
-    left = local.residuals + np.einsum("sk,ksn->sn", smooth, local.q[_CUBIC:])
-    squares, dof = np.vecdot(left, left), rows - local.determined[:, :_CUBIC].sum(-1)
-    expected = -np.vecdot(cubic[..., 1:], cubic[..., :-1]).sum(0) / dof
+    fits = fit_stretches(time, residuals, roots, count, stretches, CUBIC + 2)
+    rows, dof = fits.rows, fits.rows - fits.cubic_rank
+    squares, expected = fits.rss + fits.power[..., CUBIC:].sum(-1), -fits.cubic_lag / dof
     # The variance with nothing removed, less what goes with the frequencies that were.
     spread = np.sqrt((rows - 1 - 1.8 * (rows - dof) - 2 * dof * expected**2) / (dof * (dof + 2)))
-    scores = (np.vecdot(left[:, 1:], left[:, :-1]) / squares - expected) / spread
-    noisy = (local.rss > (1 - _SMOOTH_SHARE) * squares) & np.isfinite(scores)
-    noisy &= local.rss > _ROUNDING**2 * (local.factor[:, :-1, -1] ** 2).sum(-1)
-    scores, noisy = scores.reshape(len(count), -1), noisy.reshape(len(count), -1)
+    scores = (fits.left_lag / squares - expected) / spread
+    noisy = (fits.rss > (1 - _SMOOTH_SHARE) * squares) & np.isfinite(scores)
+    noisy &= fits.rss > _ROUNDING**2 * fits.power.sum(-1)
     # Where many stretches are smooth, the rest hold misfit that is only nearer to the noise.
     return _combined(scores, noisy) * (noisy.sum(-1) > _LEAST_NOISY * stretches)

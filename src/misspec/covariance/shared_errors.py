@@ -9,7 +9,7 @@ from misspec.arrays import Floats, Ints
 from misspec.covariance.clusters import Clusters, ClusterSandwich
 from misspec.covariance.designed import ChosenInputs, LocalNoise, design_differences
 from misspec.covariance.estimator import Covariance, Fitted, Recipe
-from misspec.covariance.mixture import NoiseMixture, WeighedLaws
+from misspec.covariance.mixture import LawMeats, NoiseMixture, WeighedLaws
 from misspec.solve.linearization import Linearization, gram
 from misspec.weights.input_errors import input_slopes
 from misspec.weights.sharing import VarianceSplit, distinct_rows, pooled, split_by_shifts, unshifted
@@ -29,6 +29,8 @@ _MANY_SETS = 15  # Degrees of freedom between sets, from which on their means sp
 # The laws of sharing: its variance over that of a set's mean, and the prior of each of `_shapes`.
 _SIZES = np.array([3, 9, 27, 81, 243, 1e3, 5e3, 3e4])
 _SHAPE_PRIOR = np.array([0.2, 0.05, 0.75])
+# Each law's multiples of the unshared variance and of each shape.
+_MIX = np.insert(np.insert(np.kron(np.eye(3), _SIZES[:, None]), 0, 0.0, axis=0), 0, 1.0, axis=1)
 # They are used from this Bayes factor on, which one fit in seven reaches when nothing is shared.
 # Declared inputs start from narrower errors, so a miss costs them more.
 _LEAST_EVIDENCE, _LEAST_DECLARED_EVIDENCE = 0.2, 0.14
@@ -50,9 +52,9 @@ GROUPS = Recipe(
 def replicate_labels(fitted: Fitted) -> Ints | None:
     """A number (m, n) for each distinct input, or None if no problem has any input twice."""
     sample = fitted.sample
-    columns = (sample.setpoints or sample.problems.inputs).columns
-    if np.diff(np.sort(columns[0])).all():
+    if not (sample.setpoints or sample.problems).order.tied:
         return None
+    columns = (sample.setpoints or sample.problems.inputs).columns
     return np.broadcast_to(distinct_rows(columns), sample.problems.y.shape)
 
 
@@ -95,25 +97,25 @@ def shared_by_replicates(fitted: Fitted) -> Iterator[Allowance]:
         evidence = (1 / laws.odds[:, 0] - 1) * _UNSHARED_PRIOR
         least = _LEAST_DECLARED_EVIDENCE if declared else _LEAST_EVIDENCE
         if len(shown := np.flatnonzero(evidence > least)):
-            some = fitted.take(which[shown])
-            yield which[shown], NoiseMixture(some, laws.take(shown), meats[shown], REPLICATES)
+            bread = fitted.bread[which[shown]]
+            yield which[shown], NoiseMixture(bread, laws.take(shown), meats.take(shown), REPLICATES)
 
 
-def _weigh_sharing(fitted: Fitted, labels: Ints) -> tuple[WeighedLaws, Floats]:
+def _weigh_sharing(fitted: Fitted, labels: Ints) -> tuple[WeighedLaws, LawMeats]:
     """No shared error, then each of `_shapes` at each size: their odds, and the meat of each."""
     local, means = fitted.local, _collapsed(fitted, labels).local
     shapes = np.nan_to_num(_shapes(fitted) * means.roots) ** 2
     shapes *= np.nan_to_num(means.leverage.sum(-1) / np.vecdot(shapes, means.leverage))[..., None]
     variances = [np.ones(labels.shape), *(1 + size * shape for shape in shapes for size in _SIZES)]
     columns = np.concatenate([means.q, means.residuals[None]])
-    grams = np.stack([gram(columns, 1 / variance) for variance in variances], 1)
+    grams = np.stack([gram(columns, 1 / variance) for variance in variances], -1)
     # Replicates that agree more closely than any law allows, as copies do, would shrink every law.
     least = means.rss / np.maximum(means.dof, 1) * (local.count - means.count) / _SIZES[-2]
-    grams[..., -1, -1] += np.maximum(local.rss - means.rss, least)[:, None]
+    grams[:, -1, -1] += np.maximum(local.rss - means.rss, least)[:, None]
     prior = np.r_[_UNSHARED_PRIOR, _SHAPE_PRIOR.repeat(len(_SIZES)) / len(_SIZES)]
-    laws = WeighedLaws.of(grams, np.log(variances).sum(-1).T, local.dof, prior)
-    meats = np.stack([gram(means.q, variance) for variance in variances], 1)
-    return laws, meats * laws.variance[..., None, None]
+    laws = WeighedLaws.by_products(grams, np.log(variances).sum(-1).T, local.dof, prior)
+    parts = np.stack([gram(means.q, shape) for shape in (variances[0], *shapes)], -1)
+    return laws, LawMeats(parts, _MIX, laws.variance)
 
 
 def _shapes(fitted: Fitted) -> Floats:

@@ -7,6 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Subset
+from misspec.models.ordering import RowOrder, row_order
+from misspec.runtime.lazy import lazy
 
 Layout = Literal["vector", "rows", "columns", "mapping", "frame", "foreign"]
 
@@ -36,6 +38,11 @@ class Inputs:
     @property
     def shared(self) -> bool:
         return self.columns.shape[1] == 1
+
+    @lazy
+    def order(self) -> RowOrder:
+        """By the first input."""
+        return row_order(self.columns[0])
 
     def take(self, problems: Subset) -> "Inputs":
         return self if self.shared else replace(self, columns=self.columns[:, problems])

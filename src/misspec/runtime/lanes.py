@@ -221,6 +221,30 @@ def reverse(typing: TypingContext, value: Type) -> Implementation:
 
 
 @intrinsic
+def last_lane(typing: TypingContext, value: Type) -> Implementation:
+    last = ir.IntType(32)(LANES - 1)
+    return types.float64(value), _lanewise(lambda builder, x: builder.extract_element(x, last))
+
+
+@intrinsic
+def fading_sums(typing: TypingContext, value: Type, decay: Type) -> Implementation:
+    """In each lane, the one before plus `decay` times the one before that, and so on."""
+
+    def build(builder: ir.IRBuilder, x: ir.Value, decay: ir.Value) -> ir.Value:
+        def delayed(lanes: ir.Value, by: int) -> ir.Value:
+            places = _INDICES(list(range(LANES - by, 2 * LANES - by)))
+            return builder.shuffle_vector(_DOUBLES(None), lanes, places)
+
+        sums, name = delayed(x, 1), f"llvm.fmuladd.v{LANES}f64"
+        for doubling in range(LANES.bit_length() - 1):
+            sums = _call(builder, name, _DOUBLES, decay, delayed(sums, 1 << doubling), sums)
+            decay = builder.fmul(decay, decay)
+        return sums
+
+    return _lanes(value, decay), _lanewise(build)
+
+
+@intrinsic
 def if_less(
     typing: TypingContext, left: Type, right: Type, then: Type, otherwise: Type
 ) -> Implementation:

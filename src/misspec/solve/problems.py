@@ -1,14 +1,19 @@
 """A block of weighted least-squares problems, and their solutions."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints, Subset
 from misspec.models.base import Model
 from misspec.models.inputs import Inputs
+from misspec.models.ordering import RowOrder, row_order
+from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
+from misspec.runtime.lazy import lazy
+from misspec.solve.triangular import dot
 
 # Problems are taken in blocks of about this many points: few enough to stay in cache, and enough
 # that threads seldom wait for the GIL.
@@ -16,6 +21,14 @@ BLOCK_POINTS = 131_072
 UNWEIGHTED = np.empty((0, 0))
 SMALLEST_VALUES = 1e-140  # Smaller data have residuals whose squares are lost.
 _EXACT = 1e-22  # The square of a relative error of some thousand roundings.
+
+
+class Totals(NamedTuple):
+    count: Ints  # Of the present rows.
+    rounding: Floats  # The sum of squares below which a fit is exact, as far as a search can tell.
+    fewest: int  # This and the next are of all problems' counts.
+    most: int
+    finite: bool  # Whether every present y is.
 
 
 @dataclass(frozen=True)
@@ -33,9 +46,8 @@ class Problems:
         return len(self.y)
 
     @property
-    def for_kernels(self) -> tuple[Floats, Floats, Floats, Floats]:
-        y, roots = for_kernel(self.y), for_kernel(self.root_weights)
-        return y, roots, for_kernel(self.lower), for_kernel(self.upper)
+    def for_kernels(self) -> tuple[Floats, Floats]:
+        return for_kernel(self.y), for_kernel(self.root_weights)
 
     @property
     def roots(self) -> Floats:
@@ -46,17 +58,26 @@ class Problems:
     def present(self) -> Bools:
         return self.root_weights > 0 if self.root_weights.size else np.ones(self.y.shape, bool)
 
+    @lazy
+    def totals(self) -> Totals:
+        count, rounding = np.empty(len(self.y), np.int64), np.empty(len(self.y))
+        rest = _total(*self.for_kernels, count, rounding)
+        return Totals(count, rounding, *rest)
+
     @property
     def count(self) -> Ints:
-        if self.root_weights.size and not self.root_weights.min() > 0:
-            return np.count_nonzero(self.root_weights, axis=-1)
-        return np.full(len(self), self.y.shape[1])
+        return self.totals.count
 
-    @cached_property
+    @property
     def rounding(self) -> Floats:
-        """The sum of squares below which a fit is exact, as far as a search can tell."""
-        y = np.where(self.present, self.y * self.roots, 0.0) if self.root_weights.size else self.y
-        return _EXACT * np.vecdot(y, y)
+        return self.totals.rounding
+
+    @lazy
+    def order(self) -> RowOrder:
+        """By the first input, with the rows that lack any value as missing."""
+        if self.totals.fewest == self.y.shape[1]:
+            return self.inputs.order
+        return row_order(self.inputs.columns[0], self.root_weights)
 
     def take(self, problems: Subset) -> "Problems":
         roots = self.root_weights[problems] if self.root_weights.size else UNWEIGHTED
@@ -96,6 +117,23 @@ class Solution:
     def put(self, problems: Subset, other: "Solution") -> None:
         self.params[problems], self.rss[problems] = other.params, other.rss
         self.status[problems] = other.status
+
+
+@routine
+def _total(y: Floats, root_weights: Floats, count: Ints, rounding: Floats) -> tuple[int, int, bool]:
+    fewest, most, finite = y.shape[1], 0, True
+    for problem in range(len(y)):
+        present, squares = y.shape[1], 0.0
+        if root_weights.size:
+            for i in range(y.shape[1]):
+                value = y[problem, i] * root_weights[problem, i]
+                squares += value * value if root_weights[problem, i] != 0 else 0.0
+                present -= root_weights[problem, i] == 0
+        else:
+            squares = dot(y[problem], y[problem])
+        count[problem], rounding[problem] = present, _EXACT * squares + SMALLEST_VALUES**2
+        fewest, most, finite = min(fewest, present), max(most, present), finite and squares < np.inf
+    return fewest, most, finite
 
 
 @lru_cache(maxsize=64)
