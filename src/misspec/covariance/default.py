@@ -83,7 +83,10 @@ class DefaultErrors(Estimator):
 
     def estimate(self, fitted: Fitted) -> Covariance:
         covariance = IndependentRows().estimate(fitted)
-        if fitted.sample.problems.totals.fewest < LEAST_ROWS and (chosen := _few_chosen_rows(fitted)).any():
+        if (
+            fitted.sample.problems.totals.fewest < LEAST_ROWS
+            and (chosen := _few_chosen_rows(fitted)).any()
+        ):
             covariance = Either(chosen, own_residuals(fitted, self.regular), covariance)
         for find in (shared_by_replicates, shared_by_groups, self._shared_by_neighbours):
             for which, allowance in find(fitted):

@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from misspec.arrays import Bools, Floats, Ints, Objects
-from misspec.runtime.kernels import kernel
+from misspec.runtime.kernels import routine
+from misspec.runtime.lazy import lazy
 from misspec.solve.linearization import Linearization, gram
-from misspec.solve.triangular import back_substitute, cholesky, forward_substitute
+from misspec.solve.triangular import cholesky, invert_triangle
 from misspec.weights.automatic import Automatic
 from misspec.weights.weighting import FitSample, Weighted, Weighting
 
@@ -46,32 +46,35 @@ class Fitted:
         some.bread = self.bread[which]
         return some
 
-    @cached_property
+    @lazy
     def bread(self) -> Floats:
         """The inverse of the full Hessian; NaN where that is not positive definite."""
         curvature = self.model_curvature()
         for vectors, scales in self.weighted.feedback:
             whitened = self.local.basis.mT @ vectors.swapaxes(0, 1)
-            curvature += gram(whitened.swapaxes(0, 1), scales)
+            curvature = curvature + gram(whitened.swapaxes(0, 1), scales)
         return bread_from(curvature)
 
     def model_curvature(self) -> Floats:
         """What the model's second derivatives take from the Hessian, where they can be trusted."""
-        return self._bends[0].copy()
+        return self._bends[0]
 
     @property
     def flat(self) -> Bools:
         """The parameters (m, p) that lie mainly along a direction with no clear minimum."""
         return self._bends[1]
 
-    @cached_property
+    @lazy
     def _bends(self) -> tuple[Floats, Bools]:
         """Along a direction that the data hardly fix, the bend is noise of any size and sign.
 
         It would spoil the whole bread, so there the Gauss-Newton Hessian stands alone.
         """
         curvature, basis = self._raw_curvature(), self.local.basis
-        flat, size = np.zeros(basis.shape[:2], bool), np.sum(curvature**2, (1, 2))
+        flat = np.zeros(basis.shape[:2], bool)
+        if np.vdot(curvature, curvature) < _FLAT_BEND**2:
+            return curvature, flat
+        size = np.einsum("mjk,mjk->m", curvature, curvature)
         if (strong := (size >= _FLAT_BEND**2) & (size < np.inf)).any():
             bends, axes = np.linalg.eigh(curvature[strong])
             shares, level = (basis[strong] @ axes) ** 2, bends[:, None] >= _FLAT_BEND
@@ -99,31 +102,30 @@ def sandwich(bread: Floats, meat: Floats) -> Floats:
 
 
 def bread_from(curvature: Floats) -> Floats:
-    bread = curvature.copy()
-    _invert_complement(bread)
+    size, bread = curvature.shape[1], curvature.copy()
+    _invert_complement(bread, np.empty((size, size + 1)))
     return bread
 
 
-@kernel
-def _invert_complement(matrices: Floats) -> None:
-    """Replace each M by the inverse of I - M."""
-    size = matrices.shape[1]
-    factor, column = np.zeros((size, size + 1)), np.empty(size)
-    for matrix in matrices:
+@routine
+def _invert_complement(matrices: Floats, factor: Floats) -> None:
+    """Replace each M by the inverse of I - M. `factor` is scratch."""
+    size = len(factor)
+    for problem in range(len(matrices)):
+        matrix = matrices[problem]
         for j in range(size):
-            for k in range(j, size):
-                factor[j, k] = (j == k) - matrix[j, k]
-            factor[j, size] = 0.0
+            for k in range(size + 1):
+                factor[j, k] = (j == k) - matrix[j, k] if j <= k < size else 0.0
         if not cholesky(factor, size, 1e-10):
             matrix[:] = np.nan
             continue
+        invert_triangle(factor, matrix)
         for j in range(size):
-            for k in range(size):
-                column[k] = j == k
-            forward_substitute(factor, column)
-            for k in range(size):
-                factor[k, size] = column[k]
-            back_substitute(factor, matrix[j])
+            for k in range(j, size):  # No later sum needs the entry that this one replaces.
+                total = 0.0
+                for i in range(k, size):
+                    total += matrix[j, i] * matrix[k, i]
+                matrix[j, k] = matrix[k, j] = total
 
 
 class Covariance:
@@ -140,10 +142,17 @@ class Covariance:
         *,
         from_residuals: bool | Bools = False,
     ):
-        self.matrix, self._dof = matrix, np.full(len(matrix), dof, float)
-        self.recipe = np.full(len(matrix), recipe, object)
+        self.matrix, self._given_dof, self._given_recipe = matrix, dof, recipe
         # Whether a row's variance is read from its own residual, which full leverage erases.
         self.from_residuals = from_residuals
+
+    @lazy
+    def recipe(self) -> Objects:
+        return np.full(len(self.matrix), self._given_recipe, object)
+
+    @lazy
+    def _dof(self) -> Floats:
+        return np.full(len(self.matrix), self._given_dof, float)
 
     def critical(self, contrasts: Floats, level: float) -> Floats:
         """The multiples (m, k) of the standard error that reach each end of the interval."""
@@ -178,8 +187,12 @@ class Directional(ByContrast, ABC):
     """One whose reliability follows from each row's influence on a contrast."""
 
     def __init__(self, matrix: Floats, bread: Floats, local: Linearization, recipe: Recipe) -> None:
-        super().__init__(matrix, np.maximum(local.dof, 1), recipe)
+        super().__init__(matrix, np.nan, recipe)
         self._bread, self._local = bread, local
+
+    @lazy
+    def _dof(self) -> Floats:
+        return np.maximum(self._local.dof, 1.0)
 
     @abstractmethod
     def _reference(self, influence: Floats) -> tuple[Floats, Floats | float]:

@@ -42,7 +42,9 @@ class WeighedLaws:
         return cls(odds / odds.sum(-1, keepdims=True), rss / dof[:, None], dof)
 
     @classmethod
-    def by_products(cls, grams: Floats, log_dets: Floats, dof: Ints, prior: Floats) -> "WeighedLaws":
+    def by_products(
+        cls, grams: Floats, log_dets: Floats, dof: Ints, prior: Floats
+    ) -> "WeighedLaws":
         """From each law's products (m, p + 1, p + 1, k) of the whitened Jacobian and residuals."""
         dof, (deviance, rss) = np.maximum(dof, 1), np.empty((2, *log_dets.shape))
         _deviances(for_kernel(grams), dof, lane_array(*grams.shape[1:3]), deviance, rss)
@@ -111,7 +113,7 @@ class LawMeats:
         return LawMeats(self.parts[which], self.mix, self.variance[which], common)
 
     def products(self, matrices: Floats) -> Floats:
-        """The inner products (m, c, k) of each meat with each of the `matrices` (m or 1, c, p, p)."""
+        """The inner products (m, c, k) of the `matrices` (m or 1, c, p, p) with each meat."""
         flat = matrices.reshape(*matrices.shape[:2], -1)
         of_parts = flat @ self.parts.reshape(len(self.parts), -1, self.mix.shape[1])
         # As one product of matrices, which is quicker than one for each problem.

@@ -17,7 +17,12 @@ from misspec.covariance.estimator import (
     inverse,
     sandwich,
 )
-from misspec.solve.linearization import Linearization, from_weighted, gram
+from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel
+from misspec.runtime.lanes import LANES, if_less, load_within, store_within
+from misspec.runtime.matrices import congruence
+from misspec.solve.linearization import FULL_LEVERAGE, Linearization, fill_gram, from_weighted, gram
+from misspec.solve.problems import UNWEIGHTED
 
 
 @dataclass(frozen=True)
@@ -57,23 +62,15 @@ class IndependentRows(Estimator):
 
 class _Jackknifed(Directional):
     def __init__(self, local: Linearization, bread: Floats, left_out: Floats | None) -> None:
-        self._left_out = left_out
-        super().__init__(
-            sandwich(bread, gram(local.q, self._squares(local))),
-            bread,
-            local,
-            IndependentRows.sampled,
-        )
-
-    def _squares(self, local: Linearization) -> Floats:
-        errors = local.slack
-        np.divide(local.residuals, errors, out=errors)
-        if self._left_out is not None:
-            errors *= self._left_out
-        return np.square(errors, out=errors)
+        matrix, self._squares = np.empty(bread.shape), np.empty(local.leverage.shape)
+        rows = for_kernel(local.q), for_kernel(local.residuals), for_kernel(local.leverage)
+        factors = UNWEIGHTED if left_out is None else for_kernel(left_out)
+        scratch = np.empty((2, *bread.shape[1:]))
+        _jackknife(*rows, factors, for_kernel(bread), scratch, self._squares, matrix)
+        super().__init__(matrix, bread, local, IndependentRows.sampled)
 
     def _reference(self, influence: Floats) -> tuple[Floats, Floats | float]:
-        shares = influence**2 * self._squares(self._local)
+        shares = influence**2 * self._squares
         shares /= shares.sum(-1, keepdims=True)
         count = self._local.count
         spread = (count * np.vecdot(shares, shares) - 1) / (count - 1)
@@ -83,9 +80,35 @@ class _Jackknifed(Directional):
         size, count = contrasts.shape[1], self._local.count
         influence = self._influence(contrasts).swapaxes(0, 1)
         precision = inverse(contrasts @ self.matrix @ contrasts.mT)
-        shares = ((precision @ influence) * influence).sum(1) * self._squares(self._local)
+        shares = ((precision @ influence) * influence).sum(1) * self._squares
         spread = np.maximum(count * np.vecdot(shares, shares) - size, 0)
         return hotelling(np.minimum(size * (size + 1) * (count - 1) / spread, self._dof), size)
+
+
+@routine
+def _jackknife(
+    q: Floats,
+    residuals: Floats,
+    leverage: Floats,
+    left_out: Floats,
+    bread: Floats,
+    scratch: Floats,
+    squares: Floats,
+    matrices: Floats,
+) -> None:
+    """The squares of the residuals that rows would have if left out, and their sandwich."""
+    meat = scratch[0]
+    for problem in range(len(matrices)):
+        for i in range(0, squares.shape[1], LANES):
+            slack = 1 - load_within(leverage, (problem, i))
+            error = load_within(residuals, (problem, i)) / if_less(
+                slack, FULL_LEVERAGE, np.inf, slack
+            )
+            if left_out.size:
+                error *= load_within(left_out, (problem, i))
+            store_within(squares, (problem, i), error * error)
+        fill_gram(q, problem, squares[problem], meat)
+        congruence(bread[problem], meat, scratch[1, 0], matrices[problem])
 
 
 def stderr_at_solution(

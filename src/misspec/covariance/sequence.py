@@ -72,7 +72,9 @@ def likely_sequence(fitted: Fitted) -> RowSequence:
         clock, order = columns[0], problems.order
         if order.rising and not order.tied and problems.totals.fewest >= LEAST_ROWS:
             # The usual case, in which there is no other order to try.
-            return RowSequence(order.rows, clock, count, count > 0, serial_correlation(local, order.rows))
+            return RowSequence(
+                order.rows, clock, count, count > 0, serial_correlation(local, order.rows)
+            )
         timed, settled = order.distinct >= LEAST_ROWS, order.monotonic
     along, given = np.full((2, len(count)), -np.inf)
     rows = order.rows

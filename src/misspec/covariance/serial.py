@@ -72,7 +72,9 @@ def _weigh(binned: BinnedSeries, rank: Ints) -> tuple[WeighedLaws, LawMeats]:
     dof = np.maximum(np.count_nonzero(sizes, -1) - rank, 1)
     scratch = lane_array(gaps.shape[1], 3), lane_array(size + 2 + STRIP, size + 1)
     deviance, rss = np.empty((2, len(gaps), len(laws.share)))
-    weigh_laws(gaps, white, 1 / laws.memory, laws.share, binned.series, dof, *scratch, deviance, rss)
+    weigh_laws(
+        gaps, white, 1 / laws.memory, laws.share, binned.series, dof, *scratch, deviance, rss
+    )
     weighed = WeighedLaws.of(deviance, rss, dof, laws.prior * (laws.memory <= longest))
     lasting = np.empty((len(gaps), size, size, len(laws.memories)))
     lagged_products(gaps, 1 / laws.memories, loadings, *scratch, lasting)

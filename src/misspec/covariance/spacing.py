@@ -40,7 +40,10 @@ def _classify(
             before, gap = own[i + 1] - own[i], own[i + 2] - own[i + 1]
             # The lesser of two gaps over their mean is uniform on (0, 1) for sampled inputs.
             evenness += 2 * min(before, gap) / (before + gap) if before + gap > 0 else 0.0
-            growing, shrinking = growing + (gap > _GROWTH * before), shrinking + (before > _GROWTH * gap)
+            growing, shrinking = (
+                growing + (gap > _GROWTH * before),
+                shrinking + (before > _GROWTH * gap),
+            )
         for i in range(pairs - 1):
             gap, beside = own[i + 2] - own[i + 1], (own[i + 1] - own[i]) + (own[i + 3] - own[i + 2])
             is_break = (gap > _BREAK * beside) & (beside > 0)

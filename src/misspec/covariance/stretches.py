@@ -8,7 +8,7 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
-from misspec.solve.triangular import add_multiple, dot
+from misspec.runtime.matrices import add_multiple, dot
 
 CUBIC = 4  # Terms.
 _NEW_SHARE = 1e-8  # A power of which the lower ones leave less than this is determined by them.
@@ -21,7 +21,7 @@ class StretchFits(NamedTuple):
     rank: Floats
     rss: Floats
     cubic_rank: Floats
-    # Sums of the products of successive rows: in the cubic's orthonormal columns, and what it leaves.
+    # Sums of the products of successive rows: in the cubic's columns, and in what it leaves.
     cubic_lag: Floats
     left_lag: Floats
     power: Floats  # (m, stretches, terms): the sum of squares that each degree explains.

@@ -1,13 +1,17 @@
 """A block of finished fits: their status, and the uncertainty of any contrast."""
 
+import math
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from misspec.arrays import Bools, Floats
 from misspec.covariance.estimator import Estimator, Fitted
 from misspec.models.inputs import Inputs
+from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel
+from misspec.runtime.lazy import lazy
+from misspec.runtime.matrices import congruence
 from misspec.solve.groups.runaways import without_runaways
 from misspec.solve.linearization import FULL_LEVERAGE
 from misspec.solve.search.thresholds import allow_for_jumps
@@ -28,20 +32,15 @@ class Block:
         self.local = local = without_runaways(problems, self.params, self.at_bound)
         self.fitted = Fitted(sample, weighted, local)
         self.covariance = estimator.estimate(self.fitted)
-        if solution.status.any():
+        if failed := np.count_nonzero(solution.status):
             allow_for_jumps(problems, self.params, local, self.covariance.matrix)
-        self.cov = local.basis @ self.covariance.matrix @ local.basis.mT
+        self.cov, self._errors = np.empty(local.basis.shape), np.empty(self.params.shape)
         self.status = np.zeros(len(problems), np.int64)
         # Directions (m, p, p) in which the uncertainty has no limit, where there are any.
         self._unbounded: Floats | None = None
-        sound = (
-            not solution.status.any()
-            and local.determined.all()
-            and local.leverage.max() <= 1 - FULL_LEVERAGE
-            and np.isfinite(self.cov.sum() + local.rss.sum())
-            and not self.flat.any()
-        )
-        if not sound:
+        found = local.basis, for_kernel(self.covariance.matrix), local.leverage, local.rss
+        usual = _map_back(*found, self.cov, self._errors)
+        if failed or not usual or np.count_nonzero(self.flat):
             self._record_trouble()
 
     @classmethod
@@ -112,18 +111,14 @@ class Block:
     def _sum_of_squares(self, values: Floats) -> Floats:
         return np.where(self.status < Status.NOT_FINITE, np.vecdot(values, values), np.nan)
 
-    @cached_property
+    @lazy
     def redundant(self) -> Bools:
         return ~self.local.determined & ~self.at_bound
 
     @property
     def parameter_errors(self) -> Floats:
         """The roots (m, p) of the variances, also of those too small or too large to be stored."""
-        errors = np.sqrt(np.diagonal(self.cov, axis1=1, axis2=2))
-        if (lost := (errors < _TINY**0.5) | np.isinf(errors)).any():
-            exact = self.stderr(np.broadcast_to(np.eye(errors.shape[1]), self.cov.shape))
-            return np.where(lost & ~self.redundant & ~self.flat, exact, errors)
-        return errors
+        return self._errors
 
     @property
     def flat(self) -> Bools:
@@ -178,6 +173,9 @@ class Block:
         self.cov[~(known[:, :, None] & known[:, None, :])] = np.nan
         rows, columns = np.nonzero(np.isinf(stderr))
         self.cov[rows, columns, columns] = np.inf
+        errors = np.sqrt(np.diagonal(self.cov, axis1=1, axis2=2))
+        lost = ((errors < _TINY**0.5) | np.isinf(errors)) & ~self.redundant & ~self.flat
+        self._errors = np.where(lost, self.stderr(unit), errors)
 
     def _blind_directions(self, index: int, redundant: Bools, lonely: Bools) -> Floats:
         """Changes of the parameters that move no fitted value, or only those of lonely rows."""
@@ -189,3 +187,20 @@ class Block:
         alone = self.local.q[:, index, lonely].T @ basis.T
         alone[np.abs(alone) < 1e-5 * np.linalg.norm(basis, axis=1)] = 0.0
         return np.concatenate([null, alone])
+
+
+@routine
+def _map_back(
+    basis: Floats, matrix: Floats, leverage: Floats, rss: Floats, cov: Floats, errors: Floats
+) -> bool:
+    """The parameters' covariance and errors. Returns whether all is as usual in every fit."""
+    usual = True
+    for problem in range(len(cov)):
+        congruence(basis[problem], matrix[problem], errors[problem], cov[problem])
+        for j in range(cov.shape[1]):
+            errors[problem, j] = math.sqrt(cov[problem, j, j])
+            usual &= basis[problem, j, j] != 0 and _TINY < cov[problem, j, j] < math.inf
+        for i in range(leverage.shape[1]):
+            usual &= leverage[problem, i] <= 1 - FULL_LEVERAGE
+        usual &= math.isfinite(rss[problem])
+    return usual

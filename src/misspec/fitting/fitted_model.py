@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from misspec.arrays import Bools, Floats, Ints, Strings, Subset
+from misspec.arrays import Bools, Floats, Ints, Objects, Strings, Subset
 from misspec.covariance.estimator import Estimator, Recipe
 from misspec.errors import unknown_choice
 from misspec.fitting.arguments.fit_options import FitOptions, InputsLike
@@ -18,6 +17,7 @@ from misspec.fitting.arguments.observations import read_new_inputs
 from misspec.fitting.arguments.parameters import Parameters
 from misspec.fitting.block import Block
 from misspec.models.families import MAX_PARAMETERS
+from misspec.runtime.lazy import lazy
 from misspec.solve.status import Status
 from misspec.weights.weighting import WeightRule, names_of
 
@@ -40,20 +40,26 @@ class FittedModel:
         self.blocks, self.parameters, self.options = blocks, parameters, options
         self.response, self.is_batch = response, batch
         self.model, self.inputs = blocks[0].sample.problems.model, blocks[0].sample.design
-        self.names = np.array(parameters.names, object)
-        self.params = parameters.expand(self.gather(lambda block: block.params))
-        self.status = self.gather(lambda block: _LABELS[block.status])
-        self.stderr = parameters.expand(self.gather(lambda block: block.parameter_errors), fill=0.0)
+        self.params = parameters.expand(self._joined([block.params for block in blocks]))
+        self.status = _LABELS[self._joined([block.status for block in blocks])]
+        errors = self._joined([block.parameter_errors for block in blocks])
+        self.stderr = parameters.expand(errors, fill=0.0)
+
+    @lazy
+    def names(self) -> Objects:
+        return np.array(self.parameters.names, object)
 
     def gather(
         self, function: Callable[[Block], NDArray[Scalar]], axis: int = 0
     ) -> NDArray[Scalar]:
         """`function` of each block, joined along its axis of problems; a single fit loses it."""
         with np.errstate(all="ignore"):
-            parts = [function(block) for block in self.blocks]
+            return self._joined([function(block) for block in self.blocks], axis)
+
+    def _joined(self, parts: list[NDArray[Scalar]], axis: int = 0) -> NDArray[Scalar]:
         return np.concatenate(parts, axis) if self.is_batch else parts[0].take(0, axis)
 
-    @cached_property
+    @lazy
     def cov(self) -> Floats:
         cov = self.parameters.expand(self.gather(lambda block: block.cov), fill=0.0)
         return self.parameters.expand(cov.mT, fill=0.0)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from misspec.arrays import Floats, Ints
 from misspec.models.inputs import Inputs
 from misspec.models.interpreter import NO_PROGRAM, Program
+from misspec.runtime.lazy import lazy
 
 # A user's model, f(x, *params).
 Function = Callable[..., ArrayLike]
@@ -61,7 +63,7 @@ class Model(ABC):
     def holding(self, fixed: Mapping[str, float]) -> "Model":
         """The model of the remaining parameters."""
 
-    @property
+    @lazy
     def every(self) -> tuple[int, ...]:
         return tuple(range(len(self.names)))
 
@@ -117,3 +119,9 @@ class Model(ABC):
     def propose(self, inputs: Inputs, count: int, rng: np.random.Generator) -> Floats | None:
         """Random starts (m or 1, count, p), from a model that knows its own kind of parameter."""
         return None
+
+
+@cache
+def unbounded(count: int) -> tuple[Floats, Floats]:
+    """Lower and upper bounds that hold nothing back. All callers share them."""
+    return np.full(count, -np.inf), np.full(count, np.inf)

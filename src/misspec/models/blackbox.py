@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats, Ints
-from misspec.models.base import Function, Model
+from misspec.models.base import Function, Model, unbounded
 from misspec.models.caller import Caller
 from misspec.models.inputs import Inputs
 
@@ -31,7 +31,7 @@ class BlackBox(Model):
         self, function: Function, names: tuple[str, ...], text: str, *, batched: bool = True
     ) -> None:
         self.names, self.text, self._caller = names, text, Caller(function, broadcasts=batched)
-        self._lower, self._upper = np.full(len(names), -np.inf), np.full(len(names), np.inf)
+        self._lower, self._upper = unbounded(len(names))
 
     @property
     def mixed_up(self) -> bool:

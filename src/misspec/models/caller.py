@@ -67,8 +67,7 @@ class Caller:
 
     def _one_by_one(self, trials: Floats, inputs: Inputs) -> Floats:
         values = np.empty((*trials.shape[:2], inputs.columns.shape[-1]))
-        # Any NaN or infinity shows in a sum of squares.
-        complete = math.isfinite(np.vdot(inputs.columns, inputs.columns))
+        complete = inputs.finite
         if not complete:
             values.fill(np.nan)
         for problem in range(trials.shape[1]):

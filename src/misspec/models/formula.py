@@ -1,30 +1,22 @@
 """A model given by a graph, with exact derivatives."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Floats
 from misspec.models.base import Domain, Model
+from misspec.models.curvature import SecondDerivatives
 from misspec.models.graph import ON_INPUTS, Graph, Node, Term, parameter_bit
 from misspec.models.inputs import Inputs
 from misspec.models.interpreter import Program
 from misspec.models.tape import Tape
+from misspec.runtime.lazy import lazy
 
-_CHUNK = 16_384  # Points at a time: a few such arrays fit the second-level cache.
 _GROWING_A_GRAPH = threading.Lock()
 _STEPS = ("less", "less_equal", "equal", "sign", "floor")
-
-
-class _SecondDerivatives(NamedTuple):
-    """The entries of the lower triangle that are not zero, and a tape for them if there are any."""
-
-    rows: Ints
-    columns: Ints
-    tape: Tape | None
 
 
 class Formula(Model):
@@ -45,7 +37,6 @@ class Formula(Model):
         self._gradient = graph.gradient(self._value, len(names))
         self.linear = self._linear_parameters()
         self._tapes: dict[tuple[int, ...], Tape] = {}
-        self._second: _SecondDerivatives | None = None
 
     def __reduce__(self) -> tuple[type["Formula"], tuple[object, ...]]:
         return type(self), (self.nodes, self.names, self.text, self.limits)
@@ -66,21 +57,12 @@ class Formula(Model):
     def curvature(
         self, params: Floats, inputs: Inputs, multipliers: Floats, basis: Floats, noise: Floats
     ) -> Floats:
-        rows, columns, tape = self._second or self._differentiate_again()
-        curvature = np.zeros(basis.shape)
-        if tape is None:
-            return curvature
-        sums = np.zeros((len(rows), len(params)))
-        for points in _chunks(multipliers.shape[-1]):
-            part = multipliers[:, points]
-            second = np.empty((len(rows), *part.shape))
-            tape.run(params, inputs.columns[..., points], second)
-            total = np.vecdot(second, part)
-            if not np.isfinite(total).all():  # Missing rows, or 0 * inf where the model saturates.
-                total = np.vecdot(np.nan_to_num(second, posinf=0, neginf=0), part)
-            sums += total
-        curvature[:, rows, columns] = curvature[:, columns, rows] = sums.T
-        return basis.mT @ curvature @ basis
+        return self._second.summed(params, inputs.columns, multipliers, basis)
+
+    @lazy
+    def _second(self) -> SecondDerivatives:
+        with _GROWING_A_GRAPH:
+            return SecondDerivatives(self._graph, self._gradient)
 
     def holding(self, fixed: Mapping[str, float]) -> "Formula":
         return _holding(self, tuple(fixed.items()))
@@ -123,19 +105,6 @@ class Formula(Model):
                 chosen |= bit
         return tuple(linear)
 
-    def _differentiate_again(self) -> _SecondDerivatives:
-        with _GROWING_A_GRAPH:
-            entries = [
-                (j, k, term)
-                for j, first in enumerate(self._gradient)
-                for k, term in enumerate(self._graph.gradient(first, len(self.names))[: j + 1])
-                if term.constant != 0
-            ]
-            rows, columns = (np.array([entry[axis] for entry in entries]) for axis in (0, 1))
-            tape = Tape(self._graph, [entry[2] for entry in entries]) if entries else None
-            self._second = _SecondDerivatives(rows, columns, tape)
-            return self._second
-
 
 cached_formula = lru_cache(maxsize=256)(Formula)
 
@@ -151,7 +120,3 @@ def _holding(formula: Formula, values: tuple[tuple[str, float], ...]) -> Formula
     return cached_formula(
         graph.replay(formula.nodes, parameters).nodes, free, formula.text, formula.limits
     )
-
-
-def _chunks(points: int) -> Iterator[slice]:
-    return (slice(start, start + _CHUNK) for start in range(0, points, _CHUNK))

@@ -1,5 +1,6 @@
 """The inputs of a batch of problems, and how the user laid them out."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -38,6 +39,11 @@ class Inputs:
     @property
     def shared(self) -> bool:
         return self.columns.shape[1] == 1
+
+    @lazy
+    def finite(self) -> bool:
+        """Whether every value is surely finite, as their sum of squares is."""
+        return math.isfinite(np.vdot(self.columns, self.columns))
 
     @lazy
     def order(self) -> RowOrder:

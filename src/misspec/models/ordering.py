@@ -21,7 +21,6 @@ class RowOrder(NamedTuple):
     monotonic: Bools  # Whether, as given, they only rise or only fall.
     rising: bool  # Whether no problem's values ever fall, so that nothing was moved.
     tied: bool  # Whether any problem has a value twice.
-    complete: bool  # Whether no row is missing.
 
 
 def row_order(values: Floats, weights: Floats = ALL_PRESENT) -> RowOrder:
@@ -55,9 +54,9 @@ def _following(sequence: Ints, values: Floats, weights: Floats) -> RowOrder:
 @routine
 def _follow(
     sequence: Ints, values: Floats, weights: Floats, rows: Ints, distinct: Ints, monotonic: Bools
-) -> tuple[bool, bool, bool]:
+) -> tuple[bool, bool]:
     """Go through the rows in this sequence, or as given if it is empty."""
-    rising, tied, complete, points = True, False, True, rows.shape[1]
+    rising, tied, points = True, False, rows.shape[1]
     for problem in range(len(rows)):
         own = problem if len(values) > 1 else 0
         kept = rises = falls = 0
@@ -72,6 +71,5 @@ def _follow(
             else:
                 rows[problem, points - 1 - (place - kept)] = row
         distinct[problem], monotonic[problem] = 1 + rises + falls, (rises > 0) != (falls > 0)
-        rising, complete = rising and not falls, complete and kept == points
-        tied |= kept > distinct[problem]
-    return rising, tied, complete
+        rising, tied = rising and not falls, tied or kept > distinct[problem]
+    return rising, tied

@@ -11,7 +11,7 @@ from misspec.models.graph import ON_INPUTS, Graph, Term
 from misspec.models.interpreter import NO_PROGRAM, OPCODES, SCALE, Program, Register, Step
 from misspec.models.operations import OPERATIONS
 
-_CHUNK = 16_384  # Points at a time for NumPy: a few such arrays fit the second-level cache.
+NUMPY_CHUNK = 16_384  # Points at a time for NumPy: a few such arrays fit the second-level cache.
 
 
 class Instruction(NamedTuple):
@@ -67,8 +67,8 @@ class Tape:
         if self.program and out.flags.carray:
             self.program.run(params, columns, out)
             return
-        for start in range(0, out.shape[-1], _CHUNK):
-            some = slice(start, start + _CHUNK)
+        for start in range(0, out.shape[-1], NUMPY_CHUNK):
+            some = slice(start, start + NUMPY_CHUNK)
             self.run_in_numpy(params, columns[..., some], out[..., some])
 
     def run_in_numpy(self, params: Floats, columns: Floats, out: Floats) -> None:

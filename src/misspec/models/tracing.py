@@ -1,18 +1,24 @@
 """Recording a NumPy function as a formula, which gives it exact derivatives and safe batches."""
 
+import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from misspec.arrays import Floats
 from misspec.models.base import Function, Model
 from misspec.models.blackbox import BlackBox
+from misspec.models.fingerprint import fingerprint
 from misspec.models.formula import Formula, cached_formula
 from misspec.models.graph import Graph
 from misspec.models.inputs import Inputs
 from misspec.models.interpreter import Program
 from misspec.models.stand_ins import Columns, InputMatrix, StandIn, for_inputs, for_parameters
+from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel
 
 _MAX_NODES = 2_000  # A longer record is an unrolled loop, and faster to call than to differentiate.
 # A record is true if it misses by less than these shares of the values' range and of their size.
@@ -20,19 +26,40 @@ _OF_RANGE, _OF_SIZE = 1e-9, 1e-12
 _CALLING = threading.RLock()  # Batches run on threads, which the user's code may not expect.
 
 
+@dataclass
+class _Recording:
+    """What is known of a function, for as long as its fingerprint stays the same."""
+
+    formula: Formula | None = None
+    settled: bool = False  # It has no formula, or one that agreed with it at a start and since.
+
+
+@lru_cache(maxsize=256)
+def _recording_of(*_: Hashable) -> _Recording:
+    return _Recording()
+
+
 def model_of(function: Function, names: tuple[str, ...], inputs: Inputs, text: str) -> Model:
     """The function's record where it is element-wise arithmetic, and else the function itself."""
-    black_box = BlackBox(function, names, text)
-    with np.errstate(all="ignore"):
-        formula = _record(function, names, inputs, text)
-    return black_box if formula is None else Traced(formula, black_box)
+    black_box, recording = BlackBox(function, names, text), _Recording()
+    if known := fingerprint(function):
+        recording = _recording_of(known, names, text, inputs.names, inputs.layout)
+    if not recording.settled:
+        with np.errstate(all="ignore"):
+            recording.formula = _record(function, names, inputs, text)
+        recording.settled = recording.formula is None
+    formula = recording.formula
+    return black_box if formula is None else Traced(formula, black_box, recording)
 
 
 def confirm_start(model: Model, start: Floats, inputs: Inputs) -> None:
-    """Check a record at the first start (m, p), less its zeros, which would hide a term."""
-    first = start[0].tolist()
-    params = [v if abs(v) > 0 else 0.9 - 0.3 * j / len(first) for j, v in enumerate(first)]
-    model.confirm(np.array([params]), inputs.take([0]))
+    """Check a new record at the first start (m, p), less its zeros, which would hide a term."""
+    recording = model.recording if isinstance(model, Traced) else _Recording()
+    if not recording.settled:
+        first = start[0].tolist()
+        params = [v if abs(v) > 0 else 0.9 - 0.3 * j / len(first) for j, v in enumerate(first)]
+        model.confirm(np.array([params]), inputs.take([0]))
+        recording.settled = not model.mixed_up
 
 
 def _record(
@@ -57,20 +84,42 @@ def _record(
 
 
 def _agree(formula: Model, black_box: Model, params: Floats, inputs: Inputs) -> bool:
-    recorded = formula.evaluate(params, inputs)[0]
     try:
-        actual = black_box.evaluate(params, inputs)[0]
+        actual = black_box.evaluate(params, inputs)
     except Exception:
         return False
-    gaps = np.abs(actual - recorded)
-    if (gaps.max(-1) <= _OF_SIZE * np.abs(recorded[:, 0])).all():
-        return True
-    usable = np.isfinite(inputs.columns).all(0) & np.isfinite(params).all(-1, keepdims=True)
-    sizes = np.where(np.isfinite(actual), actual, np.nan)
-    top, bottom = (f.reduce(sizes, -1, keepdims=True) for f in (np.fmax, np.fmin))
-    allowed = _OF_RANGE * (top - bottom) + _OF_SIZE * np.maximum(top, -bottom)
-    undefined = ~np.isfinite(actual) & ~np.isfinite(recorded)
-    return bool(((gaps <= allowed) | undefined | ~usable).all())
+    return _alike(
+        formula.evaluate(params, inputs), actual, for_kernel(params), for_kernel(inputs.columns)
+    )
+
+
+@routine
+def _alike(recorded: Floats, actual: Floats, params: Floats, columns: Floats) -> bool:
+    """Whether two sets of values (1, m, n) agree, wherever the inputs and parameters are numbers."""
+    for problem in range(len(params)):
+        ours, theirs, misses = recorded[0, problem], actual[0, problem], 0
+        for i in range(len(ours)):
+            misses += not abs(ours[i] - theirs[i]) <= _OF_SIZE * abs(ours[0])
+        if (not misses and math.isfinite(ours[0])) or not _all_finite(params[problem]):
+            continue
+        top, bottom, inputs = -math.inf, math.inf, columns[:, min(problem, columns.shape[1] - 1)]
+        for value in theirs:
+            if math.isfinite(value):
+                top, bottom = max(top, value), min(bottom, value)
+        allowed = _OF_RANGE * (top - bottom) + _OF_SIZE * max(top, -bottom)
+        for i in range(len(ours)):
+            defined = math.isfinite(ours[i]) or math.isfinite(theirs[i])
+            if defined and not abs(ours[i] - theirs[i]) <= allowed and _all_finite(inputs[:, i]):
+                return False
+    return True
+
+
+@routine
+def _all_finite(values: Floats) -> bool:
+    finite = True
+    for value in values:
+        finite &= math.isfinite(value)
+    return finite
 
 
 class Traced(Model):
@@ -79,8 +128,8 @@ class Traced(Model):
     A function that asks for the type of x, say, takes another path on arrays than it did then.
     """
 
-    def __init__(self, formula: Model, black_box: Model) -> None:
-        self._formula, self._black_box = formula, black_box
+    def __init__(self, formula: Model, black_box: Model, recording: _Recording) -> None:
+        self._formula, self._black_box, self.recording = formula, black_box, recording
         self.names, self.text = formula.names, formula.text
         self._use(formula)
 
@@ -103,12 +152,13 @@ class Traced(Model):
 
     def confirm(self, params: Floats, inputs: Inputs) -> None:
         # The function is meant for one set of numbers at a time, so that is tried apart.
-        checks = [(params[:1], inputs.take([0]))] + [(params, inputs)] * (len(params) > 1)
+        checks = [(params[:1], inputs.take([0]))] * (len(params) > 1) + [(params, inputs)]
         with np.errstate(all="ignore"), _CALLING:
-            if not self.mixed_up and not all(
-                _agree(self._formula, self._black_box, *c) for c in checks
-            ):
-                self._use(self._black_box)
+            for check in () if self.mixed_up else checks:
+                if not _agree(self._formula, self._black_box, *check):
+                    self._use(self._black_box)
+                    self.recording.settled = False
+                    break
             self._model.confirm(params, inputs)
 
     def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
@@ -127,8 +177,10 @@ class Traced(Model):
 
     def holding(self, fixed: Mapping[str, float]) -> Model:
         black_box = self._black_box.holding(fixed)
-        return black_box if self.mixed_up else Traced(self._formula.holding(fixed), black_box)
+        if self.mixed_up:
+            return black_box
+        return Traced(self._formula.holding(fixed), black_box, _Recording())
 
     def within(self, lower: Floats, upper: Floats) -> Model:
         black_box = self._black_box.within(lower, upper)
-        return black_box if self.mixed_up else Traced(self._formula, black_box)
+        return black_box if self.mixed_up else Traced(self._formula, black_box, self.recording)

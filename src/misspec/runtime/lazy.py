@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 Value = TypeVar("Value")
 
 
-class lazy(Generic[Value]):  # noqa: N801
+class lazy(Generic[Value]):
     """As `functools.cached_property`, without the lock by which Python 3.11 lets just one thread
     at a time compute it, even for different objects."""
 

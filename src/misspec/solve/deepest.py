@@ -40,7 +40,7 @@ def deepest(problems: Problems, start: Floats, search: Search) -> Solution:
     """The solutions from `start` (m, p), which is NaN where unknown."""
     if problems.model.is_linear:
         solution = nearest(problems, start)
-    elif np.isnan(start).any():
+    elif np.count_nonzero(np.isnan(start)):
         solution = _without_start(problems, start, search)
     else:
         solution = _from_start(problems, start, search.tolerance)
@@ -49,9 +49,9 @@ def deepest(problems: Problems, start: Floats, search: Search) -> Solution:
         elif search.restarts is None and not problems.model.redundant:
             which = unconfirmed(problems, start, solution, search.seed)
             _retry(problems, start, solution, which, search)
-    if not problems.model.is_linear:
-        _clear_rounding(problems, solution)
-    _refuse_underflow(problems, solution)
+    if len(exact := (solution.rss <= problems.rounding).nonzero()[0]):
+        _clear_rounding(problems, solution, exact)
+        _refuse_underflow(problems, solution, exact)
     return solution
 
 
@@ -84,7 +84,9 @@ def _without_start(problems: Problems, start: Floats, search: Search) -> Solutio
 def _relabel(
     problems: Problems, start: Floats, solution: Solution, chosen: Bools, tolerance: float
 ) -> None:
-    if chosen.any() and (find_symmetries(find_roles(problems)) or problems.model.oscillates):
+    if np.count_nonzero(chosen) and (
+        find_symmetries(find_roles(problems)) or problems.model.oscillates
+    ):
         which = np.flatnonzero(chosen)
         some = problems if chosen.all() else problems.take(which)
         params = relabelled(some, solution.params[which], start[which])
@@ -131,19 +133,17 @@ def _retry(
     solution.put(which[better], new.take(better))
 
 
-def _refuse_underflow(problems: Problems, solution: Solution) -> None:
+def _refuse_underflow(problems: Problems, solution: Solution, exact: Ints) -> None:
     """Such a fit would pass for exact, with errors of zero."""
-    for index in np.flatnonzero(solution.rss < SMALLEST_VALUES**2):
+    for index in exact[solution.rss[exact] < SMALLEST_VALUES**2]:
         if 0 < np.fmax.reduce(np.abs(problems.y[index] * problems.roots[index])) < SMALLEST_VALUES:
             solution.params[index], solution.status[index] = np.nan, Status.NOT_FINITE
 
 
-def _clear_rounding(problems: Problems, solution: Solution) -> None:
+def _clear_rounding(problems: Problems, solution: Solution, exact: Ints) -> None:
     """Zero the amplitudes that are only rounding error, or their shapes would seem well known."""
     linear = problems.model.linear
-    heights = np.fmax.reduce(problems.y[:, :8] * problems.roots[:, :8], -1)
-    exact = np.flatnonzero(solution.rss < 1e-24 * problems.count * heights**2)
-    if not linear or not len(exact):
+    if not linear or problems.model.is_linear:
         return
     params = solution.params[exact]
     work = problems.model.evaluate(params, problems.inputs.take(exact), linear)

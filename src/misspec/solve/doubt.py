@@ -1,10 +1,14 @@
 """Whether to believe the fit that a user's start led to."""
 
+import math
+
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
+from misspec.runtime.kernels import routine
+from misspec.solve.firmness import least_stake
 from misspec.solve.linearization import linearize
-from misspec.solve.neighbourhood import leftovers
+from misspec.solve.neighbourhood import Leftovers, leftovers
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.roles import find_roles
 from misspec.solve.search.rounds import explore
@@ -19,31 +23,42 @@ _LEAST_EXCESS = 0.5  # In variances of the noise. Long data are seldom whiter.
 _FIRMNESS, _FIRM_SHARE = 2.0, 0.8
 _FOCUS = 4  # A power of the leverage, by which a baseline's many rows count for little.
 _MOST_DOUBTED = 20  # Parameters of a black box, whose search takes calls by their square.
+_OK = int(Status.OK)
 
 
 def in_doubt(problems: Problems, solution: Solution) -> Bools:
     """Whether a fit from the user's start may have missed what is in the data."""
-    left = leftovers(problems, solution.params)
-    allowed = np.maximum(_DOUBTFUL_EXCESS / np.sqrt(problems.count), _LEAST_EXCESS)
-    by_chance = np.sqrt(2 * np.log(problems.count))  # The largest of so many normal numbers.
-    misses = (left.excess > 1 + allowed) | (left.feature > by_chance + _DOUBTFUL_FEATURE)
-    misses |= _explains_under(_DOUBTFUL_SHARE, problems, solution.rss)
-    misses &= problems.model.pointwise or len(problems.model.names) <= _MOST_DOUBTED
-    if misses.any():
-        misses &= solution.rss > problems.rounding
-    doubtful = (solution.status != int(Status.OK)) | misses
-    return doubtful & (problems.count >= len(problems.model.names))
+    return _doubts(problems, solution, leftovers(problems, solution.params))
 
 
-def _explains_under(share: float, problems: Problems, rss: Floats) -> Bools:
-    """Whether a fit explains less than this share of the variance about a constant."""
-    y, roots = problems.y, problems.root_weights
-    if roots.size:
-        y = np.where(roots > 0, y * roots, 0.0)
-        level = np.vecdot(y, roots) ** 2 / np.vecdot(roots, roots)
-    else:
-        level = y.sum(-1) ** 2 / y.shape[1]
-    return rss > (1 - share) * (np.vecdot(y, y) - level)
+def _doubts(problems: Problems, solution: Solution, left: Leftovers) -> Bools:
+    model, doubtful = problems.model, np.empty(len(problems), bool)
+    size, found = len(model.names), (solution.rss, solution.status)
+    judged = model.pointwise or size <= _MOST_DOUBTED
+    _doubt(*left, *found, problems.count, problems.rounding, size, judged, doubtful)
+    return doubtful
+
+
+@routine
+def _doubt(
+    excess: Floats,
+    feature: Floats,
+    variation: Floats,
+    rss: Floats,
+    status: Ints,
+    count: Ints,
+    rounding: Floats,
+    size: int,
+    judged: bool,
+    doubtful: Bools,
+) -> None:
+    for k in range(len(doubtful)):
+        allowed = max(_DOUBTFUL_EXCESS / math.sqrt(count[k]), _LEAST_EXCESS)
+        by_chance = math.sqrt(2 * math.log(count[k]))  # The largest of so many normal numbers.
+        misses = excess[k] > 1 + allowed or feature[k] > by_chance + _DOUBTFUL_FEATURE
+        misses |= rss[k] > (1 - _DOUBTFUL_SHARE) * variation[k]
+        misses &= judged and rss[k] > rounding[k]
+        doubtful[k] = (misses or status[k] != _OK) and count[k] >= size
 
 
 def unconfirmed(problems: Problems, start: Floats, solution: Solution, seed: int) -> Ints:
@@ -51,17 +66,19 @@ def unconfirmed(problems: Problems, start: Floats, solution: Solution, seed: int
 
     A wrong model leaves more than noise too, and should not cost a search every time.
     """
-    if not (doubtful := in_doubt(problems, solution)).any():
-        return np.empty(0, np.int64)
-    if len(sound := np.flatnonzero(doubtful & (solution.status == Status.OK))):
+    left = leftovers(problems, solution.params)
+    doubtful = _doubts(problems, solution, left)
+    if not len(which := doubtful.nonzero()[0]):
+        return which
+    unexplained, converged = solution.rss / np.maximum(left.variation, 0), solution.status == _OK
+    if len(sound := (doubtful & converged & (unexplained <= 1 - _FIRM_SHARE)).nonzero()[0]):
         doubtful[sound] = ~_firm(problems.take(sound), solution.take(sound))
-    if len(sound := np.flatnonzero(doubtful & (solution.status == Status.OK))):
+    if len(sound := (doubtful & converged).nonzero()[0]):
         some = problems.take(sound)
         second = explore(some, start[sound], 1, seed, roam=True)
         gap = (second.rss[:, 0] - solution.rss[sound]) * some.count / solution.rss[sound]
-        poor = _explains_under(_DOUBTFUL_SHARE, some, solution.rss[sound])
-        doubtful[sound] = (np.abs(gap) > 1) | poor
-    return np.flatnonzero(doubtful)
+        doubtful[sound] = (np.abs(gap) > 1) | (unexplained[sound] > 1 - _DOUBTFUL_SHARE)
+    return doubtful.nonzero()[0]
 
 
 def _firm(problems: Problems, solution: Solution) -> Bools:
@@ -75,12 +92,8 @@ def _firm(problems: Problems, solution: Solution) -> Bools:
     if model.oscillates or model.jumps or model.corners:
         return np.zeros(len(problems), bool)
     roles = find_roles(problems)
-    scales = [j for j in roles.nonlinear if not roles.is_place[j]]
-    chosen = scales + [term.amplitudes[0] for term in roles.summands if len(term.amplitudes) == 1]
-    basis = linearize(problems, params).basis[:, chosen] / params[:, chosen, None]
-    firm = (np.vecdot(basis, basis) * solution.rss[:, None] < 1 / _FIRMNESS).all(-1)
-    firm &= (params[:, scales] > 0).all(-1) | (len(roles.nonlinear) == 1)
-    return firm & ~_explains_under(_FIRM_SHARE, problems, solution.rss)
+    firm = least_stake(problems, roles, params) > _FIRMNESS * solution.rss
+    return firm & ((params[:, roles.scales] > 0).all(-1) | (len(roles.nonlinear) == 1))
 
 
 def one_of_several(problems: Problems, chosen: Solution, deeper: Solution) -> Bools:

@@ -27,6 +27,7 @@ from misspec.solve.sweep import (
     supplies_at,
     triangulate,
 )
+from misspec.solve.triangular import invert_triangle
 
 FULL_LEVERAGE = 1e-9  # A row with 1 - leverage below this has a parameter to itself.
 # A parameter that must grow this many times to move the fit is on a plateau, and counts as held.
@@ -148,12 +149,9 @@ def _whiten(
         hold(sweep, held, problem)
         rss[problem] = cross_products(sweep, own, problem, products)
         triangulate(sweep, own, problem, products, factor)
+        invert_triangle(factor, inverse)
         for j in range(size):
-            inverse[j, j] = 1 / factor[j, j] if factor[j, j] > 0 else 0.0
             longest = max(longest, inverse[j, j])
-            for i in range(j):
-                for k in range(i, j):
-                    inverse[i, j] -= inverse[i, k] * factor[k, j] * inverse[j, j]
         for start in range(0, rows.shape[2], tile.shape[1]):
             refill(sweep, own, problem, start)
             for i in range(0, filled(sweep, start), LANES):
@@ -180,15 +178,18 @@ def gram(vectors: Floats, scales: Floats) -> Floats:
 
 @routine
 def _gram(vectors: Floats, scales: Floats, out: Floats) -> None:
-    size, problems, points = vectors.shape
-    for problem in range(problems):
-        for start in range(0, points, _CHUNK):
-            for j in range(size):
-                for k in range(j + 1):
-                    total = repeat(0.0)
-                    for i in range(start, min(start + _CHUNK, points), LANES):
-                        own = load_within(vectors, (j, problem, i))
-                        scaled = own * load_within(scales, (problem, i))
-                        total += scaled * load_within(vectors, (k, problem, i))
-                    out[problem, j, k] += sum_lanes(total)
-                    out[problem, k, j] = out[problem, j, k]
+    for problem in range(len(out)):
+        fill_gram(vectors, problem, scales[problem], out[problem])
+
+
+@routine
+def fill_gram(vectors: Floats, problem: int, scales: Floats, out: Floats) -> None:
+    """`gram` for one problem."""
+    for start in range(0, len(scales), _CHUNK):
+        for j in range(len(out)):
+            for k in range(j + 1):
+                total = repeat(0.0)
+                for i in range(start, min(start + _CHUNK, len(scales)), LANES):
+                    scaled = load_within(vectors, (j, problem, i)) * load_within(scales, (i,))
+                    total += scaled * load_within(vectors, (k, problem, i))
+                out[j, k] = out[k, j] = sum_lanes(total) + (out[j, k] if start else 0.0)

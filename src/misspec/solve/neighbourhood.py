@@ -1,7 +1,8 @@
 """What neighbouring rows say: how large the noise is, and which rows a sample must not lose."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,42 +16,67 @@ _SURPRISE = 20.0  # In variances: what wins a quarter of the rows of a sample.
 _WINDOW = 8  # The local mean spans this many rows of the sample: wider features are seen anyway.
 
 
-@dataclass(frozen=True)
-class Leftovers:
+class Leftovers(NamedTuple):
     """Residuals against the noise between neighbouring rows."""
 
     excess: Floats  # Their variance over the noise's: about 1 +- 1/sqrt(n) if they are noise.
     feature: Floats  # The largest mean of a short run, in its standard errors.
+    variation: Floats  # The sum of squares that a constant would leave.
 
 
 def leftovers(problems: Problems, params: Floats) -> Leftovers:
-    excess, feature = np.empty((2, len(problems)))
-    _measure(problems.residuals(params), in_order(problems), problems.count, excess, feature)
-    return Leftovers(excess, feature)
+    size, points = problems.y.shape
+    left = Leftovers(np.empty(size), np.empty(size), np.empty(size))
+    values, scratch = problems.model.evaluate(params, problems.inputs), np.empty(points + _RUN)
+    _measure(values, *problems.for_kernels, in_order(problems), problems.count, scratch, *left)
+    return left
 
 
 @routine
-def _measure(residuals: Floats, order: Ints, count: Ints, excess: Floats, feature: Floats) -> None:
-    for problem in range(len(residuals)):
-        own, rows = residuals[problem], order[problem if len(order) > 1 else 0]
-        total, noise, run, largest = 0.0, 0.0, 0.0, 0.0
+def _measure(
+    values: Floats,
+    y: Floats,
+    root_weights: Floats,
+    order: Ints,
+    count: Ints,
+    line: Floats,
+    excess: Floats,
+    feature: Floats,
+    variation: Floats,
+) -> None:
+    line[:_RUN] = 0.0
+    for problem in range(len(y)):
+        rows, residuals = order[problem if len(order) > 1 else 0], line[_RUN:]
+        weight = level = squares = 0.0
         for i in range(count[problem]):
-            value = own[rows[i]]
-            total += value * value
-            noise += (value - own[rows[max(i - 1, 0)]]) ** 2 / 2
-            run += value - (own[rows[i - _RUN]] if i >= _RUN else 0.0)
+            row = np.uint64(rows[i])
+            root = root_weights[problem, row] if root_weights.size else 1.0
+            residuals[i], own = (
+                (y[problem, row] - values[0, problem, row]) * root,
+                y[problem, row] * root,
+            )
+            weight, level, squares = weight + root * root, level + own * root, squares + own * own
+        total = noise = run = largest = 0.0
+        for i in range(count[problem]):
+            total += residuals[i] ** 2
+            noise += (residuals[i] - residuals[max(i - 1, 0)]) ** 2 / 2
+            run += residuals[i] - line[i]
             largest = max(largest, abs(run))
-        excess[problem] = total / noise
+        excess[problem], variation[problem] = total / noise, squares - level**2 / weight
         feature[problem] = largest / math.sqrt(_RUN * noise / count[problem])
 
 
 def in_order(problems: Problems) -> Ints:
     """The rows (m or 1, n) in order of their inputs, with the missing ones last."""
-    keys = list(problems.inputs.columns)
-    if problems.root_weights.size and not problems.root_weights.all():
-        keys = list(np.broadcast_arrays(*keys, ~problems.present))
-    order = keys[0].argsort(kind="stable") if len(keys) == 1 else np.lexsort(keys)
-    return np.ascontiguousarray(order)
+    columns = problems.inputs.columns
+    if len(columns) == 1:
+        return problems.order.rows
+    keys = (
+        [*np.broadcast_arrays(*columns, ~problems.present)]
+        if problems.root_weights.size
+        else columns
+    )
+    return np.ascontiguousarray(np.lexsort(keys))
 
 
 def representative(problems: Problems, points: int, rng: np.random.Generator) -> Problems:

@@ -13,7 +13,7 @@ from misspec.models.ordering import RowOrder, row_order
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
 from misspec.runtime.lazy import lazy
-from misspec.solve.triangular import dot
+from misspec.runtime.matrices import dot
 
 # Problems are taken in blocks of about this many points: few enough to stay in cache, and enough
 # that threads seldom wait for the GIL.
@@ -28,7 +28,6 @@ class Totals(NamedTuple):
     rounding: Floats  # The sum of squares below which a fit is exact, as far as a search can tell.
     fewest: int  # This and the next are of all problems' counts.
     most: int
-    finite: bool  # Whether every present y is.
 
 
 @dataclass(frozen=True)
@@ -120,8 +119,8 @@ class Solution:
 
 
 @routine
-def _total(y: Floats, root_weights: Floats, count: Ints, rounding: Floats) -> tuple[int, int, bool]:
-    fewest, most, finite = y.shape[1], 0, True
+def _total(y: Floats, root_weights: Floats, count: Ints, rounding: Floats) -> tuple[int, int]:
+    fewest, most = y.shape[1], 0
     for problem in range(len(y)):
         present, squares = y.shape[1], 0.0
         if root_weights.size:
@@ -132,8 +131,8 @@ def _total(y: Floats, root_weights: Floats, count: Ints, rounding: Floats) -> tu
         else:
             squares = dot(y[problem], y[problem])
         count[problem], rounding[problem] = present, _EXACT * squares + SMALLEST_VALUES**2
-        fewest, most, finite = min(fewest, present), max(most, present), finite and squares < np.inf
-    return fewest, most, finite
+        fewest, most = min(fewest, present), max(most, present)
+    return fewest, most
 
 
 @lru_cache(maxsize=64)

@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from misspec.runtime.lazy import lazy
+
 
 class Status(IntEnum):
     """In order of gravity. From NOT_CONVERGED on there are no error bars."""
@@ -16,6 +18,6 @@ class Status(IntEnum):
     TOO_FEW_POINTS = 7
     INVALID_SIGMA = 8
 
-    @property
+    @lazy
     def label(self) -> str:
         return self.name.lower().replace("_", "-")

@@ -4,7 +4,8 @@ import math
 
 from misspec.arrays import Floats
 from misspec.runtime.kernels import routine
-from misspec.solve.triangular import absorb, back_substitute, deflate, dot, forward_substitute
+from misspec.runtime.matrices import dot
+from misspec.solve.triangular import absorb, back_substitute, deflate, forward_substitute
 
 # More's (1978) choices: how near the radius a damped step must come, and the first damping to try
 # as a share of its upper limit.

@@ -8,20 +8,7 @@ import math
 
 from misspec.arrays import Floats
 from misspec.runtime.kernels import routine
-
-
-@routine
-def dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
-
-
-@routine
-def add_multiple(target: Floats, factor: float, source: Floats) -> None:
-    for i in range(len(target)):
-        target[i] += factor * source[i]
+from misspec.runtime.matrices import add_multiple, dot
 
 
 @routine
@@ -90,6 +77,18 @@ def forward_substitute(factor: Floats, vector: Floats) -> None:
         for i in range(j):
             vector[j] -= factor[i, j] * vector[i]
         vector[j] = vector[j] / factor[j, j] if factor[j, j] > 0 else 0.0
+
+
+@routine
+def invert_triangle(factor: Floats, inverse: Floats) -> None:
+    """Fill the upper triangle of `inverse` (p, p), with zeros for a column that was dropped."""
+    for j in range(len(inverse)):
+        inverse[j, j] = scale = 1 / factor[j, j] if factor[j, j] > 0 else 0.0
+        for i in range(j):
+            total = 0.0
+            for k in range(i, j):
+                total -= inverse[i, k] * factor[k, j] * scale
+            inverse[i, j] = total
 
 
 @routine

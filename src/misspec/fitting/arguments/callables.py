@@ -1,9 +1,11 @@
 """What a user's function takes: which parameters, and which columns of a table."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Real
+from types import FunctionType
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,14 +39,38 @@ def positional(function: Function, start: ValuesLike | None) -> tuple[Function, 
     if isinstance(function, NamedFunction):
         check_size(len(function.names), "the number of parameters")
         return function.function, function.names
+    started = tuple(start) if isinstance(start, Mapping) else None
+    count = None if start is None or started is not None else np.array(start, ndmin=1).shape[-1]
+    known: list[tuple[tuple[str, ...], bool]] = []
+    if isinstance(function, FunctionType) and not (vars(function) or function.__kwdefaults__):
+        known = _known(function.__code__, started, count, *map(type, function.__defaults__ or ()))
+    if not known:
+        known.append(_parameters(function, started, count))
+    names, by_position = known[0]
+
+    def with_keywords(x: object, *params: ArrayLike) -> ArrayLike:
+        return function(x, **dict(zip(names, params, strict=True)))
+
+    return (function if by_position else with_keywords), names
+
+
+@lru_cache(maxsize=256)
+def _known(*_: Hashable) -> list[tuple[tuple[str, ...], bool]]:
+    """A place for what `_parameters` says of some plain code, as it takes as long as a small fit."""
+    return []
+
+
+def _parameters(
+    function: Function, started: tuple[str, ...] | None, count: int | None
+) -> tuple[tuple[str, ...], bool]:
+    """Their names, and whether they come in order. A start has names, or a `count` of values."""
     try:
         arguments = [*inspect.signature(getattr(function, "pyfunc", function)).parameters.values()]
     except ValueError:  # A builtin that hides its signature.
         arguments = [inspect.Parameter("x", inspect.Parameter.VAR_POSITIONAL)]
     named = [a for a in arguments[1:] if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)]
     in_order = [a.name for a in named if a.kind != a.KEYWORD_ONLY]
-    by_name, started = isinstance(start, Mapping), [*start] if isinstance(start, Mapping) else []
-    count = None if isinstance(start, Mapping | None) else np.shape(np.atleast_1d(start))[-1]
+    by_name, started = started is not None, started or ()
 
     def is_parameter(position: int, argument: inspect.Parameter) -> bool:
         default = argument.default
@@ -64,11 +90,7 @@ def positional(function: Function, start: ValuesLike | None) -> tuple[Function, 
             "the function must take x and then its parameters: f(x, a, b), or f(x, *p) with a start"
         )
     check_size(len(names), "the number of parameters")
-
-    def with_keywords(x: object, *params: ArrayLike) -> ArrayLike:
-        return function(x, **dict(zip(names, params, strict=True)))
-
-    return (function if by_position else with_keywords), tuple(names)
+    return tuple(names), by_position
 
 
 def columns_used(

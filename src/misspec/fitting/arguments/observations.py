@@ -14,7 +14,7 @@ from misspec.fitting.arguments.fit_options import (
 from misspec.fitting.arguments.labelled import new_codes
 from misspec.io.values import as_floats, is_from, named_columns
 from misspec.models.inputs import Inputs, Layout
-from misspec.solve.problems import SMALLEST_VALUES, UNWEIGHTED
+from misspec.solve.problems import SMALLEST_VALUES, UNWEIGHTED, Problems
 from misspec.weights.variance_law import law_behind
 from misspec.weights.weighting import FitSample, Weighting
 
@@ -31,9 +31,10 @@ def read_response(y: ArrayLike, *, batch: bool) -> Floats:
         raise InputError(f"y must be one-dimensional, not {values.shape}; fit_many takes a batch")
     if values.size == 0:
         raise InputError("y is empty")
-    if not batch and 0 < np.fmax.reduce(np.abs(values)) < SMALLEST_VALUES:
+    tiny = not batch and not abs(values[0]) >= SMALLEST_VALUES
+    if tiny and 0 < np.fmax.reduce(np.abs(values)) < SMALLEST_VALUES:
         raise InputError(f"y is too small to be squared, all below {SMALLEST_VALUES:g}: rescale it")
-    return np.atleast_2d(values)
+    return values if batch else values[None]
 
 
 def read_inputs(
@@ -147,8 +148,9 @@ def without_missing_rows(given: FitSample, weighting: Weighting) -> tuple[FitSam
     problems, sigma, groups = given.problems, given.sigma, given.groups
     y, invalid = np.array(problems.y, order="C"), np.zeros(len(problems), bool)
     present = np.isfinite(y)
-    for inputs in filter(None, (problems.inputs, given.setpoints)):
-        present &= np.isfinite(inputs.columns).all(0)
+    for inputs in (problems.inputs, given.setpoints):
+        if inputs and not inputs.finite:
+            present &= np.isfinite(inputs.columns).all(0)
     if groups is not None:
         present &= groups >= 0
         groups = np.maximum(groups, 0)
@@ -164,8 +166,8 @@ def without_missing_rows(given: FitSample, weighting: Weighting) -> tuple[FitSam
         present &= ~invalid[:, None]
         sigma = np.array(sigma, order="C")
         sigma[~present] = 1.0
-    roots = UNWEIGHTED if present.all() else present.astype(np.float64)
-    problems = replace(problems, y=y, root_weights=roots)
+    roots = UNWEIGHTED if np.count_nonzero(present) == y.size else present.astype(np.float64)
+    problems = Problems(problems.model, problems.inputs, y, roots, problems.lower, problems.upper)
     clean = replace(
         given, problems=problems, sigma=sigma, groups=groups, x_sigma=x_sigma, sigma_law=law
     )

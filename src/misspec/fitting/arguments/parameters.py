@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,8 @@ from misspec.fitting.arguments.fit_options import (
     ends_of,
 )
 from misspec.io.values import as_floats
-from misspec.models.base import Model
+from misspec.models.base import Model, unbounded
+from misspec.runtime.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -48,17 +48,21 @@ def read_parameters(
     fixed: Mapping[str, float] | None,
 ) -> Parameters:
     names, naming = model.names, _Naming(model.names, model.stems)
-    lower, upper = _read_bounds(naming, bounds)
-    for name, least, most in model.limits:
-        own = naming.find(name)
-        lower[own], upper[own] = np.maximum(lower[own], least), np.minimum(upper[own], most)
+    lower, upper = unbounded(len(names))
     held: dict[str, float] = {}
-    if fixed is not None or (lower >= upper).any():
-        held = _held(naming, {} if fixed is None else fixed, lower, upper)
-    free = np.array([j for j, name in enumerate(names) if name not in held])
+    free = np.arange(len(names))
+    if limited := bounds is not None or fixed is not None or model.limits:
+        lower, upper = _read_bounds(naming, bounds)
+        for name, least, most in model.limits:
+            own = naming.find(name)
+            lower[own], upper[own] = np.maximum(lower[own], least), np.minimum(upper[own], most)
+        if fixed is not None or np.count_nonzero(lower >= upper):
+            held = _held(naming, {} if fixed is None else fixed, lower, upper)
+            free = np.flatnonzero([name not in held for name in names])
+            lower, upper = lower[free], upper[free]
     guess = _read_table(naming, free, size, {} if start is None else start, "start")
-    lower, upper = lower[free], upper[free]
-    if (outside := (guess < lower) | (guess > upper) | np.isinf(guess)).any():
+    outside = np.isinf(guess) | (guess < lower) | (guess > upper) if limited else np.isinf(guess)
+    if np.count_nonzero(outside):
         problem, j = np.argwhere(outside)[0]
         raise InputError(
             f"the start {names[free[j]]} = {guess[problem, j]:g} is outside its bounds "
@@ -84,7 +88,7 @@ class _Naming:
     names: tuple[str, ...]
     stems: Mapping[str, Ints]
 
-    @cached_property
+    @lazy
     def positions(self) -> dict[str, int]:
         return dict(zip(self.names, range(len(self.names)), strict=True))
 
@@ -94,7 +98,7 @@ class _Naming:
             return self.stems[name]
         return [self.positions[name]] if name in self.positions else []
 
-    @cached_property
+    @lazy
     def written(self) -> tuple[str, ...]:
         """The parameters as the model has them, each stem once."""
         if not self.stems:
@@ -106,8 +110,9 @@ class _Naming:
 
     def entries(self, values: Any, option: str) -> list[tuple[str, Any]] | None:
         """A mapping's entries with the stems first, or None for a plain sequence."""
-        labelled = hasattr(values, "keys") and all(isinstance(key, str) for key in values.keys())  # noqa: SIM118
-        if not isinstance(values, Mapping) and not labelled:
+        if not hasattr(values, "keys"):
+            return None
+        if not isinstance(values, Mapping) and not all(isinstance(k, str) for k in values.keys()):  # noqa: SIM118
             return None
         if unknown := [key for key, _ in values.items() if not len(self.find(key))]:
             labels = "".join(
@@ -122,12 +127,13 @@ class _Naming:
 
 def _read_table(naming: _Naming, free: Ints, size: int, given: ValuesLike, option: str) -> Floats:
     """Values (m, free) from a sequence or a mapping, with NaN for those not given."""
-    table = np.full((size, len(naming.names)), np.nan)
     entries = naming.entries(given, option)
     if entries is None:
-        values = np.atleast_1d(as_floats(given, option))
+        values = np.array(as_floats(given, option), ndmin=1)
         count = values.shape[-1]
-        if values.ndim > 2 or count not in (len(naming.names), len(free), len(naming.written)):
+        if values.ndim > 2 or (
+            count != len(free) and count not in (len(naming.names), len(naming.written))
+        ):
             raise InputError(
                 f"{option} has shape {values.shape}, but the parameters are {naming.written}"
             )
@@ -136,10 +142,12 @@ def _read_table(naming: _Naming, free: Ints, size: int, given: ValuesLike, optio
                 f"{option} has {len(values)} values of each parameter for {size} fit(s)"
             )
         if count in (len(naming.names), len(free)):
-            table[:, slice(None) if count == len(naming.names) else free] = values
-        else:
-            entries = list(zip(naming.written, values.T, strict=True))
-    for name, value in entries or ():
+            table = np.empty((size, len(free)))
+            table[...] = values if count == len(free) else values[..., free]
+            return table
+        entries = list(zip(naming.written, values.T, strict=True))
+    table = np.full((size, len(naming.names)), np.nan)
+    for name, value in entries:
         value = np.float64(value) if isinstance(value, int | float) else as_floats(value, option)
         own = naming.find(name)
         if len(own) == 1 and not value.shape:

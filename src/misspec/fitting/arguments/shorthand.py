@@ -15,7 +15,7 @@ def from_table(
     x: InputsLike, y: ColumnLike, sigma: ColumnLike | None, groups: ColumnLike | None
 ) -> tuple[ArrayLike, ArrayLike | None, ArrayLike | None]:
     """y, sigma and groups, with any that is text taken from the table x."""
-    if not any(isinstance(each, str) for each in (y, sigma, groups)):
+    if not (isinstance(y, str) or isinstance(sigma, str) or isinstance(groups, str)):
         return y, sigma, groups
     table = named_columns(x)
     if isinstance(y, str) and not y:
