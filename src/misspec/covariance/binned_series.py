@@ -22,7 +22,7 @@ _SCALE_WINDOW, _LEAST_SCALE_ROWS = 1 / 8, 10  # To each side: a share of the row
 _LEAST_SCALE, _TIED_GAP = 1e-6, 1e-9  # Shares of the usual scale, and of the longest gap.
 
 
-class BinnedSeries(NamedTuple):
+class ScaledSeries(NamedTuple):
     bins: RowBins
     scale: Floats  # (m, n): the noise's size around each row, in order.
     series: Floats  # (p + 1, m, bins): the means of the columns and residuals over the scale.
@@ -30,7 +30,7 @@ class BinnedSeries(NamedTuple):
     gaps: Floats  # The time since the bin before, in typical steps; 0 if first or empty.
 
 
-def binned_series(local: Linearization, which: Ints, sequence: RowSequence) -> BinnedSeries:
+def binned_series(local: Linearization, which: Ints, sequence: RowSequence) -> ScaledSeries:
     """For `which` problems, which alone the sequence covers."""
     bins = RowBins(sequence.count, max(_BINS, _BINS_PER_PARAMETER * len(local.q)))
     shape, points = bins.sizes.shape, sequence.order.shape[1]
@@ -40,7 +40,7 @@ def binned_series(local: Linearization, which: Ints, sequence: RowSequence) -> B
     clock = sequence.time, sequence.spacing.logarithmic
     _gather(*rows, *clock, bins.sizes, np.empty(points + 1), scale, series, loadings, gaps)
     gaps = np.fmin(gaps / np.maximum(row_medians(gaps, gaps > 0), 1e-300), _LONGEST_GAP)
-    return BinnedSeries(bins, scale, series, loadings, gaps)
+    return ScaledSeries(bins, scale, series, loadings, gaps)
 
 
 @routine

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from misspec.arrays import Bools, Floats, Ints, Objects
 from misspec.runtime.kernels import routine
-from misspec.runtime.lazy import lazy
+from misspec.runtime.records import lazy
 from misspec.solve.linearization import Linearization, gram
 from misspec.solve.triangular import cholesky, invert_triangle
 from misspec.weights.automatic import Automatic

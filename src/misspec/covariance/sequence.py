@@ -10,7 +10,7 @@ from misspec.covariance.correlation import serial_correlation
 from misspec.covariance.estimator import Fitted
 from misspec.covariance.spacing import Spacing, spacing_of
 from misspec.models.ordering import RowOrder, row_order, steps_one_way
-from misspec.runtime.lazy import lazy
+from misspec.runtime.records import lazy
 from misspec.solve.problems import Problems
 from misspec.weights.sharing import distinct_rows
 
@@ -30,9 +30,13 @@ class RowSequence:
     correlation: Floats
 
     def take(self, which: Ints) -> "RowSequence":
-        order, clock = (v if len(v) == 1 else v[which] for v in (self.order, self.clock))
-        rest = (values[which] for values in (self.count, self.along_input, self.correlation))
-        return RowSequence(order, clock, *rest)
+        return RowSequence(
+            self.order[which] if len(self.order) > 1 else self.order,
+            self.clock[which] if len(self.clock) > 1 else self.clock,
+            self.count[which],
+            self.along_input[which],
+            self.correlation[which],
+        )
 
     @lazy
     def time(self) -> Floats:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.covariance.binned_series import BinnedSeries, binned_series
+from misspec.covariance.binned_series import ScaledSeries, binned_series
 from misspec.covariance.estimator import Covariance, Fitted, Recipe
 from misspec.covariance.law_filters import STRIP, lagged_products, weigh_laws
 from misspec.covariance.mixture import LawMeats, NoiseMixture, WeighedLaws
@@ -64,7 +64,7 @@ def serial_covariance(
     return NoiseMixture(fitted.bread[which], laws, meats.plus(common), recipe)
 
 
-def _weigh(binned: BinnedSeries, rank: Ints) -> tuple[WeighedLaws, LawMeats]:
+def _weigh(binned: ScaledSeries, rank: Ints) -> tuple[WeighedLaws, LawMeats]:
     gaps, sizes, loadings = binned.gaps, binned.bins.sizes, binned.loadings
     size, white = len(loadings), sizes[:, :1] / sizes
     longest = np.maximum(_LONGEST * gaps.sum(-1, keepdims=True), _SHORTEST)

@@ -33,8 +33,11 @@ def fit_stretches(
     shape = (len(count), stretches.max())
     sums, power = np.zeros((6, *shape)), np.zeros((*shape, terms))
     scratch = np.empty((terms + 2, (count // stretches).max() + 1))
-    _fit(*map(for_kernel, (time, residuals, roots)), count, stretches, scratch, *sums, power)
-    return StretchFits(*sums, power)  # type: ignore[call-arg]
+    fits = StretchFits._make([*sums, power])
+    _fit(
+        for_kernel(time), for_kernel(residuals), for_kernel(roots), count, stretches, scratch, *fits
+    )
+    return fits
 
 
 @routine

@@ -10,8 +10,8 @@ from misspec.covariance.estimator import Estimator, Fitted
 from misspec.models.inputs import Inputs
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
-from misspec.runtime.lazy import lazy
 from misspec.runtime.matrices import congruence
+from misspec.runtime.records import lazy
 from misspec.solve.groups.runaways import without_runaways
 from misspec.solve.linearization import FULL_LEVERAGE
 from misspec.solve.search.thresholds import allow_for_jumps

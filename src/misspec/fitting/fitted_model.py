@@ -17,7 +17,7 @@ from misspec.fitting.arguments.observations import read_new_inputs
 from misspec.fitting.arguments.parameters import Parameters
 from misspec.fitting.block import Block
 from misspec.models.families import MAX_PARAMETERS
-from misspec.runtime.lazy import lazy
+from misspec.runtime.records import lazy
 from misspec.solve.status import Status
 from misspec.weights.weighting import WeightRule, names_of
 

@@ -1,8 +1,9 @@
 """`curve_fit`: SciPy's call and estimates, with a covariance that allows for a wrong model."""
 
+import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ from misspec.fitting.arguments.fit_options import (
 )
 from misspec.fitting.fit_result import Fit
 from misspec.fitting.presentation.fit_notes import trouble
-from misspec.integrations.scipy_arguments import check_dates, read_data, read_start
+from misspec.integrations.scipy_arguments import NO_BOUNDS, check_dates, read_data, read_start
+from misspec.models.base import unbounded
+from misspec.runtime.records import record
 from misspec.solve.linearization import linearize
 from misspec.solve.status import Status
 
@@ -40,7 +43,7 @@ def curve_fit(
     sigma: ArrayLike | None = None,
     absolute_sigma: bool = False,
     check_finite: bool | None = None,
-    bounds: BoundsLike = (-np.inf, np.inf),
+    bounds: BoundsLike = NO_BOUNDS,
     method: str | None = None,
     jac: Function | str | None = None,
     *,
@@ -66,7 +69,9 @@ def curve_fit(
     if y.size == 1:  # One y stands for all the rows that f returns.
         y = np.full(np.size(f(x, *start)), y[0])
         sigma = None if sigma is None else np.full(y.shape, sigma[0])
-    kwargs |= {name: _MOST_CALLS for name in _BUDGETS if (kwargs.get(name) or 0) > _MOST_CALLS}
+    for name in _BUDGETS:
+        if (kwargs.get(name) or 0) > _MOST_CALLS:
+            kwargs[name] = _MOST_CALLS
     problem = _Problem(
         f, x, y, sigma, limits, absolute_sigma, {"method": method, "jac": jac} | kwargs
     )
@@ -82,7 +87,7 @@ def curve_fit(
         raise FitError(f"Optimal parameters not found: {trouble(fits[0])}")
 
     popt = start if _failed(fits) else fits.params[0]
-    pcov = _unscaled(fits) if absolute_sigma else fits.cov[0]
+    pcov = _unscaled(fits) if absolute_sigma else fits.blocks[0].cov[0]
     if fits.status[0] != Status.OK.label and not (absolute_sigma and _exact(fits)):
         _warn(fits, pcov)
         pcov = np.where(np.isnan(pcov), np.inf, pcov)
@@ -92,13 +97,13 @@ def curve_fit(
     return popt, pcov, details | {"nfev": calls + details["nfev"]}, message, flag
 
 
-@dataclass(frozen=True)
+@record
 class _Problem:
     f: Function
     x: Any
     y: Floats
     sigma: Floats | None
-    limits: Floats
+    limits: tuple[Floats, Floats]
     absolute_sigma: bool
     options: dict[str, Any]
 
@@ -109,17 +114,17 @@ class _Problem:
 
     def solve(self, start: Floats) -> Fit:
         """A batch of one, so that trouble is a status."""
-        model, x, y, sigma = self._model, _traceable(self.x), self.y, self.sigma
+        x, y, sigma = _traceable(self.x), self.y, self.sigma
+        model = self.f if x is self.x and np.shape(x) == y.shape else self._model
         if self.loss or (sigma is not None and sigma.ndim == 2):
             (model, y), x, sigma = self._transformed(), None, None
-        names = tuple(f"popt[{j}]" for j in range(len(start)))
         return fit_many(
-            NamedFunction(model, names),
+            NamedFunction(model, _names(len(start))),
             x,
             y[None],
             sigma,
             start=start,
-            bounds=self.limits if np.isfinite(self.limits).any() else None,
+            bounds=None if self.limits is unbounded(len(start)) else self.limits,
             weights="equal" if sigma is None else "inverse-variance",
             covariance="isj" if self.absolute_sigma else "auto",
             # Where y is constant f returns residuals, and no fit would look better than flat.
@@ -158,6 +163,11 @@ class _Problem:
         return model, y
 
 
+@cache
+def _names(count: int) -> tuple[str, ...]:
+    return tuple(f"popt[{j}]" for j in range(count))
+
+
 def _whitener(sigma: Floats | None) -> Callable[[Floats], Floats]:
     from scipy.linalg import LinAlgError, cholesky, solve_triangular
 
@@ -175,7 +185,7 @@ def _traceable(x: Any) -> Floats | None:
     if getattr(x, "dtype", object) != np.float64 or x.ndim > 2:
         return None
     values = np.asarray(x)
-    return values if np.isfinite(values).all() else None
+    return values if math.isfinite(np.vdot(values, values)) else None
 
 
 def _failed(fits: Fit) -> bool:

@@ -1,6 +1,7 @@
 """The arguments of SciPy's `curve_fit`, read by its rules and refused with its exceptions."""
 
 import inspect
+import math
 from contextlib import suppress
 from datetime import date, timedelta
 from typing import Any
@@ -16,24 +17,36 @@ from misspec.fitting.arguments.fit_options import (
     ends_of,
 )
 from misspec.io.values import is_from
+from misspec.models.base import unbounded
+
+NO_BOUNDS = (-np.inf, np.inf)
 
 
-def read_start(f: Function, p0: ArrayLike | None, bounds: BoundsLike) -> tuple[Floats, Floats]:
-    """The start, and the bounds (2, p). Without `p0` it is 1, or a point inside the bounds."""
-    count = _count_parameters(f) if p0 is None else np.size(p0)
-    limits = np.empty((2, count))
+def read_start(
+    f: Function, p0: ArrayLike | None, bounds: BoundsLike
+) -> tuple[Floats, tuple[Floats, Floats]]:
+    """The start, and the bounds' ends. Without `p0` it is 1, or a point inside the bounds."""
+    given = None if p0 is None else np.asarray(p0, float).ravel()
+    count = _count_parameters(f) if given is None else len(given)
+    limits = unbounded(count) if bounds is NO_BOUNDS else _read_bounds(bounds, count)
+    ends = [*zip(limits[0].tolist(), limits[1].tolist(), strict=True)]
+    if given is None:
+        return np.array([_inside(*pair) for pair in ends]), limits
+    for value, (lower, upper) in zip(given.tolist(), ends, strict=True):
+        if not lower <= value <= upper:
+            raise InputError("Initial guess is outside of provided bounds")
+    return given, limits
+
+
+def _read_bounds(bounds: BoundsLike, count: int) -> tuple[Floats, Floats]:
+    lower, upper = np.empty((2, count))
     try:
-        limits[0], limits[1] = ends_of(bounds)
+        lower[:], upper[:] = ends_of(bounds)
     except ValueError as error:
         raise InputError(f"bounds must be (lower, upper) for {count} parameters") from error
-    if not (limits[0] < limits[1]).all():
+    if not (lower < upper).all():
         raise InputError("Each lower bound must be strictly less than each upper bound.")
-    if p0 is None:
-        return np.array([_inside(*pair) for pair in limits.T.tolist()]), limits
-    start = np.asarray(p0, float).ravel()
-    if not ((limits[0] <= start) & (start <= limits[1])).all():
-        raise InputError("Initial guess is outside of provided bounds")
-    return start, limits
+    return lower, upper
 
 
 def check_dates(f: Function, xdata: Any, start: Floats) -> None:
@@ -62,7 +75,7 @@ def read_data(
 ) -> tuple[Any, Floats, Floats | None]:
     """x as the function is to receive it, y as a vector, and sigma as a vector or a matrix."""
     check_finite = nan_policy is None if check_finite is None else check_finite
-    convert: Any = np.asarray_chkfinite if check_finite else np.asarray
+    convert: Any = _finite_array if check_finite else np.asarray
     y = convert(ydata, float).ravel()
     x = convert(xdata, float) if isinstance(xdata, list | tuple | np.ndarray) else _widened(xdata)
     if y.size == 0:
@@ -77,6 +90,11 @@ def read_data(
         row = np.flatnonzero(~(sigma > 0))[0]
         raise InputError(f"`sigma` is {sigma[row]:g} in row {row} (counting from 0)")
     return x, y, sigma
+
+
+def _finite_array(values: ArrayLike, dtype: type) -> Floats:
+    array: Floats = np.asarray(values, dtype)
+    return array if math.isfinite(np.vdot(array, array)) else np.asarray_chkfinite(array)
 
 
 def _count_parameters(f: Function) -> int:

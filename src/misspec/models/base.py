@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from misspec.arrays import Floats, Ints
 from misspec.models.inputs import Inputs
 from misspec.models.interpreter import NO_PROGRAM, Program
-from misspec.runtime.lazy import lazy
+from misspec.runtime.records import lazy
 
 # A user's model, f(x, *params).
 Function = Callable[..., ArrayLike]

@@ -13,6 +13,8 @@ from misspec.models.inputs import Inputs
 # How a model says that a trial lies outside its domain: math.log(-1), an assert, a failed ODE.
 _OUTSIDE = (ArithmeticError, AssertionError, RuntimeError, ValueError)
 _ROUNDING = 1e-12  # By this share, vector and scalar arithmetic may differ.
+_MOST_STACKED = 1 << 14  # Values from one call for several trials. With more, calls cost little.
+_NEARBY = np.array([1.0, 1.001, 0.999])[:, None]  # The first lies between the others.
 CALLING_HINT = (
     "The model is called as f(x, a, b, ...) with x an array: use np.exp and np.where rather than "
     "math.exp and if, or wrap it in np.vectorize."
@@ -20,13 +22,20 @@ CALLING_HINT = (
 
 
 class Caller:
-    """Maps `trials` (k, m, p) to values (k, m, n), which are NaN where the function fails."""
+    """Maps `trials` (k, m, p) to values (k, m, n), which are NaN where the function fails.
 
-    def __init__(self, function: Function, *, broadcasts: bool = True) -> None:
-        self.function = function
+    A `plain` function does no harm by failing, so even one problem's trials are offered as a batch.
+    """
+
+    def __init__(self, function: Function, *, plain: bool = False, broadcasts: bool = True) -> None:
+        self.function, self.plain = function, plain
         self.last_error: Exception | None = None
         self.mixed_up = self.single_precision = False
         self.broadcasts = broadcasts
+
+    def fresh(self, function: Function) -> "Caller":
+        """For a function that is as safe to call as this one."""
+        return Caller(function, plain=self.plain, broadcasts=self.broadcasts)
 
     def __getstate__(self) -> bytes:
         import cloudpickle  # Unlike pickle, it can store a lambda or a local function.
@@ -37,36 +46,44 @@ class Caller:
         vars(self).update(pickle.loads(state))
 
     def __call__(self, trials: Floats, inputs: Inputs) -> Floats:
-        if not self.broadcasts or trials.shape[1] == 1:
-            return self._one_by_one(trials, inputs)
+        values = np.empty((*trials.shape[:2], inputs.columns.shape[-1]))
+        batches, outs = trials, values
+        if self.plain and inputs.shared and values.size <= _MOST_STACKED:
+            batches, outs = (v.reshape(1, -1, v.shape[-1]) for v in (trials, values))
+        if not self.broadcasts or batches.shape[1] == 1:
+            return self._one_by_one(trials, inputs, values)
         columns = inputs.columns[:, 0] if inputs.shared else inputs.columns
-        values = np.empty((*trials.shape[:2], columns.shape[-1]))
         try:
-            for out, params in zip(values, trials, strict=True):
-                batch = self.function(inputs.arranged(columns.copy()), *params.T.copy()[..., None])
+            for k in range(len(batches)):
+                batch = self.function(
+                    inputs.arranged(columns.copy()), *batches[k].T.copy()[..., None]
+                )
                 if not isinstance(batch, np.ndarray):
                     raise TypeError
-                if batch.shape != out.shape or batch.dtype != np.float64:
+                if batch.shape != outs.shape[1:] or batch.dtype != np.float64:
                     raise TypeError
-                out[...] = batch
+                outs[k] = batch
         except Exception:  # Any failure here only shows that the function takes no batch.
             self.broadcasts = False
-            return self._one_by_one(trials, inputs)
-        # NaN may have spread from another problem, or from padding.
-        if len(redo := np.flatnonzero(np.isnan(values.sum((0, 2))))):
-            values[:, redo] = self._one_by_one(trials[:, redo], inputs.take(redo))
+            return self._one_by_one(trials, inputs, values)
+        if math.isnan(np.vdot(values, values)):  # It may have spread from another, or from padding.
+            redo = np.flatnonzero(np.isnan(values).any((0, 2)))
+            values[:, redo] = self._one_by_one(trials[:, redo], inputs.take(redo), values[:, redo])
         return values
 
     def confirm(self, params: Floats, inputs: Inputs) -> None:
-        if not self.broadcasts or len(params) == 1:
+        alone = len(params) == 1
+        if not self.broadcasts or (alone and not self.plain):
             return
-        together, apart = self(params[None], inputs), self._one_by_one(params[None], inputs)
+        together = self((params * _NEARBY if alone else params)[None], inputs)[0, : len(params)]
+        apart = self._one_by_one(params[None], inputs, np.empty((1, *together.shape)))[0]
+        if not np.count_nonzero(together != apart):
+            return
         scale = np.abs(np.nan_to_num(apart)).max(-1, keepdims=True)
         if not np.isclose(together, apart, rtol=0, atol=_ROUNDING * scale, equal_nan=True).all():
             self.broadcasts, self.mixed_up = False, True
 
-    def _one_by_one(self, trials: Floats, inputs: Inputs) -> Floats:
-        values = np.empty((*trials.shape[:2], inputs.columns.shape[-1]))
+    def _one_by_one(self, trials: Floats, inputs: Inputs, values: Floats) -> Floats:
         complete = inputs.finite
         if not complete:
             values.fill(np.nan)

@@ -8,7 +8,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 
 import numpy as np
 
-_CONSTANTS = {int, float, complex, bool, str, type(None), np.float64, np.int64, np.ufunc}
+_CONSTANTS: set[type] = {int, float, complex, bool, str, type(None), np.float64, np.int64, np.ufunc}
 _STEADY_MODULES = {"numpy", "math", "scipy", "scipy.special"}
 _STEADY_BUILTINS = {abs, pow, min, max, sum, len, range, zip, enumerate, float, int}
 _DEEPEST = 4  # Functions that call functions, which also stops recursion.
@@ -20,15 +20,24 @@ class _MayChangeError(Exception):
 
 def fingerprint(function: object) -> Hashable | None:
     """Its code and every value that it can read; None if one of them could change in place."""
+    return _describe(function, _CONSTANTS)
+
+
+def is_plain(function: object) -> bool:
+    """Whether it has only NumPy and numbers to work with, so that a failed call does no harm."""
+    return _describe(function, _CONSTANTS | {np.ndarray}) is not None
+
+
+def _describe(function: object, allowed: set[type]) -> Hashable | None:
     try:
-        return _described(function, _DEEPEST)
+        return _described(function, allowed, _DEEPEST)
     except (_MayChangeError, ValueError):  # The second is for a variable that has no value yet.
         return None
 
 
-def _described(value: object, depth: int) -> Hashable:
+def _described(value: object, allowed: set[type], depth: int) -> Hashable:
     kind = type(value)
-    if kind in _CONSTANTS:
+    if kind in allowed:
         return kind, value
     if isinstance(value, ModuleType) and value.__name__ in _STEADY_MODULES:
         return value
@@ -37,9 +46,9 @@ def _described(value: object, depth: int) -> Hashable:
         read = [scope.get(name, vars(builtins).get(name)) for name in _global_names(code)]
         read += [cell.cell_contents for cell in value.__closure__ or ()]
         read += value.__defaults__ or ()
-        return code, *[_described(each, depth - 1) for each in read]
+        return code, *[_described(each, allowed, depth - 1) for each in read]
     if kind is tuple:
-        return tuple([_described(each, depth) for each in value])  # type: ignore[attr-defined]
+        return tuple([_described(each, allowed, depth) for each in value])  # type: ignore[attr-defined]
     if kind in (BuiltinFunctionType, type) and value in _STEADY_BUILTINS:
         return value
     raise _MayChangeError

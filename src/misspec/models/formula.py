@@ -13,7 +13,7 @@ from misspec.models.graph import ON_INPUTS, Graph, Node, Term, parameter_bit
 from misspec.models.inputs import Inputs
 from misspec.models.interpreter import Program
 from misspec.models.tape import Tape
-from misspec.runtime.lazy import lazy
+from misspec.runtime.records import lazy
 
 _GROWING_A_GRAPH = threading.Lock()
 _STEPS = ("less", "less_equal", "equal", "sign", "floor")

@@ -9,7 +9,7 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats, Subset
 from misspec.models.ordering import RowOrder, row_order
-from misspec.runtime.lazy import lazy
+from misspec.runtime.records import lazy, record
 
 Layout = Literal["vector", "rows", "columns", "mapping", "frame", "foreign"]
 
@@ -22,7 +22,7 @@ class Labelling:
     names: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Inputs:
     """`columns` is (inputs, m, n), or (inputs, 1, n) where all problems share them.
 

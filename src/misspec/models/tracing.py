@@ -11,7 +11,8 @@ import numpy as np
 from misspec.arrays import Floats
 from misspec.models.base import Function, Model
 from misspec.models.blackbox import BlackBox
-from misspec.models.fingerprint import fingerprint
+from misspec.models.caller import Caller
+from misspec.models.fingerprint import fingerprint, is_plain
 from misspec.models.formula import Formula, cached_formula
 from misspec.models.graph import Graph
 from misspec.models.inputs import Inputs
@@ -41,9 +42,11 @@ def _recording_of(*_: Hashable) -> _Recording:
 
 def model_of(function: Function, names: tuple[str, ...], inputs: Inputs, text: str) -> Model:
     """The function's record where it is element-wise arithmetic, and else the function itself."""
-    black_box, recording = BlackBox(function, names, text), _Recording()
-    if known := fingerprint(function):
-        recording = _recording_of(known, names, text, inputs.names, inputs.layout)
+    known = fingerprint(function)
+    black_box = BlackBox(Caller(function, plain=bool(known) or is_plain(function)), names, text)
+    recording = (
+        _recording_of(known, names, text, inputs.names, inputs.layout) if known else _Recording()
+    )
     if not recording.settled:
         with np.errstate(all="ignore"):
             recording.formula = _record(function, names, inputs, text)
@@ -95,7 +98,7 @@ def _agree(formula: Model, black_box: Model, params: Floats, inputs: Inputs) -> 
 
 @routine
 def _alike(recorded: Floats, actual: Floats, params: Floats, columns: Floats) -> bool:
-    """Whether two sets of values (1, m, n) agree, wherever the inputs and parameters are numbers."""
+    """Whether two sets of values (1, m, n) agree wherever inputs and parameters are finite."""
     for problem in range(len(params)):
         ours, theirs, misses = recorded[0, problem], actual[0, problem], 0
         for i in range(len(ours)):

@@ -20,6 +20,7 @@ from misspec.runtime.lanes import (
 _COSINE = np.array([(-1) ** k / math.factorial(2 * k) for k in range(10, -1, -1)])
 _SINE = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1)])
 _ARTANH = np.array([1 / (2 * k + 1) for k in range(7, -1, -1)])
+_FLOAT64 = np.dtype(np.float64)
 
 
 def lane_array(*shape: int, dtype: type = np.float64) -> Floats:
@@ -32,8 +33,9 @@ def lane_array(*shape: int, dtype: type = np.float64) -> Floats:
 
 def for_kernel(values: Floats) -> Floats:
     """Writable float64 in C order, as lanes need. Any other kind would compile a kernel again."""
-    usable = values.flags.carray and values.dtype == np.float64
-    return values if usable else np.array(values, np.float64, order="C")
+    if values.flags.carray and values.dtype is _FLOAT64:
+        return values
+    return np.array(values, np.float64, order="C")
 
 
 @kernel

@@ -1,10 +1,9 @@
 """From problems and whatever is known of a start to the best minimum that can be found."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints, Subset
+from misspec.runtime.records import record
 from misspec.solve.doubt import one_of_several, unconfirmed
 from misspec.solve.labelling import relabelled, strays_from
 from misspec.solve.levenberg import TOLERANCE, Descent, minimize
@@ -27,7 +26,7 @@ _SAME_RSS, _LOWER_RSS = 1e-9, 1e-6  # Relative differences that are rounding, an
 _DECISIVE_GAIN = 20.0
 
 
-@dataclass(frozen=True)
+@record
 class Search:
     """`restarts` is the number of searched starts; None searches where a start lacks or fails."""
 

@@ -6,7 +6,6 @@ Every test compares like with like, so nothing depends on units.
 """
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +14,7 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Ints
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
+from misspec.runtime.records import record
 from misspec.solve.linear import solve_linear
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.status import Status
@@ -68,7 +68,7 @@ _Progress = Any
 _UNITS, _SCALES, _LAST_STEP, _LAST_MOVE = range(4)
 
 
-@dataclass(frozen=True)
+@record
 class Descent:
     """How far to go. Linear parameters that are `eliminated` are solved afresh at every trial.
 

@@ -4,8 +4,6 @@ Every covariance is formed in these coordinates and mapped back at the end, so a
 model loses no more digits in its error bars than in its parameters.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
@@ -13,6 +11,7 @@ from misspec.models.interpreter import copying
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
 from misspec.runtime.lanes import LANES, load, load_within, repeat, store, store_within, sum_lanes
+from misspec.runtime.records import record
 from misspec.solve.problems import UNWEIGHTED, Problems
 from misspec.solve.sweep import (
     NOTHING_HELD,
@@ -36,7 +35,7 @@ _DERIVED_PRECISION = 1e-10  # Of columns that earlier arithmetic has already rou
 _CHUNK = 512  # Rows at a time, to keep every column's share in the first-level cache.
 
 
-@dataclass(frozen=True)
+@record
 class Linearization:
     """A step `basis @ z` in the parameters changes the weighted fit by `z @ q`.
 

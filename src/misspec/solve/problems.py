@@ -1,8 +1,7 @@
 """A block of weighted least-squares problems, and their solutions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from misspec.models.inputs import Inputs
 from misspec.models.ordering import RowOrder, row_order
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
-from misspec.runtime.lazy import lazy
 from misspec.runtime.matrices import dot
+from misspec.runtime.records import lazy, record
 
 # Problems are taken in blocks of about this many points: few enough to stay in cache, and enough
 # that threads seldom wait for the GIL.
@@ -23,14 +22,15 @@ SMALLEST_VALUES = 1e-140  # Smaller data have residuals whose squares are lost.
 _EXACT = 1e-22  # The square of a relative error of some thousand roundings.
 
 
-class Totals(NamedTuple):
+@record
+class Totals:
     count: Ints  # Of the present rows.
     rounding: Floats  # The sum of squares below which a fit is exact, as far as a search can tell.
     fewest: int  # This and the next are of all problems' counts.
     most: int
 
 
-@dataclass(frozen=True)
+@record
 class Problems:
     """`y` and `root_weights` are (m, n). A missing row has weight zero, and may hold NaN."""
 
@@ -104,7 +104,7 @@ class Problems:
         return replace(self, root_weights=np.sqrt(np.where(self.present, weights, 0.0)))
 
 
-@dataclass(frozen=True)
+@record
 class Solution:
     params: Floats
     rss: Floats

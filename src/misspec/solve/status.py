@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from misspec.runtime.lazy import lazy
+from misspec.runtime.records import lazy
 
 
 class Status(IntEnum):

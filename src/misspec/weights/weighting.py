@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from misspec.arrays import Bools, Floats, Ints, Objects, Strings, Subset
 from misspec.errors import InputError
 from misspec.models.inputs import Inputs
+from misspec.runtime.records import record
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.solver import Search, descend, solve
 from misspec.weights.losses import Loss
@@ -32,7 +33,7 @@ def names_of(methods: Objects) -> Strings:
     return np.array([method.name for method in methods])
 
 
-@dataclass(frozen=True)
+@record
 class FitSample:
     """The data of a batch. `problems` has equal weights, and `sigma` is 1 in missing rows."""
 
@@ -84,7 +85,7 @@ class Feedback(NamedTuple):
     scales: Floats  # (m, n)
 
 
-@dataclass(frozen=True)
+@record
 class Weighted:
     """A block solved under its final weights, and for each problem the rule that chose them."""
 

@@ -56,7 +56,7 @@ def positional(function: Function, start: ValuesLike | None) -> tuple[Function, 
 
 @lru_cache(maxsize=256)
 def _known(*_: Hashable) -> list[tuple[tuple[str, ...], bool]]:
-    """A place for what `_parameters` says of some plain code, as it takes as long as a small fit."""
+    """A place to keep what `_parameters`, which is slow, says of some plain code."""
     return []
 
 

@@ -14,6 +14,7 @@ from misspec.fitting.arguments.fit_options import FitOptions, InputsLike, ModelL
 from misspec.fitting.arguments.observations import read_inputs
 from misspec.io.values import named_columns
 from misspec.models.blackbox import BlackBox
+from misspec.models.caller import Caller
 from misspec.models.complex_terms import IMAGINARY
 from misspec.models.inputs import Inputs
 from misspec.models.parser import names_in, split_formula
@@ -91,7 +92,7 @@ def complex_model(
 
     columns = np.concatenate([own.columns, np.zeros((1, *own.columns.shape[1:]))])
     both = with_parts(Inputs((*own.names, IMAGINARY), columns, "rows"))
-    return BlackBox(by_parts, names, getattr(model, "__name__", "function")), both
+    return BlackBox(Caller(by_parts), names, getattr(model, "__name__", "function")), both
 
 
 def _halves(rows: int) -> Floats:

@@ -1,7 +1,6 @@
 """The kinds of argument that a fit takes, and its options as one record."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -13,6 +12,7 @@ from misspec.errors import InputError, checked_count
 from misspec.models.base import Model
 from misspec.models.families import Family
 from misspec.models.inputs import Inputs
+from misspec.runtime.records import record
 from misspec.solve.solver import Search
 from misspec.weights.weighting import Weighting
 
@@ -44,7 +44,7 @@ def ends_of(bounds: Any) -> Any:
     return (bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds
 
 
-@dataclass(frozen=True, kw_only=True)
+@record
 class FitOptions:
     """The keywords of `fit`, as the user gave them."""
 
@@ -57,7 +57,7 @@ class FitOptions:
     groups: ColumnLike | None
     loss: str
     x_sigma: InputSigmaLike | None
-    per: Mapping[str, ColumnLike] | None = None
+    per: Mapping[str, ColumnLike] | None
     restarts: int | None
     seed: int
     threads: int | None

@@ -1,7 +1,7 @@
 """The user's starts, bounds and fixed values, by name or in order, as arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,10 @@ from misspec.fitting.arguments.fit_options import (
 )
 from misspec.io.values import as_floats
 from misspec.models.base import Model, unbounded
-from misspec.runtime.lazy import lazy
+from misspec.runtime.records import lazy, record
 
 
-@dataclass(frozen=True)
+@record
 class Parameters:
     """All of a model's parameters. `start`, `lower` and `upper` cover the free ones only."""
 
@@ -81,7 +81,7 @@ def read_values(parameters: Parameters, size: int, values: ValuesLike) -> tuple[
     return chosen.tolist(), table[:, chosen]
 
 
-@dataclass(frozen=True)
+@record
 class _Naming:
     """The parameters' names. A stem, such as ec50, stands for its values in all groups."""
 

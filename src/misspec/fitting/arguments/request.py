@@ -1,7 +1,7 @@
 """From everything that the user passed to the sample that is fitted."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,11 +28,12 @@ from misspec.fitting.arguments.uncertainties import read_covariance_matrix, read
 from misspec.models import split_formula
 from misspec.models.inputs import Inputs
 from misspec.models.tracing import confirm_start
+from misspec.runtime.records import record
 from misspec.solve.problems import UNWEIGHTED, Problems
 from misspec.weights.weighting import Design, FitSample
 
 
-@dataclass(frozen=True)
+@record
 class FitRequest:
     """A call of `fit` or `fit_many`, checked. `sample` still holds its missing rows."""
 

@@ -11,6 +11,7 @@ from misspec.errors import InputError
 from misspec.fitting.arguments.fit_options import FitOptions, ModelLike
 from misspec.io.values import is_from
 from misspec.models.parser import names_in, split_formula
+from misspec.runtime.records import record
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Stack:
         return spread.reshape(prod(self.shape), *tail)
 
 
-@dataclass(frozen=True)
+@record
 class Unstacked:
     x: Any
     y: Any

@@ -19,6 +19,7 @@ from misspec.fitting.groups.nested_weights import FEW_GROUPS, WeightedGroups, we
 from misspec.fitting.groups.shared_parameters import shared_errors
 from misspec.models.base import Model
 from misspec.models.families import MAX_PARAMETERS
+from misspec.runtime.records import record
 from misspec.solve.groups.group_batches import GroupBatch, leading_labels
 from misspec.solve.linearization import Linearization
 from misspec.solve.problems import Solution
@@ -35,7 +36,7 @@ def has_many_groups(model: Model) -> bool:
     )
 
 
-@dataclass(frozen=True)
+@record
 class _RowsOnly(Linearization):
     """What the groups' linearisations say about the rows. It has no columns."""
 
