@@ -1,40 +1,51 @@
-"""The transit method on raw flux, against wotan's biweight filter followed by GERBLS."""
+"""Searches of raw flux, against wotan's biweight filter followed by GERBLS or astropy."""
 
 import misspec
 from benchmarks.planets import FAST_TESS, KEPLER, TESS, is_right, simulate
 from benchmarks.speed.harness import Case
-from benchmarks.transit_peers import WINDOWS, flatten, gerbls_spectrum
+from benchmarks.transit_peers import WINDOWS, by_astropy, flatten, gerbls_spectrum
 
 STARS = 4
 
 
-def against_gerbls(mission):
+def by_gerbls(time, flat, searched):
+    period, snr = gerbls_spectrum(time, flat, searched)
+    return period[snr.argmax()]
+
+
+PEERS = {"GERBLS": by_gerbls, "astropy's BoxLeastSquares": lambda *flat: by_astropy(*flat).period}
+
+
+def against(peer, mission, method, kind, target):
     """Half of the stars have a planet, since one that is found takes longer to fit."""
-    stars = [simulate(mission, "spotted", (None, (12, 12))[k % 2], [1, k]) for k in range(STARS)]
-    options = {"flux": True, "method": "transit", "period_range": mission.searched}
+    stars = [simulate(mission, kind, (None, (12, 12))[k % 2], [1, k]) for k in range(STARS)]
+    options = {"flux": True, "method": method, "period_range": mission.searched}
 
     def ours():
         return [misspec.find_period(time, flux, **options).period for time, flux, _ in stars]
 
     def theirs():
         flats = [(time, flatten(time, flux, WINDOWS[1])) for time, flux, _ in stars]
-        spectra = [gerbls_spectrum(*flat, mission.searched) for flat in flats]
-        return [period[snr.argmax()] for period, snr in spectra]
+        return [PEERS[peer](*flat, mission.searched) for flat in flats]
 
     def found(periods):
         pairs = zip(periods, stars, strict=True)
         return sum(is_right(period, planet, mission) for period, (*_, planet) in pairs if planet)
 
+    search = '`method="transit"`' if method == "transit" else "the whole `find_period`"
     return Case(
-        f"{mission.name}, {STARS} spotted stars",
-        "wotan + GERBLS",
+        f"{search}, {mission.name}, {STARS} {kind} stars",
+        f"wotan + {peer}",
         ours,
         theirs,
         lambda own, other: found(own) >= found(other),
-        target=2,
+        target=target,
         agreement="finds no fewer",
     )
 
 
 def cases():
-    yield from map(against_gerbls, (TESS, FAST_TESS, KEPLER))
+    for mission in TESS, FAST_TESS, KEPLER:
+        yield against("GERBLS", mission, "transit", "spotted", target=2)
+    for kind in "white", "spotted":
+        yield against("astropy's BoxLeastSquares", FAST_TESS, "evidence", kind, target=1)
