@@ -18,6 +18,9 @@ from misspec.covariance.estimator import (
     sandwich,
 )
 from misspec.covariance.neighbours import Differences, NoDifferences, differences
+from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel
+from misspec.runtime.lanes import LANES, if_less, load_within, repeat, store_within
 from misspec.solve.linearization import FULL_LEVERAGE, Linearization, gram
 from misspec.weights.automatic import LEVEL
 
@@ -32,18 +35,16 @@ class LocalNoise:
     def __init__(self, local: Linearization, matrix: Differences) -> None:
         self._local, self._matrix = local, matrix
         self._moved = matrix(local.q)
-        kept = (local.roots > 0) * matrix.filled.reshape(-1, local.q.shape[-1]) - (
-            self._moved**2
-        ).sum(0)
-        self._scale = np.where(kept > FULL_LEVERAGE, 1 / kept, 0.0)
-        self.usable = np.sign(self._scale)
-        self.variances = matrix(local.residuals) ** 2 * self._scale
+        self._scale, self.usable, self.variances = np.empty((3, *local.residuals.shape))
+        filled = for_kernel(matrix.filled.reshape(-1, local.q.shape[-1]))
+        moved, left, roots = map(for_kernel, (self._moved, matrix(local.residuals), local.roots))
+        _row_variances(moved, left, roots, filled, self._scale, self.usable, self.variances)
 
     def dof(self, weights: Floats) -> Floats:
         """Satterthwaite's degrees of freedom for the sum of `weights` (m, n) times variances."""
         scaled = weights * self._scale
         spread = np.vecdot(scaled, self._matrix.squared_overlaps(scaled))
-        spread -= _projected_away(self._matrix.T(scaled * self._moved), self._local.q)
+        spread -= _projected_away(self._matrix.T(scaled * self._moved), gram(self._moved, scaled))
         return np.maximum(np.vecdot(weights, self.usable) ** 2 / spread, 1.0)
 
     def pooled(self) -> tuple[Floats, Floats]:
@@ -60,9 +61,35 @@ class LocalNoise:
         return np.where(rest > 1e-6, betainc(dof / 2, rest / 2, share), 1.0)
 
 
-def _projected_away(moved: Floats, q: Floats) -> Floats:
-    """What projecting out q takes from trace(M^2), for a symmetric M with `moved` = M q."""
-    inner = moved.swapaxes(0, 1) @ q.transpose(1, 2, 0)
+@routine
+def _row_variances(
+    moved: Floats,
+    differences: Floats,
+    roots: Floats,
+    filled: Floats,
+    scale: Floats,
+    usable: Floats,
+    variances: Floats,
+) -> None:
+    """Each squared difference, over the share of its noise that the fit has left in it."""
+    zero, one = repeat(0.0), repeat(1.0)
+    for problem in range(len(differences)):
+        for i in range(0, differences.shape[1], LANES):
+            at = problem, i
+            kept = load_within(filled, (problem % len(filled), i))
+            kept = if_less(zero, load_within(roots, at), kept, zero)
+            for j in range(len(moved)):
+                own = load_within(moved, (j, problem, i))
+                kept -= own * own
+            factor = if_less(repeat(FULL_LEVERAGE), kept, 1.0 / kept, zero)
+            difference = load_within(differences, at)
+            store_within(scale, at, factor)
+            store_within(usable, at, if_less(zero, factor, one, zero))
+            store_within(variances, at, difference * difference * factor)
+
+
+def _projected_away(moved: Floats, inner: Floats) -> Floats:
+    """What projecting out q takes from trace(M^2), for a symmetric M, given M q and q' M q."""
     return 2 * np.vecdot(moved, moved).sum(0) - (inner**2).sum((1, 2))
 
 
@@ -95,7 +122,8 @@ class _DifferencedScores(Directional):
             moved, squares = rows * matrix.T(matrix(rows * q)), rows**2
             trace = np.vecdot(squares, own) - np.vecdot(moved, q).sum(0)
             spread = np.vecdot(squares, matrix.T.squared_overlaps(squares))
-            dof[k] = np.maximum(trace**2 / (spread - _projected_away(moved, q)), 1.0) + _BONUS
+            spread -= _projected_away(moved, moved.swapaxes(0, 1) @ q.transpose(1, 2, 0))
+            dof[k] = np.maximum(trace**2 / spread, 1.0) + _BONUS
             inflation[k] = np.sqrt(squares.sum(-1) / trace)
         return dof, inflation
 

@@ -1,23 +1,24 @@
 """Differences between neighbouring rows, which keep the noise and cancel any smooth misfit."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.models.inputs import standardized
+from misspec.covariance.places import EXACT_ROWS, Places
+from misspec.runtime.kernels import routine
+from misspec.runtime.lane_math import for_kernel
+from misspec.runtime.lanes import LANES, load, load_within, repeat, store, store_within
 
 if TYPE_CHECKING:
     from scipy.sparse import sparray
-    from scipy.spatial import KDTree
 
-_REPLICATES = 8  # Larger sets of replicates are split, which keeps the matrix sparse.
 _LEAST_OWN_SHARE = 0.1  # A difference must keep this much of its own row's noise.
 _EXTRA_NEIGHBOURS = 12
-_EXACT_ROWS = 5_000
+_WIDEST_BAND = 8  # To each side. Sorted inputs keep their neighbours so near the diagonal.
 _CACHED = 1 << 14  # Values that are transposed at a time, for SciPy's product.
+_ROWS_AHEAD = 8  # A row is read back at other offsets, which stalls if it was only just written.
 _CELLS = 1 << 20
 _OVERLAPS_KEPT = 1 << 23  # About 100 MB.
 
@@ -35,14 +36,32 @@ class Differences:
         """D v for each of `vectors` (..., m, n)."""
         flat, matrix = vectors.reshape(-1, self.matrix.shape[1]), self.matrix
         out, stride = np.empty(flat.shape), max(_CACHED // flat.shape[1], 1)
-        for first in range(0, len(flat), stride):
-            out[first : first + stride] = (matrix @ flat[first : first + stride].T).T
+        if (band := self._band) is not None:
+            _along_diagonals(
+                band, for_kernel(flat), np.zeros((_ROWS_AHEAD, band.shape[1] + len(band))), out
+            )
+        else:
+            for first in range(0, len(flat), stride):
+                out[first : first + stride] = (matrix @ flat[first : first + stride].T).T
         return out.reshape(vectors.shape)
+
+    @cached_property
+    def _band(self) -> Floats | None:
+        """The diagonals of a matrix that all problems share, if they are few."""
+        if (size := self.matrix.shape[0]) > EXACT_ROWS:
+            return None
+        rows = np.arange(size).repeat(np.diff(self.matrix.indptr))
+        ahead = self.matrix.indices - rows
+        if (reach := np.abs(ahead).max(initial=0)) > _WIDEST_BAND:
+            return None
+        band = np.zeros((2 * reach + 1, size + LANES))
+        band[reach + ahead, rows] = self.matrix.data
+        return band
 
     @cached_property
     def filled(self) -> Floats:
         """1 for each row that is not empty."""
-        return np.rint(self.matrix.power(2).sum(1))
+        return np.rint(self.matrix.power(2) @ np.ones(self.matrix.shape[1]))
 
     @cached_property
     def T(self) -> "Differences":
@@ -90,90 +109,88 @@ def differences(
     if columns.shape[1] == 1 and (roots == roots[0]).all():
         roots = roots[:1]
     places = Places(columns, roots)
-    weights = roots.ravel()
-    rows, members, valid = places.replicates()
-    entries = [_entries(rows, members, _own_residual(weights[members] * valid, ()))]
+    weights, coordinates = for_kernel(roots.ravel()), for_kernel(places.coordinates)
+    members, valid = places.replicates()
+    parts = [(members, _entries(members, valid, weights, coordinates[:0])[0])]
     least = 2 * len(columns)
-    for rows in places.lone_rows(_CELLS // (least * len(columns))):
+    for lone in places.lone(_CELLS // (least * len(columns))):
         for count in range(least, least + _EXTRA_NEIGHBOURS):
-            members, valid = places.nearest(rows, count)
-            offsets = places.coordinates[:, members] - places.coordinates[:, rows, None]
-            residual = _own_residual(weights[members] * valid, offsets if slopes else ())
-            enough = residual[:, 0] >= _LEAST_OWN_SHARE
-            entries.append(_entries(rows[enough], members[enough], residual[enough]))
-            if not len(rows := rows[~enough]):
+            members, valid = places.nearest(lone, count)
+            entries, share = _entries(members, valid, weights, coordinates[: None if slopes else 0])
+            enough = share >= _LEAST_OWN_SHARE
+            parts.append((members.compress(enough, 0), entries.compress(enough, 0)))
+            if not len(lone := lone[~enough]):
                 break
-        entries.append((np.full(len(rows), 1.0 * keep_isolated), rows, rows))
-    values, *indices = (np.concatenate(part) for part in zip(*entries, strict=True))
+        parts.append((members[~enough, :1], np.full((len(lone), 1), 1.0 * keep_isolated)))
+    flat = ((each.ravel(), own[:, 0].repeat(own.shape[1]), own.ravel()) for own, each in parts)
+    values, *indices = map(np.concatenate, zip(*flat, strict=True))
     matrix = sparse.coo_array((values, tuple(indices)), shape=(weights.size,) * 2)
-    return Differences(matrix, long=roots.shape[1] > _EXACT_ROWS)
+    return Differences(matrix, long=roots.shape[1] > EXACT_ROWS)
 
 
-class Places:
-    """The distinct inputs of each problem. Rows are numbered through all problems."""
-
-    def __init__(self, columns: Floats, roots: Floats) -> None:
-        self.coordinates = standardized(columns, roots > 0).reshape(len(columns), -1)
-        present = np.flatnonzero(roots > 0)
-        # An extra coordinate puts the problems out of each other's reach in one tree.
-        self._reach = 4 * np.sqrt(roots.shape[1] * len(columns))
-        self._points = np.vstack(
-            [self.coordinates, np.arange(roots.size) // roots.shape[1] * 2 * self._reach]
-        )
-        # In many dimensions an exact search visits every row, so long data settle for near ones.
-        self._slack = max(len(columns) - 3, 0) / 2 if roots.shape[1] > _EXACT_ROWS else 0.0
-        self._order = present[np.lexsort(self._points[:, present])]
-        moved = np.diff(self._points[:, self._order], prepend=np.nan).any(0)
-        self._first = np.flatnonzero(moved)
-        self._sizes = np.diff(self._first, append=len(self._order))
-
-    def replicates(self) -> tuple[Ints, Ints, Bools]:
-        """Rows that have replicates, and (rows, k) members of their set with themselves first."""
-        sizes, first = np.repeat(self._sizes, self._sizes), np.repeat(self._first, self._sizes)
-        position = np.flatnonzero(sizes > 1)
-        sizes, first = sizes[position], first[position]
-        parts = -(-sizes // _REPLICATES)
-        part, place = (position - first) % parts, (position - first) // parts
-        length = (-(-(sizes - part) // parts))[:, None]
-        turn = np.arange(length.max(initial=1))
-        members = (first + part)[:, None] + (place[:, None] + turn) % length * parts[:, None]
-        return self._order[position], self._order[members], turn < length
-
-    def lone_rows(self, at_a_time: int) -> list[Ints]:
-        rows = self._order[self._first[self._sizes == 1]]
-        return [rows[first : first + at_a_time] for first in range(0, len(rows), at_a_time)]
-
-    def nearest(self, rows: Ints, count: int) -> tuple[Ints, Bools]:
-        """Each lone row, then one row from each of the `count` nearest places, where they exist."""
-        distance, found = self._tree.query(
-            self._points[:, rows].T, count + 1, eps=self._slack, distance_upper_bound=self._reach
-        )
-        valid = np.isfinite(distance)
-        members = np.where(valid, self._order[self._first[found * valid]], rows[:, None])
-        return members, valid
-
-    @cached_property
-    def _tree(self) -> "KDTree":
-        from scipy.spatial import KDTree
-
-        return KDTree(self._points[:, self._order[self._first]].T, balanced_tree=False)
+def _entries(
+    members: Ints, valid: Bools, roots: Floats, coordinates: Floats
+) -> tuple[Floats, Floats]:
+    """Rows of unit length for the first of each set of members, and its share of its own noise."""
+    entries, share = np.empty(members.shape), np.empty(len(members))
+    basis = np.empty((len(coordinates) + 1, members.shape[1]))
+    _own_residuals(members, valid, roots, coordinates, basis, entries, share)
+    return entries, share
 
 
-def _own_residual(roots: Floats, offsets: Iterable[Floats]) -> Floats:
-    """What a weighted fit on (1, offsets) leaves of the first member's indicator, for each row."""
-    residual = np.zeros(roots.shape)
-    residual[:, 0] = 1.0
-    basis: list[Floats] = []
-    for column in (roots, *(roots * offset for offset in offsets)):
-        size = np.vecdot(column, column)
-        for earlier in basis:
-            column = column - np.vecdot(earlier, column)[:, None] * earlier
-        left = np.vecdot(column, column)
-        basis.append(column / np.sqrt(np.where(left > 1e-12 * size, left, np.inf))[:, None])
-        residual -= basis[-1][:, :1] * basis[-1]
-    return residual
+@routine
+def _own_residuals(
+    members: Ints,
+    valid: Bools,
+    roots: Floats,
+    coordinates: Floats,
+    basis: Floats,
+    entries: Floats,
+    share: Floats,
+) -> None:
+    """What a weighted fit on (1, coordinates) leaves of the first member's indicator."""
+    count = members.shape[1]
+    for row in range(len(members)):
+        own = members[row, 0]
+        for k in range(count):
+            entries[row, k] = k == 0
+        for j in range(len(basis)):
+            size = left = 0.0
+            for k in range(count):
+                member = members[row, k]
+                offset = coordinates[j - 1, member] - coordinates[j - 1, own] if j else 1.0
+                basis[j, k] = roots[member] * valid[row, k] * offset
+                size += basis[j, k] ** 2
+            for earlier in range(j):
+                along = 0.0
+                for k in range(count):
+                    along += basis[earlier, k] * basis[j, k]
+                for k in range(count):
+                    basis[j, k] -= along * basis[earlier, k]
+            for k in range(count):
+                left += basis[j, k] ** 2
+            unit = 1 / np.sqrt(left) if left > 1e-12 * size else 0.0
+            for k in range(count):
+                basis[j, k] *= unit
+                entries[row, k] -= basis[j, 0] * basis[j, k]
+        share[row], size = entries[row, 0], 1e-300
+        for k in range(count):
+            size += entries[row, k] ** 2
+        for k in range(count):
+            entries[row, k] /= np.sqrt(size)
 
 
-def _entries(rows: Ints, members: Ints, residual: Floats) -> tuple[Floats, Ints, Ints]:
-    unit = residual / np.sqrt(np.maximum(np.vecdot(residual, residual), 1e-300))[:, None]
-    return unit.ravel(), np.repeat(rows, members.shape[1]), members.ravel()
+@routine
+def _along_diagonals(band: Floats, vectors: Floats, padded: Floats, out: Floats) -> None:
+    """Row k of the `band` holds each row's entry for the value k - len(band) // 2 further on."""
+    for first in range(0, len(vectors), len(padded)):
+        some = range(first, min(first + len(padded), len(vectors)))
+        for v in some:
+            for i in range(0, vectors.shape[1], LANES):
+                store(padded, (v - first, len(band) // 2 + i), load_within(vectors, (v, i)))
+        for v in some:
+            for i in range(0, vectors.shape[1], LANES):
+                total = repeat(0.0)
+                for k in range(len(band)):
+                    total += load(band, (k, i)) * load(padded, (v - first, i + k))
+                store_within(out, (v, i), total)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from misspec.arrays import Floats
+from misspec.covariance.student import t_quantile
 from misspec.fitting.block import Block
 from misspec.models.base import Model
 from misspec.models.inputs import Inputs, standardized
@@ -79,9 +80,7 @@ class NewNoise:
     dof: Floats
 
     def margin(self, level: float) -> Floats:
-        from scipy.special import stdtrit
-
-        return stdtrit(self.dof, (1 + level) / 2) * np.sqrt(self.variance)
+        return t_quantile(self.dof, (1 + level) / 2) * np.sqrt(self.variance)
 
 
 def new_noise(block: Block, values: Floats, inputs: Inputs, sigma: Floats | None) -> NewNoise:
