@@ -1,13 +1,11 @@
 """Writing files whole or not at all, and never over somebody else's."""
 
-import csv
 import json
 import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +16,7 @@ from misspec.errors import InputError, MisspecError
 Row = Mapping[str, object]
 _FORMULA = re.compile(r"'*\s*[=+@\t\r-]")
 GUARDED = f"^'({_FORMULA.pattern})"  # The apostrophe that keeps it from running.
+_NEEDS_QUOTES = re.compile('[",\n]')
 _STRICT_JSON = json.JSONEncoder(allow_nan=False)
 
 
@@ -53,31 +52,31 @@ def replacing(path: Path, folder: Path | None = None) -> Iterator[Path]:
 
 def write_csv(stream: IO[str], names: Sequence[str], rows: Iterable[Row]) -> None:
     """NaN is an empty cell. Text that a spreadsheet would run gains a leading apostrophe."""
-    _write_cells(stream, names, ([_cell(row[name]) for name in names] for row in rows))
+    stream.write(_line(map(_cell, names)))
+    stream.writelines(_line(_cell(row[name]) for name in names) for row in rows)
 
 
 def write_csv_columns(stream: IO[str], columns: Mapping[str, np.ndarray]) -> None:
     """As `write_csv`, and several times as fast, for whole columns of floats or of text."""
-    _write_cells(stream, columns, zip(*map(_cells, columns.values()), strict=True))
+    rows = zip(*map(_cells, columns.values()), strict=True)
+    stream.write(_line(map(_cell, columns)) + "".join(map(_line, rows)))
 
 
-def _write_cells(stream: IO[str], names: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(_cell, names))
-    writer.writerows(rows)
+def _cells(column: np.ndarray) -> Iterable[str]:
+    if column.dtype.kind != "f":
+        return map({text: _cell(text) for text in set(column)}.__getitem__, column)
+    return map(_cell if np.isnan(column).any() else repr, column.tolist())
 
 
-def _cells(column: np.ndarray) -> Iterable[object]:
-    if column.dtype.kind == "f":
-        return np.where(np.isnan(column), "", column.astype(object))
-    return map(cache(_cell), column)
+def _line(cells: Iterable[str]) -> str:
+    return ",".join(cells) + "\n"
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        # Python quotes a carriage return only where it is part of the line end.
-        return ("'" + value if _FORMULA.match(value) else value).replace("\r", "\n")
-    return "" if value != value else value
+def _cell(value: object) -> str:
+    if not isinstance(value, str):
+        return "" if value is None or value != value else str(value)
+    text = ("'" + value if _FORMULA.match(value) else value).replace("\r", "\n")
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def unguarded(cell: str) -> str:
