@@ -18,6 +18,7 @@ from misspec.covariance.shared_errors import (
     without_group_shifts,
 )
 from misspec.covariance.spacing import in_regular_steps
+from misspec.covariance.student import t_quantile
 
 _HIGH_LEVERAGE = 0.5
 _USUAL_TAIL = 0.975  # Where two intervals are compared.
@@ -34,8 +35,6 @@ class Widened(ByContrast):
         self.recipe[which] = other.recipe
 
     def reference(self, contrasts: Floats) -> tuple[Floats, Floats]:
-        from scipy.special import stdtrit
-
         dof, inflation = np.array(np.broadcast_arrays(*self._base.reference(contrasts)))
         which, some = self._which, contrasts[self._which]
         other_dof, other_inflation = self._other.reference(some)
@@ -44,7 +43,9 @@ class Widened(ByContrast):
             for matrix in (self.matrix[which], self._base.matrix[which], self._other.matrix)
         )
         base, other = base * inflation[which], other * other_inflation
-        wider = other * stdtrit(other_dof, _USUAL_TAIL) > base * stdtrit(dof[which], _USUAL_TAIL)
+        wider = other * t_quantile(other_dof, _USUAL_TAIL) > base * t_quantile(
+            dof[which], _USUAL_TAIL
+        )
         dof[which] = np.where(wider, other_dof, dof[which])
         inflation[which] = np.where(base + other > 0, np.where(wider, other, base) / own, 1.0)
         return dof, inflation

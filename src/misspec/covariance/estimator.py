@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from misspec.arrays import Bools, Floats, Ints, Objects
+from misspec.covariance.student import t_quantile
 from misspec.runtime.kernels import routine
 from misspec.runtime.records import lazy
 from misspec.solve.linearization import Linearization, gram
@@ -156,10 +157,8 @@ class Covariance:
 
     def critical(self, contrasts: Floats, level: float) -> Floats:
         """The multiples (m, k) of the standard error that reach each end of the interval."""
-        from scipy.special import stdtrit
-
         dof, inflation = self.reference(contrasts)
-        return stdtrit(dof, (1 + level) / 2) * inflation
+        return t_quantile(dof, (1 + level) / 2) * inflation
 
     def reference(self, contrasts: Floats) -> tuple[Floats, Floats | float]:
         """The degrees of freedom of each contrast's t distribution, and a factor on it."""

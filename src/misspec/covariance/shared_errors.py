@@ -50,9 +50,11 @@ GROUPS = Recipe(
 
 
 def replicate_labels(fitted: Fitted) -> Ints | None:
-    """A number (m, n) for each distinct input, or None if no problem has any input twice."""
-    sample = fitted.sample
-    if not (sample.setpoints or sample.problems).order.tied:
+    """A number (m, n) for each distinct input, or None if no problem has more than chance ties."""
+    sample, count = fitted.sample, fitted.local.count
+    order = (sample.setpoints or sample.problems).order
+    rows = order.rows.shape[1] if sample.setpoints else count
+    if not order.tied or (rows - order.distinct < _LEAST_REPEATS * count).all():
         return None
     columns = (sample.setpoints or sample.problems.inputs).columns
     return np.broadcast_to(distinct_rows(columns), sample.problems.y.shape)
