@@ -7,6 +7,7 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
 from misspec.models.inputs import standardized
+from misspec.models.ordering import lexical_order
 from misspec.runtime.kernels import routine
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ class Places:
     def __init__(self, columns: Floats, roots: Floats) -> None:
         self.coordinates = standardized(columns, roots > 0).reshape(len(columns), -1)
         (problems, self._points), present = roots.shape, roots > 0
-        order = np.lexsort(np.where(present, self.coordinates.reshape(-1, *roots.shape), np.inf))
+        order = lexical_order(np.where(present, self.coordinates.reshape(-1, *roots.shape), np.inf))
         order += np.arange(problems)[:, None] * self._points
         self._order = order[np.arange(self._points) < present.sum(-1, keepdims=True)]
         places, problem = self.coordinates.take(self._order, 1), self._order // self._points

@@ -31,10 +31,26 @@ def row_order(values: Floats, weights: Floats = ALL_PRESENT) -> RowOrder:
         return order
     # NumPy's quick sort needs numbers throughout, and does not keep ties in their order.
     keys = np.where(np.isfinite(values), values, np.inf)
-    by_value = _following(keys.argsort(), values, weights)
+    by_value = _following(sequence := keys.argsort(), values, weights)
     if by_value.tied:
-        by_value = _following(keys.argsort(kind="stable"), values, weights)
+        by_value = _following(_ties_as_given(keys, sequence), values, weights)
     return by_value._replace(monotonic=order.monotonic, rising=False)
+
+
+def lexical_order(keys: Floats) -> Ints:
+    """As NumPy's `lexsort` of keys (k, m, n), which for one long key is several times slower."""
+    if len(keys) > 1 or (keys[..., 1:] >= keys[..., :-1]).all():
+        return np.lexsort(keys)
+    key = np.where(np.isnan(keys[0]), np.inf, keys[0])
+    return _ties_as_given(key, key.argsort())
+
+
+def _ties_as_given(keys: Floats, sequence: Ints) -> Ints:
+    """Sorting again, by whole numbers that hold each value's rank and then its row, is quick."""
+    ordered, bits = np.take_along_axis(keys, sequence, -1), keys.shape[1].bit_length()
+    sequence[:, 1:] += (ordered[:, 1:] != ordered[:, :-1]).cumsum(-1) << bits
+    sequence.sort()
+    return sequence & (1 << bits) - 1
 
 
 def steps_one_way(values: Floats, weights: Floats = ALL_PRESENT) -> Ints:

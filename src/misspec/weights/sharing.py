@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from misspec.arrays import Floats, Ints
+from misspec.models.ordering import lexical_order
 from misspec.solve.linearization import FULL_LEVERAGE, Linearization, gram
 from misspec.weights.weighting import group_totals
 
@@ -33,7 +34,7 @@ class VarianceSplit:
 
 def distinct_rows(columns: Floats) -> Ints:
     """A number (m, n), below n, that only rows with the same columns (k, m, n) have in common."""
-    order = np.lexsort(columns)
+    order = lexical_order(columns)
     moved = np.diff(np.take_along_axis(columns, order[None], -1), prepend=np.nan).any(0)
     labels = np.empty(order.shape, np.int64)
     np.put_along_axis(labels, order, moved.cumsum(-1) - 1, -1)
