@@ -52,8 +52,10 @@ class Fitted:
         """The inverse of the full Hessian; NaN where that is not positive definite."""
         curvature = self.model_curvature()
         for vectors, scales in self.weighted.feedback:
-            whitened = self.local.basis.mT @ vectors.swapaxes(0, 1)
-            curvature = curvature + gram(whitened.swapaxes(0, 1), scales)
+            whitened = self.local.q
+            if vectors is not None:
+                whitened = (self.local.basis.mT @ vectors.swapaxes(0, 1)).swapaxes(0, 1)
+            curvature = curvature + gram(whitened, scales)
         return bread_from(curvature)
 
     def model_curvature(self) -> Floats:

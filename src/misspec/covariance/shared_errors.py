@@ -128,7 +128,7 @@ def _shapes(fitted: Fitted) -> Floats:
     levels[len(columns) - len(problems.inputs.labels) :] = 0
     dose = np.where(levels.any(0), levels.argmax(0), -1)
     relative = columns * (np.arange(len(columns))[:, None] == dose)[..., None]
-    diluted = input_slopes(problems, params, problems.inputs, relative).sum(0)[0]
+    diluted = input_slopes(problems, params, problems.inputs, relative)[1].sum(0)[0]
     curve = problems.model.evaluate(params, problems.inputs)[0]
     return np.array([np.ones(curve.shape), curve, diluted])
 

@@ -13,7 +13,7 @@ from misspec.weights.weighting import FitSample, NoiseModel, Weighted, Weighting
 
 # The exponent of the variance is 0 for even noise, 1 for counts and 2 for proportional noise.
 _USUAL_EXPONENT, _EXPONENT_SD, _MOST_EXPONENT = 1.0, 1.0, 3.0
-_UPDATES, _NEWTON_STEPS = 3, 8
+_UPDATES, _NEWTON_STEPS, _LAST_STEP = 3, 8, 1e-4
 
 
 class FromFittedValue(Weighting):
@@ -85,5 +85,7 @@ def _exponent(sample: FitSample, weighted: Weighted, law: VarianceLaw) -> Floats
         gradient = half * mean - (exponent - _USUAL_EXPONENT) / _EXPONENT_SD**2
         bend = half * (np.vecdot(tilted, levels**2) - mean**2) + 1 / _EXPONENT_SD**2
         step = np.clip(np.nan_to_num(gradient / bend), -0.5, 0.5)
-        exponent = np.clip(exponent + step, 0.0, _MOST_EXPONENT)
+        exponent, before = np.clip(exponent + step, 0.0, _MOST_EXPONENT), exponent
+        if np.abs(exponent - before).max() < _LAST_STEP:
+            break
     return exponent[:, None]

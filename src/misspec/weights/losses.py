@@ -9,6 +9,7 @@ from misspec.arrays import Bools, Floats
 
 SET_ASIDE = 4.0  # Robust deviations. There the biweight has fallen to 7%.
 NORMAL_QUARTILE = 0.6744897501960817  # The median of a normal number's size.
+_SORTED = 512  # Shorter rows are sorted as fast as they are partitioned.
 _LEAST_WEIGHT = 1e-100  # A weight of zero would mean a missing row.
 
 
@@ -51,8 +52,12 @@ ARCTAN = Loss(
 def row_medians(values: Floats, present: Bools, skip: int = 0) -> Floats:
     """The median (m, 1) of each problem's present values, less the `skip` smallest."""
     if present.all():
-        ordered, ends = np.sort(values), min(skip, values.shape[-1] - 1) + values.shape[-1] - 1
-        return (ordered[..., ends // 2, None] + ordered[..., (ends + 1) // 2, None]) / 2
+        above, odd = divmod(min(skip, values.shape[-1] - 1) + values.shape[-1], 2)
+        parted = np.sort(values) if values.shape[-1] < _SORTED else np.partition(values, above)
+        if odd:
+            return parted[..., above, None]
+        below = parted[..., above - 1 if values.shape[-1] < _SORTED else 0 : above]
+        return (below.max(-1, keepdims=True) + parted[..., above, None]) / 2
     ordered = np.sort(np.where(present, values, np.inf))
     last = np.maximum(present.sum(-1, keepdims=True) - 1, 0)
     twice = np.minimum(skip, last) + last

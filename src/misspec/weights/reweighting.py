@@ -14,8 +14,14 @@ from misspec.solve.problems import Problems, Solution
 from misspec.solve.solver import approach, descend, solve
 from misspec.solve.status import Status
 from misspec.weights.dependence import size_trend
-from misspec.weights.input_errors import input_feedback, input_slopes, nearest_points
-from misspec.weights.losses import SET_ASIDE, Loss, robust_scale, row_medians
+from misspec.weights.input_errors import (
+    LEAST_NOISE_SHARE,
+    input_feedback,
+    input_slopes,
+    nearest_points,
+    noise_factor,
+)
+from misspec.weights.losses import NORMAL_QUARTILE, SET_ASIDE, Loss, robust_scale, row_medians
 from misspec.weights.robust_start import robust_start, running_median
 from misspec.weights.variance_law import VarianceLaw
 from misspec.weights.weighting import (
@@ -30,17 +36,17 @@ from misspec.weights.weighting import (
 
 # The distance left, in standard errors: where to stop, and past which the fit has failed.
 _SETTLED, _UNSETTLED = 1e-5, 0.05
+_LONGEST_STRIDE = 4.0
 _BEST_RATE = 0.03  # No faster convergence is counted on.
 # After the first so many rounds, each is solved in full: untried steps would bounce across a kink.
 _QUICK_ROUNDS, _MOST_ROUNDS = 12, 200
-_PILOT_TOLERANCE = 0.01
+_PILOT_TOLERANCE = 0.1
 # The level of the test for uneven noise, the rows that then give a row's scale, and how far that
 # may exceed the common one: a run of strays looks like loud noise too.
 _UNEVEN, _NOISE_WINDOW, _MOST_UNEVEN = 0.1, 15, 5.0
 _SCALE_LUCK = 1.5
 _ORDINARY_COUNTS = 2.0  # Deviations, plus the skewness, within which a loss spares a count.
 _ROUNDING = 1e-10  # Of the data's size: a residual or a step below this means nothing.
-_LEAST_NOISE_SHARE = 1e-8  # Of the residuals' variance, left to y where x's errors explain it all.
 
 
 @dataclass(frozen=True)
@@ -101,6 +107,7 @@ class _Round:
     dispersion: Floats | float  # The factor on that.
     variance: Floats
     judged: _Judged | None
+    shifts: Floats | None  # Of the inputs, where they have errors.
 
 
 @dataclass(frozen=True)
@@ -132,21 +139,21 @@ class _Objective:
         counted = self.law.linear > 0
         return replace(self, least_scale=np.fmax(np.fmax(scale, rounding), counted))
 
-    def round_at(self, params: Floats) -> _Round:
+    def round_at(self, params: Floats, shifts: Floats | None = None) -> _Round:
         problems, x_sigma, loss = self.sample.problems, self.sample.x_sigma, self.sample.loss
         fitted = curve = problems.model.evaluate(params, problems.inputs)[0]
         lawful = variance = self.law.at(fitted)
         dispersion: Floats | float = 1.0
         if x_sigma is not None:
             if not self.absolute:
-                dispersion = self._dispersion(params, x_sigma, fitted, lawful)
-            nearest = nearest_points(problems, params, x_sigma, dispersion * lawful)
+                dispersion = self._dispersion(params, x_sigma, lawful)
+            nearest = nearest_points(problems, params, x_sigma, dispersion * lawful, shifts)
             problems = replace(problems, inputs=nearest.inputs, y=nearest.y)
-            curve = problems.model.evaluate(params, nearest.inputs)[0]
+            curve, shifts = nearest.curve, nearest.shifts
             variance = _present(problems, dispersion * lawful + nearest.added_variance, 1.0)
         judged = self._judged(loss, problems.y - curve, variance) if loss else None
         problems = with_variances(problems, variance / judged.trust if judged else variance)
-        return _Round(problems, fitted, curve, lawful, dispersion, variance, judged)
+        return _Round(problems, fitted, curve, lawful, dispersion, variance, judged, shifts)
 
     def _judged(self, loss: Loss, residuals: Floats, variance: Floats) -> _Judged:
         deviation = np.sqrt(variance)
@@ -162,42 +169,32 @@ class _Objective:
     def feedback(self, at: _Round, params: Floats) -> tuple[Feedback, ...]:
         """The part of the Hessian that is due to the weights moving with the parameters."""
         problems, x_sigma, loss = at.problems, self.sample.x_sigma, self.sample.loss
-        jacobian = problems.model.evaluate(params, problems.inputs, problems.model.every)[:-1]
-        if self.sample.problems.root_weights.size or not np.isfinite(jacobian.sum()):
-            jacobian[~(np.isfinite(jacobian) & problems.present)] = 0.0  # As at a dose of zero.
         pulls = _present(self.sample.problems, (problems.y - at.curve) / at.variance)
         lost = pulls * self.law.slope(at.fitted, at.lawful) * -at.dispersion
         if loss and (judged := at.judged):
             growth = judged.sizes / np.where(judged.excess > 0, judged.excess, np.inf)
             # The derivative of trust times residual.
             slopes = judged.trust + (loss.slopes(judged.excess) - judged.trust) * growth
-            lost = judged.trust - slopes + (judged.trust + slopes) / 2 * lost
+            lost = (judged.trust - slopes + (judged.trust + slopes) / 2 * lost) / judged.trust
             pulls = pulls * np.sqrt(judged.trust)
-        own = Feedback(jacobian, _present(self.sample.problems, lost / at.variance))
+        own = Feedback(None, _present(self.sample.problems, lost))
         if x_sigma is None:
             return (own,)
-        return own, *input_feedback(problems, params, x_sigma, jacobian, pulls)
+        return own, *input_feedback(problems, params, x_sigma, pulls)
 
-    def _dispersion(
-        self, params: Floats, x_sigma: Floats, fitted: Floats, variance: Floats
-    ) -> Floats:
+    def _dispersion(self, params: Floats, x_sigma: Floats, variance: Floats) -> Floats:
         """The factor on y's variance that, with the errors in x, accounts for the residuals."""
         problems = self.sample.problems
-        present, dof = problems.present, np.maximum(problems.count - params.shape[1], 1)[:, None]
-        residuals = np.where(present, problems.y - fitted, 0.0)
-        added = (input_slopes(problems, params, problems.inputs, x_sigma)[:, 0] ** 2).sum(0)
-
-        def spread(variance: Floats) -> Floats:
-            if self.sample.loss:
-                return robust_scale(residuals / np.sqrt(variance), present) ** 2
-            return np.sum(residuals**2 / variance, -1, keepdims=True, where=present) / dof
-
-        most = spread(variance)
-        dispersion, factor = np.where(most > 0, most, 1.0), _LEAST_NOISE_SHARE
-        while (factor := factor**0.5) < 1 - 1e-8:  # Bisection of its logarithm.
-            lower = dispersion * factor
-            dispersion = np.where(spread(lower * variance + added) < 1, lower, dispersion)
-        return dispersion
+        fitted, slopes = input_slopes(problems, params, problems.inputs, x_sigma)
+        squares, added = _present(problems, problems.y - fitted[0]) ** 2, (slopes[:, 0] ** 2).sum(0)
+        if not self.sample.loss:
+            dof = np.maximum(problems.count - params.shape[1], 1.0)[:, None]
+            return noise_factor(squares, variance, added, dof)
+        # Each row is at the normal quartile for some factor, and half must need more.
+        alone = squares / (NORMAL_QUARTILE**2 * variance)
+        most = row_medians(alone, problems.present)
+        least = LEAST_NOISE_SHARE * np.where(most > 0, most, 1.0)
+        return np.fmax(row_medians(alone - added / variance, problems.present), least)
 
 
 def _pilot(sample: FitSample, law: VarianceLaw) -> Solution:
@@ -219,7 +216,10 @@ def _iterate(objective: _Objective, solution: Solution) -> None:
         return
     objective = objective if len(running) == len(solution.rss) else objective.take(running)
     params = solution.params[running]
-    problems = objective.round_at(params).problems
+    at = objective.round_at(
+        params, None if (x_sigma := objective.sample.x_sigma) is None else 0 * x_sigma
+    )
+    problems, shifts = at.problems, at.shifts
     # Steps are measured by how far they would move the first round's weighted curve.
     metric, count = linearize(problems, params, rows=False).factor[:, :-1, :-1], problems.count
     data = _present(objective.sample.problems, problems.y * problems.roots)
@@ -232,20 +232,26 @@ def _iterate(objective: _Objective, solution: Solution) -> None:
         square, last = np.einsum("mj,mj->m", move, move), np.einsum("mj,mj->m", before, before)
         errors = np.sqrt(square) / (np.sqrt(found.rss / count) + least_noise)
         # The next round would move as much less than this one as this one did than the last.
-        going = errors * np.fmin(np.maximum(np.sqrt(square / last), _BEST_RATE), 1.0) > _SETTLED
+        going = (
+            errors
+            * np.maximum(stride, 1)
+            * np.fmin(np.maximum(np.sqrt(square / last), _BEST_RATE), 1.0)
+            > _SETTLED
+        )
         if not (going := going & (found.status < Status.NOT_FINITE)).any():
             return
         if number == _MOST_ROUNDS - 1:
             solution.status[running[errors > _UNSETTLED]] = Status.NOT_CONVERGED
             return
         rate = np.einsum("mj,mj->m", move, before) / last if number else 0.0
-        stride = np.clip(stride / np.fmax(1 - rate, 0.5), 0.01, 1.0)
+        stride = np.clip(stride / np.fmax(1 - rate, 0.5), 0.01, _LONGEST_STRIDE)
         params, before = params + stride[:, None] * (found.params - params), move
         if not going.all():
-            objective = objective.take(going)
+            objective, shifts = objective.take(going), None if shifts is None else shifts[:, going]
             state = running, params, metric, count, least_noise, stride, before
             running, params, metric, count, least_noise, stride, before = (s[going] for s in state)
-        problems = objective.round_at(params).problems
+        at = objective.round_at(params, shifts)
+        problems, shifts = at.problems, at.shifts
 
 
 def _rules(sample: FitSample, noise: NoiseModel) -> Objects:

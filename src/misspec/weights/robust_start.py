@@ -15,6 +15,7 @@ from misspec.solve.solver import Search, approach, solve
 from misspec.weights.losses import BIWEIGHT, robust_scale, row_medians
 
 _ROUNDS, _TOLERANCE = 10, 0.01
+_STILL = 0.005  # A round's move of the curve, in robust deviations.
 _SMOOTHING = 0.05  # The absolute value is rounded off within this many robust deviations of zero.
 # In rows. A short running median keeps narrow features, and a long one forgets clumps of strays.
 _WINDOWS = (5, 15)
@@ -31,7 +32,7 @@ def robust_start(problems: Problems, start: Floats, search: Search) -> Solution:
     leverage, present = linearize(sides, solution.params).leverage, sides.present
     trust = np.fmin(row_medians(leverage, present) / leverage, 1)
     trust[:size] = 1.0
-    solution = _least_absolute(sides, solution, sides.roots * np.sqrt(trust))
+    _least_absolute(sides, solution, sides.roots * np.sqrt(trust))
 
     residuals = sides.residuals(solution.params)
     scale = np.fmin.reduce(robust_scale(residuals, present, count).reshape(-1, size, 1))
@@ -41,14 +42,25 @@ def robust_start(problems: Problems, start: Floats, search: Search) -> Solution:
     return solution.take(winners * size + np.arange(size))
 
 
-def _least_absolute(problems: Problems, solution: Solution, roots: Floats) -> Solution:
+def _least_absolute(problems: Problems, solution: Solution, roots: Floats) -> None:
+    """Move the solution by reweighting, for as long as its curve moves against the noise."""
+    running, params = np.arange(len(roots)), solution.params
+    residuals = problems.residuals(params)
     for _ in range(_ROUNDS):
-        sizes = np.abs(problems.residuals(solution.params))
-        scale = robust_scale(sizes, problems.present, solution.params.shape[1])
+        sizes = np.abs(residuals)
+        scale = robust_scale(sizes, problems.present, params.shape[1])
         sizes /= np.where(scale > 0, scale, np.inf)
         np.sqrt(np.fmax(sizes, _SMOOTHING, out=sizes), out=sizes)
-        solution = approach(replace(problems, root_weights=roots / sizes), solution.params)
-    return solution
+        found = approach(replace(problems, root_weights=roots / sizes), params)
+        solution.put(running, found)
+        params, moves = found.params, residuals
+        moves -= (residuals := problems.residuals(params))
+        going = np.vecdot(moves, moves) > problems.count * (_STILL * scale[:, 0]) ** 2
+        if not going.any():
+            break
+        if not going.all():
+            problems, running, roots = problems.take(going), running[going], roots[going]
+            params, residuals = params[going], residuals[going]
 
 
 def running_median(values: Floats, problems: Problems, window: int) -> Floats:

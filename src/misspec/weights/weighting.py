@@ -81,8 +81,13 @@ def _taken(values: NDArray[Scalar] | None, which: Subset) -> NDArray[Scalar] | N
 class Feedback(NamedTuple):
     """Weights that move with the parameters take the rows' sum of scale v v' from the Hessian."""
 
-    vectors: Floats  # (p, m, n)
+    vectors: Floats | None  # (p, m, n), or None for the rows of the weighted Jacobian.
     scales: Floats  # (m, n)
+
+    def take(self, which: Subset) -> "Feedback":
+        return Feedback(
+            None if self.vectors is None else self.vectors[:, which], self.scales[which]
+        )
 
 
 @record
@@ -111,7 +116,7 @@ class Weighted:
             self.rule[which],
             self.delta[which],
             left_out=_taken(self.left_out, which),
-            feedback=tuple(Feedback(v[:, which], scales[which]) for v, scales in self.feedback),
+            feedback=tuple(each.take(which) for each in self.feedback),
             residuals=_taken(self.residuals, which),
             law=self.law and self.law.take(which),
             noise_variance=_taken(self.noise_variance, which),
