@@ -38,6 +38,7 @@ print(1 / frequency[power.argmax()])
 
 def python(code, *arguments, **environment):
     command = [sys.executable, "-c", code, *arguments]
+    environment["PYTHONDONTWRITEBYTECODE"] = ""  # An install has its bytecode, as the peers do.
     options = {"env": os.environ | environment, "capture_output": True, "text": True}
     return lambda: subprocess.run(command, check=True, **options)
 
