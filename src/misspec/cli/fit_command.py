@@ -46,7 +46,7 @@ def fit(
     ] = None,
     per: Annotated[
         list[str] | None,
-        Option(metavar="a=COL", help="A parameter with a value for each label, as a\\[COL] is."),
+        Option(metavar="a=COL", help="A parameter with a value for each label, as a[COL] is."),
     ] = None,
     by: Annotated[
         str | None, shared.column_option("--by", "Fit each group of rows: drug, or drug,plate.")
