@@ -179,9 +179,18 @@ class GroupedModel(Model):
         return positions
 
     def _cells(self, size: int, inputs: Inputs, positions: Ints) -> Iterator[_Cells]:
-        """A formula takes every row as a problem of its own, and a function one group at a time."""
+        """A function takes one group at a time. A formula takes every row as a problem of its own,
+        unless the groups, once found, serve many problems.
+        """
         if not self.base.pointwise:
             yield from self._by_labels(size, inputs, positions, together=False)
+            return
+        if inputs.shared and size > 2:
+            for cells in self._by_labels(1, inputs, positions, together=True):
+                problem, again = np.divmod(np.arange(size * len(cells.rows)), len(cells.rows))
+                yield _Cells(
+                    problem, cells.rows[again], cells.positions[again], cells.inputs.take(again)
+                )
             return
         shape = (size, inputs.columns.shape[-1])
         columns = np.broadcast_to(inputs.columns, (len(inputs.columns), *shape))

@@ -147,8 +147,8 @@ class GroupsBlock(Block):
 
         roots = whole(lambda part: part.batch.problems.roots)
         residuals = whole(lambda part: part.batch.residuals(self.params[0]))
-        if (sigma := whole(lambda part: part.weighted.sigma)).any():
-            stated = self.sample.sigma
+        if any(part.weighted.sigma is not None for part in parts):
+            sigma, stated = whole(lambda part: part.weighted.sigma), self.sample.sigma
             sigma = np.where(sigma > 0, sigma, 1.0 if stated is None else stated)
             self.sample = replace(self.sample, sigma=sigma, stated_sigma=stated)
         rules = _tally([part.weighted.rule for part in parts])
@@ -162,7 +162,7 @@ class GroupsBlock(Block):
             np.median(np.concatenate(deltas), keepdims=True),
             residuals=whole(lambda part: part.weighted.residuals) if in_own_terms else None,
             law=law and law.take([0]),
-            set_aside=whole(lambda part: part.weighted.set_aside) > 0,
+            set_aside=whole(lambda part: part.weighted.set_aside) > 0 if self.sample.loss else None,
         )
         leverage = self._in_rows([(batch, block.local.leverage) for batch, block in self.inner])
         rank = shared_rank + sum(int(block.local.rank.sum()) for _, block in self.inner)

@@ -42,7 +42,8 @@ def weigh_groups(sample: FitSample, weighting: Weighting) -> tuple[list[Weighted
     problems = sample.problems
     pilot = problems if sample.sigma is None else problems.weighted(sample.sigma**-2)
     batches = split(pilot)
-    solution = solve_groups(pilot, batches, sample.start[0], sample.search)
+    rough = replace(sample.search, tolerance=_SETTLED)  # The weighting's own fits finish it.
+    solution = solve_groups(pilot, batches, sample.start[0], rough)
     every, batches = solution.params[0], batches if pilot is problems else split(problems)
     if solution.status[0] >= Status.NOT_FINITE:
         return [], solution

@@ -7,7 +7,7 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Ints
 from misspec.covariance.estimator import inverse
 from misspec.fitting.groups.nested_weights import WeightedGroups
-from misspec.solve.groups.nesting import following, reduced, refit
+from misspec.solve.groups.nesting import following, reduced, refit, shifted
 from misspec.solve.linearization import Linearization, from_weighted
 from misspec.weights.weighting import Weighting
 
@@ -59,7 +59,9 @@ def shared_errors(
         a.rss.sum() + p.batch.problems.rounding.sum() for a, p in zip(locals_, parts, strict=True)
     )
     noise = np.sqrt(squares / sum(local.count.sum() for local in locals_))
-    hessians = _hessians(parts, every, weighting, rows, basis, _STEP * np.sqrt(len(rows)) * noise)
+    hessians = _hessians(
+        parts, every, weighting, rows, follow @ basis, _STEP * np.sqrt(len(rows)) * noise
+    )
     total = hessians.sum(0) + np.diag(~determined)
     if not np.isfinite(total).all() or np.linalg.eigvalsh(total)[0] <= 0:
         return unknown
@@ -75,15 +77,19 @@ def _hessians(
     every: Floats,
     weighting: Weighting,
     rows: Floats,
-    basis: Floats,
+    directions: Floats,
     length: float,
 ) -> Floats:
-    """How each group's score (groups, shared, shared) falls along the columns of `basis`."""
+    """How each group's score (groups, shared, shared) falls along the columns of `directions`.
+
+    Those are the shared parameters' whitened axes, with each group's own parameters following.
+    """
     shared, scores = parts[0].batch.shared, _scores(rows)
+    basis = directions[shared]
     hessians = np.zeros((len(rows), *basis.shape))
     for j in np.flatnonzero(basis.diagonal()):
-        step, moved = _inside(parts, every[shared], length, basis[:, j]), every.copy()
-        moved[shared] += basis[:, j] * step
+        step = _inside(parts, every[shared], length, basis[:, j])
+        moved = shifted([part.batch for part in parts], every, directions[:, j] * step)
         hessians[..., j] = (scores - _scores_at(parts, moved, weighting)) @ basis / step
     hessians = (hessians + hessians.mT) / 2
     # A group whose parameters have run off may land anywhere, and shows nothing about the bend.

@@ -103,7 +103,8 @@ def split(problems: Problems) -> list[GroupBatch]:
     ):
         if width := sizes[groups].max():
             taken = rows.take(firsts[groups, None] + np.arange(width), mode="clip")
-            taken = np.where(np.arange(width) < sizes[groups, None], taken, -1)
+            if sizes[groups].min() < width:
+                taken[np.arange(width) >= sizes[groups, None]] = -1
             own = positions[groups][:, is_free[groups[0]]]
             some = _group_problems(problems, model, taken, own[0], shared)
             batches.append(GroupBatch(some, groups, taken, own, shared))
@@ -122,22 +123,24 @@ def _group_problems(
             slots[j], names[place] = Slot(np.array([place])), first.base.names[j]
     # A function is promised one group's rows at a time: it may take their mean, say.
     base = first.base if first.base.pointwise else first.base.current.unbatched()
-    columns = problems.inputs.columns[:, 0].take(rows, axis=1)
-    columns[:, rows < 0] = np.nan
-    inputs = replace(problems.inputs, columns=columns)
+    labelled, padded = any(slot.column is not None for slot in slots), (rows < 0).any()
+    columns = problems.inputs.columns[: None if labelled else model.arity, 0].take(rows, axis=1)
+    if padded:
+        columns[:, rows < 0] = np.nan
     function: Model
-    if any(slot.column is not None for slot in slots):
+    if labelled:
+        inputs = replace(problems.inputs, columns=columns)
         function = GroupedModel(
             base, first.arity, tuple(slots), tuple(names), first.constants, first.text
         )
     else:
         function = Rearranged(base, np.argsort([slot.positions[0] for slot in slots]))
-        columns = inputs.columns[: model.arity]
-        inputs = inputs.first(
+        inputs = problems.inputs.first(
             model.arity, columns[:, :1] if (columns == columns[:, :1]).all() else columns
         )
-    weights = problems.root_weights
-    roots = np.where(rows >= 0, weights[0].take(rows) if weights.size else 1.0, 0.0)
-    roots = UNWEIGHTED if (roots == 1).all() else roots
+    roots = UNWEIGHTED
+    if padded or problems.root_weights.size:
+        roots = np.where(rows >= 0, problems.roots[0].take(rows), 0.0)
+        roots = UNWEIGHTED if (roots == 1).all() else roots
     y = problems.y[0].take(rows)
     return Problems(function, inputs, y, roots, problems.lower[chosen], problems.upper[chosen])

@@ -20,6 +20,7 @@ _JURY = 12  # Groups on which those suggestions are compared.
 _SAMPLE = 60  # Of ten times as many groups or more, those on which the shared values first descend.
 _MOST_SUGGESTIONS = 16
 _ROUGH = 1e-2
+_FIRST_TOLERANCE = 0.2  # The shared values are yet to move.
 _PASSES = 3
 _DECISIVE_GAIN = 1.0  # In variances: an earlier suggestion has the more usual labelling.
 
@@ -68,7 +69,7 @@ def _from(batches: list[GroupBatch], first: Floats, start: Floats, search: Searc
     every[batches[0].shared] = first[batches[0].shared]
     # Until the shared values are right, every group would seem to be in doubt.
     trusting = replace(search, restarts=0 if np.isfinite(every).all() else search.restarts)
-    rss = _fit_each(batches, every, replace(trusting, tolerance=_ROUGH))
+    rss = _fit_each(batches, every, replace(trusting, tolerance=_FIRST_TOLERANCE))
     solution = _failed(len(every))
     if not np.isfinite(rss):
         rss = _fit_each(batches, every := np.where(np.isnan(every), start, every), search)

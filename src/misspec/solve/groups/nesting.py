@@ -55,6 +55,17 @@ def refit(batch: GroupBatch, every: Floats, tolerance: float) -> None:
     every[batch.own] = solution.params
 
 
+def shifted(batches: list[GroupBatch], every: Floats, steps: Floats) -> Floats:
+    """`every` plus the steps, but for a group's long one, which is likely along a flat valley."""
+    moved = every + steps
+    for batch in batches:
+        count, own, step = batch.own.shape[1], every[batch.own], steps[batch.own]
+        short = (np.abs(step) < np.abs(own) / 2).all(-1, keepdims=True)
+        ends = batch.problems.lower[:count], batch.problems.upper[:count]
+        moved[batch.own] = np.clip(np.where(short, own + step, own), *ends)
+    return moved
+
+
 class _Profiled(Model):
     """The shared parameters' problem: the last rows of each group's triangular factor.
 
@@ -74,14 +85,8 @@ class _Profiled(Model):
 
     def predicted(self, shared: Floats) -> Floats:
         steps = self._left + self._follow @ (shared - self._best[self._shared])
-        every = self._best.copy()
+        every = shifted(self._batches, self._best, steps)
         every[self._shared] = shared
-        for batch in self._batches:
-            count, own, step = batch.own.shape[1], self._best[batch.own], steps[batch.own]
-            # A long step is more likely along a valley that the group's data leave flat.
-            short = (np.abs(step) < np.abs(own) / 2).all(-1, keepdims=True)
-            ends = batch.problems.lower[:count], batch.problems.upper[:count]
-            every[batch.own] = np.clip(np.where(short, own + step, own), *ends)
         return every
 
     def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
