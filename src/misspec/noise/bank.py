@@ -42,11 +42,12 @@ def side_by_side(tables: list[Floats]) -> Floats:
 
 @helper
 def run_bank(
-    table: Floats, first: int, lasting: Lanes, white: Lanes, typical: float, series: BankSeries
+    table: Floats, first: int, lasting: Lanes, white: Lanes, typical: float, series: BankSeries, has_slope: bool
 ) -> tuple[Lanes, Lanes]:
     """The sum of squared standardised innovations, and the log determinant, from law `first` on.
 
     The determinant is relative to that of white noise with `typical` in place of the law's own.
+    Processes without a slope take a third of the time, if that is known of all in the lanes.
     """
     zero = repeat(0.0)
     mean, cov = StateVector(zero, zero), StateCovariance(zero, zero, zero)
@@ -57,11 +58,20 @@ def run_bank(
             StateVector(load(table, (row, 0, first)), load(table, (row, 1, first))),
             StateVector(load(table, (row, 2, first)), load(table, (row, 3, first))),
         )
-        mean, cov = predict_mean(step, mean), predict_covariance(step, cov, lasting)
-        total = (own + white) * (1 / kept) + cov.level
-        precision, innovation = 1.0 / total, series.value[i] - mean.level
-        gain = kalman_gain(cov, precision)
-        mean, cov = update_mean(mean, gain, innovation), update_covariance(cov, gain, cov)
+        noise = (own + white) * (1 / kept)
+        if has_slope:
+            mean, cov = predict_mean(step, mean), predict_covariance(step, cov, lasting)
+            total, innovation = noise + cov.level, series.value[i] - mean.level
+            precision = 1.0 / total
+            gain = kalman_gain(cov, precision)
+            mean, cov = update_mean(mean, gain, innovation), update_covariance(cov, gain, cov)
+        else:
+            decay = step.to_level.level
+            level = lasting + decay * decay * (cov.level - lasting)
+            total, innovation = noise + level, series.value[i] - decay * mean.level
+            precision = 1.0 / total
+            mean = StateVector(series.value[i] - noise * innovation * precision, zero)
+            cov = StateCovariance(level * noise * precision, zero, zero)
         squares += innovation * innovation * precision
         product *= total * (kept / (own + typical))
         if (i + 1) % _RUN == 0 or i + 1 == len(series.value):
@@ -76,6 +86,6 @@ def run_laws(
 ) -> None:
     """`run_bank` for every law, with no white noise of its own. The arrays hold whole vectors."""
     for first in range(0, table.shape[2], LANES):
-        sums = run_bank(table, first, load(lasting, (first,)), repeat(0.0), 0.0, series)
+        sums = run_bank(table, first, load(lasting, (first,)), repeat(0.0), 0.0, series, True)
         store(squares, (first,), sums[0])
         store(log_det, (first,), sums[1])

@@ -238,7 +238,7 @@ class SearchBudget(NamedTuple):
     rough_from: int = 18
     rough_grid: int = 4000
     rough_samples: tuple[float, float] = (5.0, 25.0)
-    rough_share: float = 0.35
+    rough_share: float = 0.42
     rough_points: int = 400_000
     rough_fewest: int = 150
 
@@ -251,7 +251,7 @@ class SearchBudget(NamedTuple):
     # next margin do not get the free shape, and pairs behind by the last in the screen get no fit.
     # On thinned real stars, what they leave out holds a few thousandths of the probability.
     screened_fewest: int = 4
-    scan_reach: Margin = Margin(8.0, 0.45)
+    scan_reach: Margin = Margin(3.5, 0.4)
     free_reach: Margin = Margin(6.0, 0.2)
     screen_reach: Margin = Margin(8.0, 0.6)
     # A scan that gains this much is beyond any background's reach, if the best usual one leaves
@@ -315,7 +315,9 @@ class SearchBudget(NamedTuple):
     settled_points: int = 500
     overshot: float = 3.0  # A fall in it that sends a fit halfway back to its best.
     most_overshoots: int = 2
-    lost: float = 20.0  # A fit that cannot come this close to the leader is left as it is.
+    # A fit that cannot come within either of these of the leader is left as it is.
+    lost: float = 20.0
+    lost_fit: Margin = Margin(8.0, 0.2)
 
     def screened(self, freedom: int) -> float:
         fewest, most = self.screened_limits

@@ -1,5 +1,6 @@
 """Fourier transforms of as many short series as there are lanes, in float32, inside kernels."""
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -8,7 +9,12 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.runtime.kernels import helper, subroutine
 from misspec.runtime.lane_math import rotate
-from misspec.runtime.lanes import Lanes, load, pick, store, zeros_like
+from misspec.runtime.lanes import Lanes, load, nearest_whole, pick, store, zeros_like
+
+# Taylor coefficients, highest power first, long enough for float32 up to a quarter turn.
+_COSINE, _SINE = (
+    np.array([(-1) ** k / math.factorial(2 * k + odd) for k in range(6, -1, -1)]) for odd in (0, 1)
+)
 
 
 class FftTables(NamedTuple):
@@ -26,6 +32,19 @@ def fft_tables(length: int) -> FftTables:
         places = np.append(2 * places, 2 * places + 1)
     angle = 2 * np.pi * np.arange(length) / length
     return FftTables(places, np.column_stack([np.cos(angle), np.sin(angle)]).astype(np.float32))
+
+
+@helper
+def single_phasor(turns: Lanes, spare: Floats) -> tuple[Lanes, Lanes]:
+    """As `phasor`, in the float32 of a `spare` row, once the whole turns are taken out."""
+    store(spare, (0,), (turns - nearest_whole(turns)) * math.pi)
+    half_angle = load(spare, (0,))
+    square = half_angle * half_angle
+    cosine = sine = zeros_like(spare)
+    for k in range(len(_COSINE)):
+        cosine, sine = cosine * square + _COSINE[k], sine * square + _SINE[k]
+    sine *= half_angle
+    return cosine * cosine - sine * sine, 2.0 * sine * cosine
 
 
 @helper

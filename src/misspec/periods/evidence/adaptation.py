@@ -12,6 +12,7 @@ from misspec.periods.evidence.background import WHITE, Background, NoiseLaw, Noi
 from misspec.periods.evidence.fitters import refit
 from misspec.periods.evidence.hypothesis import Hypothesis, weakest_log_amplitude
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
+from misspec.periods.quick_stats import median
 from misspec.periods.settings import BUDGET, PRIORS
 
 
@@ -27,7 +28,7 @@ def beneath_background(general: Hypothesis, null: ShapeFit) -> Hypothesis:
         return general
     # A signal beneath a drift can be seen however small it is beside that drift.
     prior, scaled = general.amplitudes, general.scaled
-    lower = weakest_log_amplitude(scaled.curve, min(float(np.median(null.white)), 1.0))
+    lower = weakest_log_amplitude(scaled.curve, min(median(null.white), 1.0))
     lower -= weakest_log_amplitude(scaled.curve)
     amplitudes = prior._replace(mean=prior.mean + lower / 2, shared_sd=prior.shared_sd - lower / 3)
     return replace(general, background=null.hypothesis.background, amplitudes=amplitudes)
@@ -88,7 +89,7 @@ def _with_law(
     background: Background, noise: FittedNoise, fit: ShapeFit, chance: float
 ) -> tuple[Background, NoiseLevels]:
     # The error bars take what they can of the white variance, and the misfit the rest.
-    white, bars = float(np.median(noise.white)), float(np.median(fit.scaled.variance))
+    white, bars = median(noise.white), median(fit.scaled.variance)
     error_scale = min(BUDGET.white_in_bars * white / bars, BUDGET.bars_grow) if bars else 1.0
     misfit = noise.lasting + white - error_scale * bars
     law = NoiseLaw(noise.process, noise.time_scale, noise.lasting / misfit, chance)

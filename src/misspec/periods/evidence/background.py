@@ -1,7 +1,7 @@
 """The background: the laws that whatever a signal leaves unexplained may follow."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.noise.bank import side_by_side
 from misspec.noise.likeliest import NoiseFitter
-from misspec.noise.processes import Process, matern32, ornstein_uhlenbeck, transitions
+from misspec.noise.processes import Process, matern32, ornstein_uhlenbeck, transitions_over
 from misspec.periods.settings import PRIORS
 from misspec.runtime.lanes import LANES
 
@@ -42,6 +42,7 @@ class LawTables(NamedTuple):
     share: Floats
     chance: Floats
     row: Ints  # Of the transitions, for each point.
+    levels: int  # So many of the first laws have a level and no slope.
 
 
 def _memory(time_scale: float, share: float) -> NoiseLaw:
@@ -66,16 +67,12 @@ class Background:
 
     @cached_property
     def tables(self) -> LawTables:
-        runs = [
-            transitions(process, self.time, np.array([law.time_scale for law in laws]))
-            for process, laws in groupby(self.laws, key=lambda law: law.process)
-        ]
-        return LawTables(
-            side_by_side(runs),
-            np.array([*(law.share for law in self.laws), *[0.0] * LANES]),
-            np.array([law.chance for law in self.laws]),
-            np.arange(len(self.time)),
-        )
+        runs, share, chance = _columns(self.laws)
+        gaps = np.empty(len(self.time))
+        gaps[0], gaps[1:] = np.inf, self.time[1:] - self.time[:-1]
+        table = side_by_side([transitions_over(process, gaps, scales) for process, scales in runs])
+        levels = len(runs[0][1]) if runs[0][0] is ornstein_uhlenbeck else 0
+        return LawTables(table, share, chance, np.arange(len(self.time)), levels)
 
     @cached_property
     def fitter(self) -> NoiseFitter:
@@ -84,3 +81,14 @@ class Background:
     def with_law(self, law: NoiseLaw) -> "Background":
         """The new law comes last, so that earlier fits keep their meaning."""
         return Background(self.time, (*self.laws, law), self.parent or self)
+
+
+@lru_cache(maxsize=8)
+def _columns(laws: tuple[NoiseLaw, ...]) -> tuple[list[tuple[Process, Floats]], Floats, Floats]:
+    """The time scales of each run of one process, and all the shares and chances."""
+    runs = [
+        (process, np.array([law.time_scale for law in run]))
+        for process, run in groupby(laws, key=lambda law: law.process)
+    ]
+    share = np.array([*(law.share for law in laws), *[0.0] * LANES])
+    return runs, share, np.array([law.chance for law in laws])

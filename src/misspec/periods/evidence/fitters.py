@@ -19,6 +19,15 @@ from misspec.periods.signals.population import constant_population
 from misspec.runtime.lane_fft import fft_tables
 
 _IGNORED = 1e-15  # The first step's weight for a point that had to be winsorised.
+_CONSTANT_STARTS = FitStarts(
+    shape=np.zeros(2, np.int64),
+    frequency=np.ones(2),
+    phase=np.zeros(2),
+    amplitude=np.ones(2),
+    law=np.array([WHITE, WANDERING]),
+    log_error_scale=np.zeros(2),
+    log_misfit=np.zeros(2),
+)
 
 
 def screen(hypothesis: Hypothesis, view: Winsorised, frequency: Floats) -> Screening:
@@ -51,13 +60,13 @@ def fit_closely(
 ) -> ShapeFits:
     """Fit the `chosen` frequencies and shapes of a screening.
 
-    Fits that fall far short of the log evidence `leader`, or of each other, are not finished.
+    Fits that fall far short of the log mass `leader`, or of each other, are not finished.
     """
     # The scatter that the error bars do not explain is the first guess at the misfit.
     scatter = screening.scatter[chosen]
     explained = view.weight @ hypothesis.scaled.variance / view.weight.sum()
     least = BUDGET.first_misfit_share * scatter + BUDGET.first_misfit_floor
-    misfit = np.log(np.maximum(scatter - explained, least))
+    misfit, zero = np.log(np.maximum(scatter - explained, least)), np.zeros(len(scatter))
     # A close fit meets again any background that was taken from the view.
     law, log_error_scale, log_misfit = view.noise or (WHITE, 0.0, misfit)
     starts = FitStarts(
@@ -65,9 +74,9 @@ def fit_closely(
         frequency=screening.frequency[chosen],
         phase=screening.phase[chosen],
         amplitude=screening.amplitude[chosen],
-        law=np.full(len(scatter), law),
-        log_error_scale=np.full(len(scatter), log_error_scale),
-        log_misfit=np.full(len(scatter), log_misfit),
+        law=zero.astype(np.int64) + law,
+        log_error_scale=zero + log_error_scale,
+        log_misfit=zero + log_misfit,
     )
     return _fit_starts(hypothesis, view, starts, limits, leader)
 
@@ -80,18 +89,8 @@ def fit_every_shape(hypothesis: Hypothesis, frequency: float, view: Winsorised) 
 
 def fit_constant(hypothesis: Hypothesis) -> ShapeFit:
     """The background alone: the better of a white start and a wandering one."""
-    one, zero = np.ones(2), np.zeros(2)
-    starts = FitStarts(
-        shape=np.zeros(2, np.int64),
-        frequency=one,
-        phase=zero,
-        amplitude=one,
-        law=np.array([WHITE, WANDERING]),
-        log_error_scale=zero,
-        log_misfit=zero,
-    )
     flat = replace(hypothesis, population=constant_population())
-    fits = _fit_starts(flat, hypothesis.scaled.bulk, starts, (1.0, 1.0), -np.inf)
+    fits = _fit_starts(flat, hypothesis.scaled.bulk, _CONSTANT_STARTS, (1.0, 1.0), -np.inf)
     return fits[int(fits.log_evidence.argmax())]
 
 
@@ -124,7 +123,7 @@ def _fit_starts(
 ) -> ShapeFits:
     scaled, n = hypothesis.scaled, hypothesis.scaled.curve.n_points
     harmonics = min(BUDGET.fewest_harmonics + n // BUDGET.points_a_harmonic, BUDGET.most_harmonics)
-    harmonics *= bool(hypothesis.population.roughness.any())
+    harmonics *= hypothesis.population is not constant_population()
     model = CloseFitModel(
         scaled.in_time_order,
         hypothesis.prior,
@@ -137,6 +136,7 @@ def _fit_starts(
         highest_frequency=float(limits[1]),
         steps=BUDGET.steps_short if n <= BUDGET.short_curve else BUDGET.steps_long,
         settled=BUDGET.settled * (1 + n / BUDGET.settled_points),
-        leader=float(leader),
+        leader=float(leader) - scaled.log_jacobian,
+        lost=min(BUDGET.lost_fit(n), BUDGET.lost),
     )
     return ShapeFits(hypothesis, model.at, limits, starts, laplace_fits(model, starts, schedule))

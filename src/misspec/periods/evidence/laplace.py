@@ -47,7 +47,7 @@ from misspec.runtime.lanes import LANES, aligned, load, repeat, store, store_wit
 _BLOCK = 160  # Points whose derivatives stay in cache together.
 _STRAY_SHARE, _EARLY_STRAY_SHARE = PRIORS.stray_share, BUDGET.early_stray_share
 _EARLY_STEPS, _LEAST_LOG_MISFIT = BUDGET.early_steps, BUDGET.least_log_misfit
-_OVERSHOT, _MOST_OVERSHOOTS, _LOST = BUDGET.overshot, BUDGET.most_overshoots, BUDGET.lost
+_OVERSHOT, _MOST_OVERSHOOTS = BUDGET.overshot, BUDGET.most_overshoots
 
 
 class CloseFitModel(NamedTuple):
@@ -75,7 +75,8 @@ class StepSchedule(NamedTuple):
     highest_frequency: float
     steps: int
     settled: float  # A change in the log evidence that ends them.
-    leader: float  # The best log evidence of earlier fits.
+    leader: float  # The best log mass of earlier fits: their log evidence plus their log prior.
+    lost: float  # A fit that cannot come this close to it is left as it is.
 
 
 class LaplaceFits(NamedTuple):
@@ -212,11 +213,12 @@ def _fit_each(
                 )
                 # A gain from another law only counts once the next step has realised it.
                 evidence += of_noise + of_roughness + min(gain, 0.0)
+                log_prior = _log_prior(model.prior, at, wave)
                 if evidence > fits.log_evidence[fit]:
                     fits.log_evidence[fit], fits.frequency[fit] = evidence, frequency
                     fits.law[fit], fits.log_error_scale[fit], fits.log_misfit[fit] = noise
                     fits.next_law[fit], fits.stray_share[fit] = law, strays
-                    fits.log_roughness[fit] = log_roughness
+                    fits.log_roughness[fit], fits.log_prior[fit] = log_roughness, log_prior
                     _keep_arrays(scratch, at, fits, fit)
                 _, u, v = noise
                 if evidence < previous - _OVERSHOT:
@@ -228,24 +230,28 @@ def _fit_each(
                     u, v = (u + fits.log_error_scale[fit]) / 2, (v + fits.log_misfit[fit]) / 2
                     noise = NoiseLevels(law, u, v)
                     continue
-                leader, change = max(leader, evidence), abs(evidence - previous) + max(gain, 0.0)
-                promising = change > schedule.settled and evidence + 2 * change > leader - _LOST
-                if iteration >= _EARLY_STEPS and not promising:
+                mass, change = evidence + log_prior, abs(evidence - previous) + max(gain, 0.0)
+                leader = max(leader, mass)
+                if iteration >= _EARLY_STEPS and not change > schedule.settled:
+                    break
+                # A white fit shows what it can do a step sooner.
+                has_shown = iteration + (law == noise.law == WHITE) >= _EARLY_STEPS
+                if has_shown and mass + 2 * change < leader - schedule.lost:
                     break
                 noise = NoiseLevels(law, u + du, max(v + dv, _LEAST_LOG_MISFIT))
                 log_roughness, previous = log_roughness + dr, evidence
             frequency = _take_step(theta, step, at, frequency, baseline, schedule)
-        fits.log_prior[fit] = _log_prior(model, starts, fits, fit) - np.log(baseline)
 
 
 @helper
-def _log_prior(model: CloseFitModel, starts: FitStarts, fits: LaplaceFits, fit: int) -> float:
-    prior, at, shape, log_amplitude = model.prior, model.at, starts.shape[fit], 0.0
+def _log_prior(prior: SignalPrior, at: ParameterPlaces, wave: Waveform) -> float:
+    log_amplitude = 0.0
     for a in range(at.log_amplitude, at.phase):
-        log_amplitude += fits.theta[fit, a] / at.log_amplitude
-    log_prior = log_density(prior, shape, fits.frequency[fit])
-    log_prior += log_side(prior, starts.amplitude[fit])
-    return log_prior + log_depth_prior(prior, shape, log_amplitude)
+        log_amplitude += wave.theta[a] / at.log_amplitude
+    log_prior = log_density(prior, wave.shape, wave.frequency) - np.log(wave.baseline)
+    return (
+        log_prior + log_side(prior, wave.unit) + log_depth_prior(prior, wave.shape, log_amplitude)
+    )
 
 
 @helper

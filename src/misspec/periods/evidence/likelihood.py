@@ -161,7 +161,15 @@ def weigh_laws(
     )
     for first in range(0, count, LANES):
         lasting = load(laws.share, (first,)) * misfit
-        sums = run_bank(laws.transitions, first, lasting, misfit - lasting, misfit, series)
+        sums = run_bank(
+            laws.transitions,
+            first,
+            lasting,
+            misfit - lasting,
+            misfit,
+            series,
+            min(first + LANES, count) > laws.levels,
+        )
         store(deviance, (first,), sums[0] + sums[1])
     best, most, total, least = 0, 0.0, 0.0, deviance[0]
     for m in range(count):

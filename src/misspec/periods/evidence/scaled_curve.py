@@ -9,14 +9,15 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Ints
 from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.background import NoiseLevels
-from misspec.periods.sampling import clockwork_cadence
+from misspec.periods.evidence.band_scales import fences, scale_bands
+from misspec.periods.quick_stats import variance_of
+from misspec.periods.sampling import Gaps
 from misspec.periods.settings import BUDGET, PRIORS
 
 MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
 _LOST_IN_LOGS = 1e-11  # Logarithms would round away a variation under this share of the flux.
 _RIDGE = 1e-13  # For times that cannot fix a parabola.
 _ROUNDING = 1e-9
-_LARGEST = 1e6  # Values and errors are cut off at this many standard deviations.
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,12 @@ class ScaledCurve:
         return OrderedPoints(time, value, variance, curve.band[order], cauchy)
 
     @cached_property
+    def gaps(self) -> Gaps:
+        return Gaps(self.in_time_order.time)
+
+    @cached_property
     def cadence(self) -> float | None:
-        return clockwork_cadence(self.in_time_order.time)
+        return self.gaps.clockwork_cadence()
 
     @cached_property
     def value_range(self) -> float:
@@ -140,22 +145,15 @@ def standardise(
     """
     in_magnitudes = not flux or _is_logarithmic(curve)
     curve = _in_magnitudes(curve) if flux else curve
-    curve, trend = _without_steep_trend(replace(curve, value=curve.value - less))
-    edges, band = curve.band_edges, curve.band
-    sigma = np.zeros(curve.n_points) if curve.sigma is None else curve.sigma
-    ordered, ends = curve.value[np.lexsort((curve.value, band))], edges[:-1] + edges[1:]
-    centre = ordered[(ends - 1) // 2] / 2 + ordered[ends // 2] / 2
-    value = curve.value - centre[band]
-    scale = np.exp(log_ratio + _log_scales(value, sigma, curve, log_ratio, spread))
-    value = _ratio(value, scale[band])
-    variance = _ratio(sigma, scale[band]) ** 2
+    if isinstance(less, np.ndarray) or less:
+        curve = replace(curve, value=curve.value - less)
+    curve, trend = _without_steep_trend(curve)
+    centre, scale, value, variance = scale_bands(curve, log_ratio, spread)
 
-    ordered = np.sort(value)
-    low, high = _fences(ordered)
+    ordered, sigma, edges = np.sort(value), np.sqrt(variance), curve.band_edges
+    low, high = fences(ordered)
     bulk, dips = _winsorise(value, variance, low, high, (high - low) * BUDGET.doubt), None
-    below, above = (
-        int(np.count_nonzero(gap > np.sqrt(variance))) for gap in (low - value, value - high)
-    )
+    below, above = (int(np.count_nonzero(gap > sigma)) for gap in (low - value, value - high))
     if max(below, above) >= BUDGET.fewest_dips:
         # The deepest few may still be blunders.
         low = min(low, ordered[max(BUDGET.fewest_dips, below // BUDGET.blunder_share) - 1])
@@ -163,8 +161,8 @@ def standardise(
         dips = _winsorise(value, variance, low, high, 0.0)
     scaled = replace(curve, time=curve.time - curve.middle, value=value, sigma=None)
     if curve.n_bands > BUDGET.most_fitted_bands:
-        scaled = replace(scaled, band=np.zeros_like(band), band_names=())
-    log_jacobian = -float((np.diff(edges) - 1) @ np.log(scale))
+        scaled = replace(scaled, band=0 * curve.band, band_names=())
+    log_jacobian = -float((edges[1:] - edges[:-1] - 1) @ np.log(scale))
     return ScaledCurve(
         scaled, variance, in_magnitudes, centre, scale, bulk, dips, log_jacobian, trend
     )
@@ -175,16 +173,18 @@ def _without_steep_trend(curve: LightCurve) -> tuple[LightCurve, Floats]:
         return curve, np.zeros(1)
     time = (curve.time - curve.middle) / curve.baseline
     rows = np.array([time**2, time, curve.value])
-    rows -= (np.add.reduceat(rows, curve.band_edges[:-1], axis=1) / np.diff(curve.band_edges))[
-        :, curve.band
-    ]
+    edges = curve.band_edges
+    sizes = edges[1:] - edges[:-1]
+    rows -= (np.add.reduceat(rows, edges[:-1], axis=1) / sizes).repeat(sizes, axis=1)
     size = abs(rows[2]).max() or 1.0
     rows[2] /= size
-    products = rows @ rows.T
-    slopes = np.linalg.solve(products[:2, :2] + _RIDGE * np.eye(2), products[:2, 2])
-    if not slopes @ products[:2, 2] > (1 - BUDGET.steep_trend_left) * products[2, 2]:
+    (bends, cross, on_bend), (_, slopes, on_slope), (_, _, total) = (rows @ rows.T).tolist()
+    bends, slopes = bends + _RIDGE, slopes + _RIDGE
+    bend = (on_bend - on_slope * cross / slopes) / max(bends - cross**2 / slopes, _RIDGE)
+    slope = (on_slope - bend * cross) / slopes
+    if not bend * on_bend + slope * on_slope > (1 - BUDGET.steep_trend_left) * total:
         return curve, np.zeros(1)
-    trend = np.append(size * slopes, 0.0)
+    trend = size * np.array([bend, slope, 0.0])
     # What an exact parabola leaves is rounding, which is no signal however regular.
     sigma = np.hypot(0 * time if curve.sigma is None else curve.sigma, _ROUNDING * size)
     return replace(curve, value=curve.value - np.polyval(trend, time), sigma=sigma), trend
@@ -194,55 +194,7 @@ def _winsorise(
     value: Floats, variance: Floats, low: float, high: float, margin: float
 ) -> Winsorised:
     """Values held between `low` and `high`, and doubted from `margin` inside those."""
-    kept = np.clip(value, low, high)
-    misfit = BUDGET.screen_misfit * max(kept.var(), 1.0)
-    return Winsorised(
-        kept,
-        variance + misfit + (value - np.clip(value, low + margin, high - margin)) ** 2 / 2,
-        misfit,
-        kept == value,
-    )
-
-
-def _ratio(values: Floats, scale: Floats | float) -> Floats:
-    return np.clip(values, -_LARGEST * scale, _LARGEST * scale) / scale
-
-
-def _fences(ordered: Floats) -> tuple[float, float]:
-    skip = max(int(BUDGET.bulk_tail * len(ordered)), 1)
-    low, high = ordered[skip], ordered[-1 - skip]
-    if low == high:  # Noiseless and flat but for a few points.
-        return ordered[0], ordered[-1]
-    return low - (high - low), high + (high - low)
-
-
-def _log_scales(
-    value: Floats, sigma: Floats, curve: LightCurve, log_ratio: Floats, spread: Floats
-) -> Floats:
-    """Each band's log standard deviation, less `log_ratio`, drawn towards that of the others."""
-    edges = curve.band_edges
-    freedom = np.diff(edges) - 1.0
-    own = np.full(len(freedom), np.nan)
-    for b in np.flatnonzero(freedom):
-        rows = slice(edges[b], edges[b + 1])
-        part = value[rows]
-        if len(part) >= BUDGET.fewest_fenced:
-            part = np.clip(part, *_fences(np.sort(part)))
-        if (size := abs(part).max()) > 0:
-            part, noise = part / size, _ratio(sigma[rows], size) ** 2
-            weight = 1 / (noise + BUDGET.scale_misfit)
-            weight /= weight.sum()
-            scatter = weight @ (part - weight @ part) ** 2 * (1 + 1 / freedom[b])
-            own[b] = (
-                np.log(size)
-                + np.log(max(scatter - weight @ noise, BUDGET.least_intrinsic * scatter)) / 2
-            )
-    known = np.isfinite(own)
-    if not known.any():  # Flat but for a stray or two.
-        return np.full(len(own), np.log(abs(value).max() or 1.0))
-    error = np.where(known, np.sqrt(0.5 / np.maximum(freedom, 1)), np.inf)
-    own = np.where(known, own - log_ratio, 0.0)
-    precision = 1 / (error**2 + spread**2)
-    common = precision @ own / precision.sum()
-    reach = BUDGET.scale_pull * error
-    return own + np.clip((common - own) * (1 - spread**2 * precision), -reach, reach)
+    kept = np.minimum(np.maximum(value, low), high)
+    misfit = BUDGET.screen_misfit * max(variance_of(kept), 1.0)
+    beyond = value - np.minimum(np.maximum(value, low + margin), high - margin)
+    return Winsorised(kept, variance + misfit + beyond**2 / 2, misfit, kept == value)

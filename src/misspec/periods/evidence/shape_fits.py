@@ -20,6 +20,7 @@ from misspec.periods.evidence.waveform import (
     design_at,
 )
 from misspec.periods.grid import Limits
+from misspec.periods.quick_stats import median, variance_of
 from misspec.periods.settings import BUDGET, PRIORS
 from misspec.periods.signals.shape import PHASES
 
@@ -47,8 +48,12 @@ class ShapeFits:
         return self.found.log_prior + self.log_evidence
 
     @cached_property
+    def best_row(self) -> int:
+        return int(self.log_mass.argmax())
+
+    @cached_property
     def best(self) -> "ShapeFit":
-        return self[int(np.argmax(self.log_mass))]
+        return self[self.best_row]
 
     def log_colour_odds(self) -> Floats:
         """How much likelier each fit's colours are under the hypothesis than for any star."""
@@ -165,12 +170,12 @@ class ShapeFit:
     @property
     def is_red(self) -> bool:
         """Whether the background outweighs the white noise, so that its exact law matters."""
-        return self.noise.law != WHITE and bool(self.lasting > np.median(self.white))
+        return self.noise.law != WHITE and bool(self.lasting > median(self.white))
 
     @cached_property
     def steady_variance(self) -> float:
         """Of the fitted curve at the points."""
-        return float(np.var(self.wave))
+        return variance_of(self.wave)
 
     @property
     def signal_variance(self) -> float:
@@ -211,7 +216,7 @@ class ShapeFit:
     def without_background(self, sparing: Floats | None = None) -> Winsorised:
         """A view of the signal alone, in which strays count for little."""
         value = self.scaled.in_time_order.value - self.background_curve(sparing)
-        misfit = BUDGET.screen_misfit * float(np.median(self.white))
+        misfit = BUDGET.screen_misfit * median(self.white)
         variance = self.white + misfit + (1 - self.kept) * self.innovation**2
         value, variance = map(self.scaled.by_band, (value, variance))
         return Winsorised(value, variance, misfit, self.scaled.with_dips.trusted, self.noise)
@@ -233,7 +238,9 @@ class ShapeFit:
     def prior_precision(self) -> Floats:
         upper, prior = np.zeros((self.at.size + 1,) * 2), self.hypothesis.amplitudes
         add_priors(upper, self.at, self._waveform, prior, self.log_roughness)
-        return (upper + np.triu(upper, 1).T)[:-1, :-1]
+        matrix = upper + upper.T
+        matrix.flat[:: len(upper) + 1] = upper.diagonal()
+        return matrix[:-1, :-1]
 
     @property
     def _waveform(self) -> Waveform:

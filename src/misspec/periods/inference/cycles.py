@@ -1,5 +1,7 @@
 """Evidence counted cycle by cycle: does a signal repeat, and do its cycles agree?"""
 
+import math
+
 import numpy as np
 
 from misspec.arrays import Floats
@@ -7,10 +9,12 @@ from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.shape_fits import ShapeFit
 from misspec.periods.inference.robust_errors import cycle_blocks
+from misspec.periods.quick_stats import variance_of
 from misspec.periods.scans.harmonics import scan_power
 from misspec.periods.settings import CALIBRATION
 
 _PHASES = 128  # Enough to compare the halves of a cycle.
+_STEPS = np.arange(CALIBRATION.excess_samples) / CALIBRATION.excess_samples
 
 
 def repeated_evidence(fit: ShapeFit, null: ShapeFit) -> float:
@@ -19,7 +23,8 @@ def repeated_evidence(fit: ShapeFit, null: ShapeFit) -> float:
     An event that happens once, with the same shape, falls short of the fit by this much.
     """
     time = fit.scaled.in_time_order.time
-    gained = np.append(0.0, np.cumsum(fit.log_density - null.log_density))
+    gained = np.zeros(len(time) + 1)
+    (fit.log_density - null.log_density).cumsum(out=gained[1:])
     ends = time.searchsorted(time + 1 / fit.frequency)
     # An alias of a slow change is that change, whose one cycle spans many points.
     if (span := points_a_swing(fit)) > CALIBRATION.smooth_points:
@@ -33,8 +38,9 @@ def repeated_evidence(fit: ShapeFit, null: ShapeFit) -> float:
 
 def points_a_swing(fit: ShapeFit) -> float:
     """The points that the fitted curve, as they see it, takes to go up and down once."""
-    wave = fit.wave
-    return min(2 * np.pi * wave.std() / (np.sqrt(np.mean(np.diff(wave) ** 2)) + 1e-300), len(wave))
+    steps = fit.wave[1:] - fit.wave[:-1]
+    ratio = fit.steady_variance * len(steps) / (float(steps.dot(steps)) + 1e-300)
+    return min(2 * math.pi * math.sqrt(ratio), len(fit.wave))
 
 
 def coincident_evidence(fit: ShapeFit, null: ShapeFit) -> float:
@@ -44,13 +50,14 @@ def coincident_evidence(fit: ShapeFit, null: ShapeFit) -> float:
     others than the surprise of finding an event where it expected one.
     """
     is_stray, time = fit.kept < 1 / 2, fit.scaled.in_time_order.time
-    if is_stray.mean() < CALIBRATION.eventful_share or is_stray.sum() < CALIBRATION.eventful_points:
+    strays = np.count_nonzero(is_stray)
+    if strays < max(CALIBRATION.eventful_share * len(time), CALIBRATION.eventful_points):
         return 0.0
     rescued = (fit.log_density - null.log_density) * (null.kept < 1 / 2)
     peak = time[rescued.argmax()]
     cycle = np.rint((time - peak) * fit.frequency).astype(np.int64)
     gains = np.bincount(cycle - cycle[0], rescued)
-    return float(np.maximum(gains + np.log(is_stray.mean()), 0).sum())
+    return float(np.maximum(gains + np.log(strays / len(time)), 0).sum())
 
 
 def is_double_wave(fit: ShapeFit) -> bool:
@@ -58,7 +65,7 @@ def is_double_wave(fit: ShapeFit) -> bool:
     first, second = fit.design(
         np.arange(_PHASES) / _PHASES / fit.frequency, np.zeros(_PHASES, np.int64)
     )[-1].reshape(2, -1)
-    return bool(np.var(first + second) > np.mean((first - second) ** 2))
+    return bool(variance_of(first + second) > np.mean((first - second) ** 2))
 
 
 def halves_differ(fit: ShapeFit) -> bool:
@@ -93,13 +100,12 @@ def excess_power(fit: ShapeFit) -> float:
     has a spectrum that no law follows.
     """
     points, frequency, levels = fit.scaled.in_time_order, fit.frequency, [1.0]
-    steps = np.arange(CALIBRATION.excess_samples) / CALIBRATION.excess_samples
     if fit.next_law != WHITE:
-        wide = frequency * (CALIBRATION.excess_from + CALIBRATION.excess_span * steps)
+        wide = frequency * (CALIBRATION.excess_from + CALIBRATION.excess_span * _STEPS)
         levels.append(_mean_power(fit, wide))
     if len(points.time) >= CALIBRATION.close_excess_from:
         reach = min(CALIBRATION.close_excess_cycles / fit.scaled.curve.baseline, frequency / 2)
-        close = frequency + reach * np.append(-1 + steps, 1 - steps)
+        close = frequency + reach * np.append(-1 + _STEPS, 1 - _STEPS)
         levels.append(CALIBRATION.level_shrink * _mean_power(fit, close))
     return max(levels)
 

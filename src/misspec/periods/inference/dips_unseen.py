@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from misspec.periods.evidence.scaled_curve import ScaledCurve
+from misspec.periods.quick_stats import median
 from misspec.periods.settings import PRIORS
 from misspec.weights.losses import NORMAL_QUARTILE
 
@@ -16,7 +17,7 @@ def log_evidence_of_eclipses(scaled: ScaledCurve) -> float:
     The close fits collect only the best few of those periods.
     """
     curve = scaled.curve
-    scatter = float(np.median(abs(curve.value))) / NORMAL_QUARTILE + 1e-6
+    scatter = median(abs(curve.value)) / NORMAL_QUARTILE + 1e-6
     deepest = float(curve.value.max())
     if deepest < PRIORS.eclipse_sigmas * scatter:
         return -math.inf

@@ -1,17 +1,20 @@
 """What a signal looks like: its epoch, amplitudes, Fourier terms and dips, with their errors."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from misspec.arrays import Floats
 from misspec.periods.inference.fit_errors import FitErrors
-from misspec.periods.scans.peaks import parabola_summit
+from misspec.periods.scans.peaks import NEIGHBOURS, parabola_summit
 
 FOURIER_NAMES = ("R21", "R31", "R41", "phi21", "phi31", "phi41")
 _ORDERS = np.arange(2, 5)
+_PHASE_TERMS = slice(len(_ORDERS), len(FOURIER_NAMES))
+_OF_THE_SHAPE = (*FOURIER_NAMES, "epoch", "depth", "duration")  # The last two need dips.
 _CONTACT = 0.1  # A dip lasts for as long as it has this share of its depth.
 
 
@@ -49,53 +52,44 @@ class FittedCycle(NamedTuple):
 
 def describe_cycle(cycle: FittedCycle, errors: FitErrors) -> SignalFeatures:
     """Each error comes from measuring the cycle again, moved by each of the fit's deviations."""
+    deviations, bands, fullest = errors.deviations, len(cycle.values), cycle.weights.argmax()
+    moves = np.concatenate([np.zeros((1, deviations.shape[1])), deviations, -deviations])
+    # A row for each move; its columns are the amplitudes, the means, and then `_OF_THE_SHAPE`.
+    table = np.empty((len(moves), 2 * bands + len(_OF_THE_SHAPE) - 2 * (not cycle.has_dips)))
+    shape = np.zeros((len(moves), cycle.values.shape[1]))
     # Band by band: all at once would not fit in the processor's cache.
-    amplitude, mean = np.empty((2, 2 * len(errors.deviations) + 1, len(cycle.values)))
-    shape, fullest = np.zeros((len(mean), cycle.values.shape[1])), cycle.weights.argmax()
     for band, values in enumerate(cycle.values):
-        moves = errors.deviations @ cycle.derivatives[:, band]
-        variants = np.concatenate([values[None], values + moves, values - moves])
-        amplitude[:, band], mean[:, band] = np.ptp(variants, axis=1) / 2, variants.mean(axis=1)
-        if band == fullest:
+        variants = moves @ cycle.derivatives[:, band]
+        variants += values
+        table[:, band] = (variants.max(axis=1) - variants.min(axis=1)) / 2
+        table[:, bands + band] = variants.sum(axis=1) / len(values)
+        if band == fullest and cycle.has_dips:
             dips = cycle.fainter * variants
-        variants -= mean[:, band, None]
-        shape += cycle.fainter * cycle.weights[band] * variants
-    columns = {"amplitude": amplitude, "mean": mean}
-    columns["fourier"] = fourier_terms(shape)
+            table[:, -2] = dips.max(axis=1) - _medians(dips)
+        variants *= cycle.fainter * cycle.weights[band]
+        shape += variants
+    terms = table[:, 2 * bands :]
+    terms[:, : len(FOURIER_NAMES)] = fourier_terms(shape)
+    terms[:, _PHASE_TERMS] = _unwrapped(terms[:, _PHASE_TERMS], 2 * np.pi)
     if cycle.has_dips:
         middle, duration = _deepest_dip(shape)
-        depth = dips.max(axis=1) - _medians(dips)
-        columns |= {"depth": depth[:, None], "duration": cycle.period * duration[:, None]}
+        table[:, -1] = cycle.period * duration
     else:
-        middle = _summit(-shape)
-    columns["epoch"] = cycle.period * _unwrapped(middle, 1.0)[:, None]
-    columns["fourier"][:, len(_ORDERS) :] = _unwrapped(
-        columns["fourier"][:, len(_ORDERS) :], 2 * np.pi
-    )
+        middle = _trough(shape)
+    terms[:, len(FOURIER_NAMES)] = cycle.period * _unwrapped(middle, 1.0)
 
-    table = np.hstack(list(columns.values()))
     # The greater of the two changes, since a maximum can jump to one side.
-    up, down = np.split(table[1:] - table[0], 2)
-    stderr = errors.of_changes(np.copysign((abs(up) + abs(down)) / 2, up - down).T)
-    ends = np.cumsum([column.shape[1] for column in columns.values()])[:-1]
-    value, error = (
-        dict(zip(columns, np.split(row, ends), strict=True)) for row in (table[0], stderr)
-    )
-    single = {
-        name + suffix: float(source[name][0])
-        for name in columns.keys() & {"epoch", "depth", "duration"}
-        for suffix, source in (("", value), ("_err", error))
-    }
-    single["epoch"] += cycle.start
-    return SignalFeatures(
-        value["amplitude"],
-        error["amplitude"],
-        value["mean"],
-        error["mean"],
-        fourier=dict(zip(FOURIER_NAMES, value["fourier"].tolist(), strict=True)),
-        fourier_err=dict(zip(FOURIER_NAMES, error["fourier"].tolist(), strict=True)),
-        **single,
-    )
+    value, changes = table[0].copy(), table[1:] - table[0]
+    up, down = changes[: len(deviations)], changes[len(deviations) :]
+    error = errors.of_changes(np.copysign((abs(up) + abs(down)) / 2, up - down).T)
+    value[2 * bands + len(FOURIER_NAMES)] += cycle.start
+    named: dict[str, Any] = {}
+    for suffix, row in ("", value), ("_err", error):
+        own: dict[str, Any] = dict(zip(_OF_THE_SHAPE, row[2 * bands :].tolist(), strict=False))
+        own["fourier"] = {name: own.pop(name) for name in FOURIER_NAMES}
+        own["amplitude"], own["mean"] = row[:bands], row[bands : 2 * bands]
+        named |= {name + suffix: item for name, item in own.items()}
+    return SignalFeatures(**named)
 
 
 def fourier_terms(shape: Floats) -> Floats:
@@ -103,10 +97,16 @@ def fourier_terms(shape: Floats) -> Floats:
 
     R_k1 is A_k / A_1, and phi_k1 is phi_k - k phi_1, from 0 to 2 pi (Simon and Lee 1981).
     """
-    spectrum = np.fft.rfft(shape)
-    first, higher = spectrum[:, 1:2], spectrum[:, _ORDERS]
-    phases = (np.angle(higher) - _ORDERS * np.angle(first)) % (2 * np.pi)
-    return np.hstack([abs(higher) / (abs(first) + 1e-300), phases])
+    spectrum = (shape @ _first_harmonics(shape.shape[1])).view(complex)
+    size, angle = abs(spectrum), np.arctan2(spectrum.imag, spectrum.real)
+    phases = (angle[:, 1:] - _ORDERS * angle[:, :1]) % (2 * np.pi)
+    return np.concatenate([size[:, 1:] / (size[:, :1] + 1e-300), phases], axis=1)
+
+
+@lru_cache(maxsize=4)
+def _first_harmonics(phases: int) -> Floats:
+    turns = np.outer(np.arange(phases) / phases, [1, *_ORDERS])
+    return np.exp(-2j * np.pi * turns).view(np.float64)
 
 
 def _medians(rows: Floats) -> Floats:
@@ -120,25 +120,18 @@ def _unwrapped(phases: Floats, turn: float) -> Floats:
     return phases[0] + (phases - phases[0] + turn / 2) % turn - turn / 2
 
 
-def _around_peak(shape: Floats) -> tuple[Floats, float]:
-    """Each row turned so that the first row's peak is in the middle, and the phase of its start."""
-    size = shape.shape[1]
-    first = int(shape[0].argmax()) - size // 2
-    return np.roll(shape, -first, axis=1), first / size
-
-
-def _summit(shape: Floats) -> Floats:
-    turned, start = _around_peak(shape)
-    rows, size = np.arange(len(shape)), shape.shape[1]
-    index = turned[:, 1:-1].argmax(axis=1) + 1
-    steps = parabola_summit(*(turned[rows, index + k] for k in (-1, 0, 1))).clip(-1, 1)
-    return (start + (index + steps) / size) % 1
+def _trough(shape: Floats) -> Floats:
+    """The phase of each row's least value."""
+    index, size = shape.argmin(axis=1), shape.shape[1]
+    before, here, after = -shape[np.arange(len(shape)), (index + NEIGHBOURS) % size]
+    return (index + parabola_summit(before, here, after)) / size % 1
 
 
 def _deepest_dip(shape: Floats) -> tuple[Floats, Floats]:
     """The phase of its middle, which a flat bottom leaves to its sides, and its length."""
-    turned, start = _around_peak(shape)
     size = shape.shape[1]
+    first = int(shape[0].argmax()) - size // 2  # Turns the first row's peak to the middle.
+    turned, start = np.roll(shape, -first, axis=1), first / size
     level = _medians(turned)[:, None]
     share = (turned - level) / (turned[:, size // 2, None] - level + 1e-300)
     sides = share[:, size // 2 :], share[:, size // 2 :: -1]

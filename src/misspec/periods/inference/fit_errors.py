@@ -1,5 +1,7 @@
 """The errors of a periodic fit, and of anything derived from it."""
 
+import math
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +12,7 @@ from misspec.covariance.sandwich import stderr_at_solution
 from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.shape_fits import ShapeFit
 from misspec.periods.inference.robust_errors import robust_errors, widened
+from misspec.periods.quick_stats import median
 from misspec.periods.settings import CALIBRATION, PRIORS
 from misspec.runtime.lane_math import for_kernel
 
@@ -35,9 +38,9 @@ class FitErrors:
     def deviations(self) -> Floats:
         """Rows that each move the parameters by one error, in independent directions."""
         information = self.jacobian @ self.jacobian.T + self.prior_precision
-        size = np.sqrt(np.diag(information)) + 1e-300
-        sizes, directions = np.linalg.eigh(information / np.outer(size, size))
-        return directions.T / size / np.sqrt(np.maximum(sizes, np.finfo(float).eps))[:, None]
+        size = np.sqrt(information.diagonal()) + 1e-300
+        sizes, directions = np.linalg.eigh(information / (size[:, None] * size))
+        return directions.T / size / np.sqrt(np.maximum(sizes, sys.float_info.epsilon))[:, None]
 
     def of_changes(self, changes: Floats) -> Floats:
         """The errors of quantities that change by a row of `changes` along the `deviations`.
@@ -60,9 +63,7 @@ class FitErrors:
 def shape_fit_errors(fit: ShapeFit, inflation: float) -> FitErrors:
     points = fit.scaled.in_time_order
     jacobian = fit.whitener.whiten(fit.design(points.time, points.band)[:-1])
-    misfit_dominates = (
-        np.median(fit.white) > CALIBRATION.plain_misfit * np.median(points.variance) > 0
-    )
+    misfit_dominates = median(fit.white) > CALIBRATION.plain_misfit * median(points.variance) > 0
     is_giant = fit.scaled.cadence is None and fit.frequency * PRIORS.giants_from < 1
     return FitErrors(
         points.time,
@@ -85,7 +86,7 @@ def frequency_error(fit: ShapeFit, errors: FitErrors) -> float:
         doubt = np.exp(-fit.steady_variance / by_chance / CALIBRATION.steady_power)
         share = fit.lasting / fit.signal_variance
         wandering = doubt * np.sqrt(share / (law.time_scale * baseline)) / (2 * np.pi)
-    return float(np.hypot(steady / fit.scaled.curve.baseline, wandering))
+    return float(math.hypot(steady / fit.scaled.curve.baseline, wandering))
 
 
 def last_error(jacobian: Floats, residuals: Floats, weights: Floats) -> float:

@@ -1,5 +1,7 @@
 """All the close fits of a search, end to end."""
 
+from bisect import bisect_right
+from itertools import accumulate
 from typing import Protocol
 
 import numpy as np
@@ -18,9 +20,7 @@ class CloseFitSet(Protocol):
     groups: list[ShapeFits]
     transients: list[ShapeFits]  # Further fits, of periods too long to be candidates.
     fundamental: ShapeFit | None  # The signal of which the best fit is an overtone.
-
-    @property
-    def limits(self) -> Limits: ...
+    limits: Limits
 
     @property
     def scanned(self) -> Floats:
@@ -38,13 +38,14 @@ class FitPool:
             [fits.found.log_prior + fits.log_colour_odds() for fits in groups]
         )
         self.log_evidence = np.concatenate([fits.log_evidence for fits in groups])
-        self.in_class = np.repeat([fits.hypothesis.is_learned for fits in groups], sizes)
+        self.in_class = np.array([fits.hypothesis.is_learned for fits in groups]).repeat(sizes)
         self._gain = self.log_evidence - null.log_evidence - null.scaled.log_jacobian
-        self._places = [(fits, row) for fits in groups for row in range(len(fits))]
+        self._groups, self._firsts = groups, [0, *accumulate(sizes)]
 
     def __getitem__(self, index: int | np.integer) -> ShapeFit:
-        fits, row = self._places[index]
-        return fits.best if row == fits.log_mass.argmax() else fits[row]
+        group = bisect_right(self._firsts, index) - 1
+        fits, row = self._groups[group], int(index) - self._firsts[group]
+        return fits.best if row == fits.best_row else fits[row]
 
     def log_odds(self, inflation: float) -> Floats:
         """Against the background alone, with the evidence divided by `inflation`."""

@@ -21,7 +21,6 @@ from misspec.periods.inference.cycles import (
 from misspec.periods.inference.dips_unseen import log_evidence_of_eclipses
 from misspec.periods.inference.fit_pool import CloseFitSet, FitPool
 from misspec.periods.inference.significance import false_alarm, owed_to_events
-from misspec.periods.sampling import grid_rate
 from misspec.periods.settings import CALIBRATION, PRIORS
 
 _LARGEST_LOG = 200.0  # Of odds that are about to be exponentiated.
@@ -64,14 +63,15 @@ class _PeakMasses(NamedTuple):
 def weigh_fits(found: CloseFitSet) -> Posterior:
     general, null, limits, scanned = found.general, found.null, found.limits, found.scanned
     curve, (low, high), fits = general.scaled.curve, limits, FitPool(found.groups, null)
-    leader = fits[np.argmax(fits.log_prior + fits.log_evidence)]
+    plain = fits.log_prior + fits.log_evidence
+    leader = fits[plain.argmax()]
     inflation = excess_power(leader)
     log_odds = fits.log_odds(inflation)
-    log_mass = log_odds + np.log(PRIORS.class_odds) * fits.in_class
+    log_mass = log_odds + math.log(PRIORS.class_odds) * fits.in_class
     log_mass += _against_doubling(fits, log_mass) / inflation
 
     freedom = curve.n_points - curve.n_bands
-    power = np.clip((CALIBRATION.exact_points / freedom) ** 0.25, CALIBRATION.least_power, 1)
+    power = min(max((CALIBRATION.exact_points / freedom) ** 0.25, CALIBRATION.least_power), 1.0)
     distinct, peaks = _sum_over_peaks(fits, log_mass, curve.baseline, power)
     on_a_peak = 1 / (1 + _odds_of_no_peak(found, log_mass[distinct], peaks, power, inflation))
 
@@ -81,7 +81,7 @@ def weigh_fits(found: CloseFitSet) -> Posterior:
         peaks = _merge_multiples(
             peaks, best.frequency, 2 * CALIBRATION.overtone_reach * peaks.frequency
         )
-    elif rate := grid_rate(general.scaled.in_time_order.time, high, exact_to=high):
+    elif rate := general.scaled.gaps.grid_rate(high, exact_to=high):
         if (whole := calendar_frequency(best, rate)) and whole >= low:
             if whole != best.frequency:
                 best = fit_every_shape(best.hypothesis, whole, best.view()).best
@@ -102,7 +102,7 @@ def weigh_fits(found: CloseFitSet) -> Posterior:
         class_probability=_class_probability(fits, distinct, log_odds, curve.n_points),
         fit=best,
         inflation=inflation,
-        log_mass=float(np.max(fits.log_prior + fits.log_evidence)),
+        log_mass=float(plain.max()),
     )
 
 
@@ -111,10 +111,10 @@ def _odds_of_no_peak(
 ) -> float:
     """Against the peaks: the points have missed the variation, or caught only a few eclipses."""
     low, high = found.limits
-    in_range = np.log(high / low) / PRIORS.log_period_span
-    unseen = PRIORS.unseen_share * in_range * np.exp(min(-log_mass.max(), _LARGEST_LOG))
+    in_range = math.log(high / low) / PRIORS.log_period_span
+    unseen = PRIORS.unseen_share * in_range * math.exp(min(-log_mass.max(), _LARGEST_LOG))
     gain = log_evidence_of_eclipses(found.general.scaled) - found.null.log_evidence
-    eclipses = np.exp(min(gain / inflation - _log_sum(log_mass), _LARGEST_LOG))
+    eclipses = math.exp(min(gain / inflation - _log_sum(log_mass), _LARGEST_LOG))
     return float(unseen**power / peaks.mass.sum() + PRIORS.eclipse_odds * in_range * eclipses)
 
 
@@ -124,7 +124,7 @@ def _against_doubling(fits: FitPool, log_mass: Floats) -> Floats:
     leader = fits[best]
     reach = min(CALIBRATION.relative_cycles / leader.scaled.curve.baseline, leader.frequency)
     near = abs(fits.frequency - 2 * leader.frequency) < reach
-    rows = np.flatnonzero(near & (fits.in_class == fits.in_class[best]))
+    rows = (near & (fits.in_class == fits.in_class[best])).nonzero()[0]
     if len(rows) and is_double_wave(leader):
         rival = fits[rows[log_mass[rows].argmax()]]
         correction[rows] = max(overstated_evidence(leader, rival), 0.0)
@@ -135,20 +135,22 @@ def _sum_over_peaks(
     fits: FitPool, log_mass: Floats, baseline: float, power: float
 ) -> tuple[Ints, _PeakMasses]:
     """The fits that are distinct, and each peak's mass raised to `power`."""
-    peak, ranked = _number_peaks(fits.frequency * baseline), np.argsort(-log_mass)
+    peak, ranked = _number_peaks(fits.frequency * baseline), (-log_mass).argsort()
     # Two starts that reach one peak with one shape are one hypothesis.
     label = 2 * (peak * (fits.shape.max() + 1) + fits.shape) + fits.in_class
     distinct = _first_of_each(label, ranked)
     relative = np.exp(log_mass[distinct] - log_mass[distinct[0]])
     mass = np.bincount(peak[distinct], relative).astype(np.float64)
     leaders = _first_of_each(peak, distinct)
-    leaders = leaders[np.argsort(-mass[peak[leaders]], kind="stable")]
+    leaders = leaders[(-mass[peak[leaders]]).argsort(kind="stable")]
     frequency, mass = fits.frequency[leaders], mass[peak[leaders]]
     # The half and the double fold the points alike, so their odds are not overstated.
     cycles_off = abs(frequency[:, None] - frequency[0] * np.array([1, 2, 1 / 2])) * baseline
     is_relative = cycles_off.min(axis=1) < CALIBRATION.same_peak
     tempered = np.where(is_relative, mass * mass[is_relative].sum() ** (power - 1), mass**power)
-    order = np.append(0, 1 + np.argsort(-tempered[1:], kind="stable"))
+    behind = -tempered
+    behind[0] = -np.inf
+    order = behind.argsort(kind="stable")
     return distinct, _PeakMasses(frequency[order], tempered[order], leaders[order])
 
 
@@ -198,10 +200,11 @@ def _log_sum(logs: Floats) -> float:
 def _number_peaks(cycles: Floats) -> Ints:
     order = cycles.argsort()
     peak = np.zeros(len(cycles), np.int64)
-    peak[order[1:]] = np.cumsum(np.diff(cycles[order]) > CALIBRATION.same_peak)
+    peak[order[1:]] = (cycles[order[1:]] - cycles[order[:-1]] > CALIBRATION.same_peak).cumsum()
     return peak
 
 
 def _first_of_each(label: Ints, rows: Ints) -> Ints:
     """Those of `rows` whose label no earlier one has."""
-    return rows[np.sort(np.unique(label[rows], return_index=True)[1])]
+    first = dict(zip(label[rows[::-1]].tolist(), range(len(rows) - 1, -1, -1), strict=True))
+    return rows[sorted(first.values())]

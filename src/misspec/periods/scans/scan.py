@@ -10,11 +10,10 @@ from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.scaled_curve import ScaledCurve, Winsorised
 from misspec.periods.grid import MAX_FREQUENCIES, Frequencies, Grid
 from misspec.periods.scans.harmonics import RidgeEvidence, scan_power
-from misspec.periods.scans.peaks import highest_peaks, parabola_summit
+from misspec.periods.scans.peaks import NEIGHBOURS, highest_peaks, parabola_summit
 from misspec.periods.settings import BUDGET
 
 _LEAST_VARIANCE = 1e-6  # Keeps the ridge finite on a curve that is flat once winsorised.
-_NEIGHBOURS = np.array([[-1], [0], [1]])
 
 
 class ScanPeaks(NamedTuple):
@@ -81,7 +80,7 @@ class HarmonicScan:
         self, frequencies: Frequencies, score: Floats, count: int, index: Ints | None
     ) -> ScanPeaks:
         """The highest peaks of the scores at these indices, or at all."""
-        around = (highest_peaks(score, count) + _NEIGHBOURS).clip(0, len(score) - 1)
+        around = np.minimum(np.maximum(highest_peaks(score, count) + NEIGHBOURS, 0), len(score) - 1)
         (before, here, after), around = score[around], around if index is None else index[around]
         summit = parabola_summit(before, here, after) * (around[2] - around[0] == 2)
         lower, frequency, higher = frequencies[around]
@@ -96,8 +95,8 @@ class HarmonicScan:
     def _model(self) -> tuple[LightCurve, Floats, Floats]:
         view = self.view
         weight = 1 / (view.variance + (BUDGET.scan_misfit_factor - 1) * view.misfit)
-        mean = weight @ view.value / weight.sum()
-        variance = weight @ (view.value - mean) ** 2 / weight.sum() + _LEAST_VARIANCE
+        share = weight / weight.sum()
+        variance = share @ (view.value - share @ view.value) ** 2 + _LEAST_VARIANCE
         return replace(self.curve, value=view.value), weight, 1 / (variance * np.array(self.shares))
 
 

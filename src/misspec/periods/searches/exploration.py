@@ -21,7 +21,7 @@ from misspec.periods.evidence.screen import Screening
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
 from misspec.periods.grid import Frequencies, Grid, Limits, frequency_limits
 from misspec.periods.inference.cycles import points_a_swing
-from misspec.periods.sampling import steady_step
+from misspec.periods.quick_stats import median
 from misspec.periods.scans.beneath import BeneathScan
 from misspec.periods.scans.scan import Scan, ScanPeaks, ScanProposal, bulk_scan, dip_scan
 from misspec.periods.searches.wandering import fit_fundamental, fit_wandering
@@ -34,6 +34,7 @@ class Exploration:
 
     def __init__(self, general: Hypothesis, frequencies: Frequencies, threads: int) -> None:
         self.frequencies, self.threads, curve = frequencies, threads, general.scaled.curve
+        self.limits = frequency_limits(frequencies)
         width = max(len(frequencies) / BUDGET.usual_grid, 1) ** 0.5
         self.screened = int(width * BUDGET.screened(curve.n_points - curve.n_bands))
         [self.first], self.null = self.propose(bulk_scan(general.scaled)), fit_constant(general)
@@ -52,7 +53,7 @@ class Exploration:
         if dips := dip_scan(scaled):
             self.follow(self.general, *self.propose(dips), breadth=dips.breadth)
         # Where most values are one and the same, a background is only the noise running to zero.
-        if self.null.noise.law != WHITE and np.median(abs(scaled.curve.value)) > 0:
+        if self.null.noise.law != WHITE and median(abs(scaled.curve.value)) > 0:
             leader = self.leading.best
             gain = leader.log_evidence - self.null.log_evidence
             if gain < BUDGET.lost or leader.lasting > leader.steady_variance:
@@ -80,16 +81,12 @@ class Exploration:
             self.fundamental = fit_fundamental(self.general, self.null, self.leading.best)
 
     @property
-    def limits(self) -> Limits:
-        return frequency_limits(self.frequencies)
-
-    @property
     def scanned(self) -> Floats:
         return self.first.peaks.frequency
 
     @property
     def leading(self) -> ShapeFits:
-        return max(self.groups, key=lambda fits: fits.log_mass.max())
+        return max(self.groups, key=lambda fits: fits.log_mass[fits.best_row])
 
     def propose(self, scan: Scan) -> list[ScanProposal]:
         count = BUDGET.scanned_per_screened * self.screened
@@ -127,7 +124,7 @@ class Exploration:
         screening = screen(self.general, scaled.bulk, frequency)
         priority = _priority(screening.score, scaled.curve.n_points)
         limits = frequency_limits(frequency)
-        count, leader = BUDGET.transient_fits, self.leading.best.log_evidence
+        count, leader = BUDGET.transient_fits, self.leading.log_mass.max()
         self.transients.append(
             _fit_foremost(self.general, scaled.bulk, screening, priority, count, limits, leader)
         )
@@ -142,31 +139,33 @@ class Exploration:
         """Fit the halves and doubles of the best frequencies, now that those are known exactly."""
         fits, scaled, (low, high) = self.leading, self.general.scaled, self.limits
         baseline = scaled.curve.baseline
-        best = fits.found.frequency[np.argsort(-fits.log_mass)[: BUDGET.relatives_among]]
-        same_peak = abs(best[:, None] - best) * baseline <= CALIBRATION.same_peak
-        others = best[~np.tril(same_peak, -1).any(axis=1)][1 : BUDGET.relative_peaks]
-        wanted = np.append(best[0] * np.array(BUDGET.relatives), others[:, None] * [1 / 2, 2])
-        if step := steady_step(np.diff(np.unique(scaled.curve.time))):
+        likeliest = fits.found.frequency[(-fits.log_mass).argsort()[: BUDGET.relatives_among]]
+        best, *others = _distinct(likeliest.tolist(), CALIBRATION.same_peak / baseline)
+        listed = [best * multiple for multiple in BUDGET.relatives]
+        listed += [
+            f * multiple for f in others[: BUDGET.relative_peaks - 1] for multiple in (0.5, 2)
+        ]
+        if step := scaled.gaps.steady_step():
             # A steady cadence makes so many aliases that the lowest may have been passed over.
-            wanted = np.append(wanted, abs(best[0] - np.rint(best[0] * step) / step))
-        wanted = wanted[(wanted >= low) & (wanted <= high)]
+            listed.append(abs(best - round(best * step) / step))
+        wanted = np.array([f for f in listed if low <= f <= high])
         if not isinstance(self.frequencies, Grid):  # A user's grid may leave some frequencies out.
             cycles_off = np.array([abs(self.frequencies - f).min() for f in wanted]) * baseline
-            wanted = wanted[(wanted == best[0]) | (cycles_off < 1)]
+            wanted = wanted[(wanted == best) | (cycles_off < 1)]
         view = fits.best.view()
         screening = screen(self.general, view, wanted)
         even = _even_priority(screening, scaled.curve.n_points)
         even -= BUDGET.relative_rank_cost * np.arange(len(wanted))[:, None]
         priority = _within_reach(even, screening, scaled.curve.n_points)
         # A longer period may hold the leader's curve and more, in a way that no shape does.
-        is_multiple = abs(np.rint(best[0] / wanted) * wanted - best[0]) * baseline < 1e-6
+        is_multiple = abs(np.rint(best / wanted) * wanted - best) * baseline < 1e-6
         priority[is_multiple, FREE] = even[is_multiple, FREE]
         if fits is self.groups[0] and view is self.first.view:
             cycles_off = abs(wanted[:, None] - fits.starts.frequency) * baseline
             row, earlier = (cycles_off < BUDGET.same_start).nonzero()
             priority[row, fits.starts.shape[earlier]] = -np.inf
         if priority.max() > -np.inf:
-            count, leader = BUDGET.relative_fits, fits.found.log_evidence.max()
+            count, leader = BUDGET.relative_fits, fits.log_mass.max()
             self.groups.append(
                 _fit_foremost(self.general, view, screening, priority, count, self.limits, leader)
             )
@@ -182,7 +181,7 @@ class Exploration:
         """Give the leader's noise to its rivals, lest it win by a better noise alone."""
         leader = self.leading.best
         noise = leader.noise._replace(law=leader.next_law)
-        n, memory = len(leader.white), np.log1p(leader.lasting / np.median(leader.white))
+        n, memory = len(leader.white), np.log1p(leader.lasting / median(leader.white))
         least = self.leading.log_mass.max() - BUDGET.screen_reach(n) - n / 2 * memory
         for fits in list(self.groups):
             rows = np.argsort(-fits.log_mass)[: BUDGET.levelled_fits]
@@ -198,7 +197,7 @@ class Exploration:
         A binary's shape can bend into a sinusoid too, and would otherwise win or lose by chance.
         """
         leader, general = self.leading.best, self.general
-        if np.median(abs(leader.innovation)) > BUDGET.clean_residual:
+        if median(abs(leader.innovation)) > BUDGET.clean_residual:
             return
         view = general.scaled.bulk if leader.noise.law == WHITE else leader.without_background()
         exact = general.with_population(sinusoid_population())
@@ -220,7 +219,7 @@ class Exploration:
     ) -> Screening:
         """Screen each frequency, and the best `retried` of them a little to either side too."""
         curve, screening = hypothesis.scaled.curve, screen(hypothesis, view, frequency)
-        best = np.argsort(-screening.score.max(axis=1))[:retried]
+        best = (-screening.score.max(axis=1)).argsort()[:retried]
         offsets = (
             BUDGET.nearby_cycles_narrow if shows_narrow_shapes(curve) else BUDGET.nearby_cycles
         )
@@ -244,6 +243,15 @@ def _fit_foremost(
     return fit_closely(hypothesis, view, screening, chosen, limits, leader)
 
 
+def _distinct(frequencies: list[float], reach: float) -> list[float]:
+    """Those that lie within `reach` of no earlier one."""
+    distinct: list[float] = []
+    for frequency in frequencies:
+        if all(abs(frequency - earlier) > reach for earlier in distinct):
+            distinct.append(frequency)
+    return distinct
+
+
 def _is_plain(peaks: ScanPeaks, null: ShapeFit) -> bool:
     """Whether a period explains far more than any background could, however well that were fitted.
 
@@ -251,7 +259,7 @@ def _is_plain(peaks: ScanPeaks, null: ShapeFit) -> bool:
     """
     if peaks.log_evidence[0] < BUDGET.plain_gain(len(null.residual)):
         return False
-    return bool(np.median(abs(null.innovation)) > BUDGET.rough * np.median(abs(null.residual)))
+    return bool(median(abs(null.innovation)) > BUDGET.rough * median(abs(null.residual)))
 
 
 def _within_reach(priority: Floats, screening: Screening, n: int) -> Floats:

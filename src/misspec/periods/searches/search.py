@@ -13,7 +13,7 @@ from misspec.periods.evidence.scaled_curve import as_fluxes, as_magnitudes, flux
 from misspec.periods.grid import Frequencies, Limits
 from misspec.periods.inference.features import SignalFeatures
 from misspec.periods.priors.prior import Prior
-from misspec.periods.sampling import is_steady, shortest_period
+from misspec.periods.sampling import Gaps, shortest_period
 from misspec.periods.settings import BUDGET
 from misspec.periods.signals.shape import Shape
 
@@ -54,7 +54,7 @@ class SearchTask:
     @cached_property
     def is_dense(self) -> bool:
         """Whether the points mostly follow each other at one cadence."""
-        return is_steady(np.diff(np.unique(self.curve.time)))
+        return Gaps(np.sort(self.curve.time)).are_steady
 
     @cached_property
     def mode_limits(self) -> Limits:

@@ -7,9 +7,9 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.periods.scans.harmonics.terms import Terms
 from misspec.runtime.kernels import helper
-from misspec.runtime.lane_fft import clear, load_complex, store_complex
-from misspec.runtime.lane_math import for_kernel, phasor, rotate
-from misspec.runtime.lanes import LANES, Lanes, load, load_within, store
+from misspec.runtime.lane_fft import clear, load_complex, single_phasor, store_complex
+from misspec.runtime.lane_math import for_kernel, rotate
+from misspec.runtime.lanes import LANES, Lanes, load_within
 
 
 class Listed(NamedTuple):
@@ -36,10 +36,7 @@ def listed_sums(plan: Listed, spare: Floats, first: int, count: int, sums: Float
         clear(own)
         for band in range(len(edges) - 1):
             for i in range(edges[band], edges[band + 1]):
-                cosine, sine = phasor(frequency * time[i])
-                store(spare, (0,), cosine)  # This rounds them to float32.
-                store(spare, (1,), sine)
-                real, imaginary = cosine, sine = load(spare, (0,)), load(spare, (1,))
+                real, imaginary = cosine, sine = single_phasor(frequency * time[i], spare)
                 weight, moment = strengths[0, i], strengths[1, i]
                 for m in range(2 * harmonics):
                     _add(own, m, real, imaginary, weight)

@@ -52,7 +52,7 @@ class Goal(NamedTuple):
 def suits_float32(goal: Goal) -> bool:
     """Whether the ridges bound the conditioning so well that float32 gives the evidence."""
     least, most = _FLOAT32_RIDGES
-    return goal.exponent > 0 and least < goal.ridge.min() and goal.ridge.max() < most
+    return goal.exponent > 0 and all(least < ridge < most for ridge in goal.ridge.tolist())
 
 
 def solver_workspace(goal: Goal, dtype: type) -> Floats:

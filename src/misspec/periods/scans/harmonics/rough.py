@@ -18,10 +18,11 @@ from misspec.runtime.lane_fft import (
     clear,
     fft_tables,
     load_complex,
+    single_phasor,
     store_complex,
     transform,
 )
-from misspec.runtime.lane_math import lane_array, maximum, phasor
+from misspec.runtime.lane_math import lane_array, maximum
 from misspec.runtime.lanes import (
     LANES,
     Lanes,
@@ -65,13 +66,15 @@ def shortlist(
     """
     heights = rough_heights(series, grid, threads)
     flat, (_, cells, _) = heights.ravel(), heights.shape
-    chosen = np.flatnonzero(flat >= least_share * flat.max())
+    chosen = (flat >= least_share * flat.max()).nonzero()[0]
     if len(chosen) > most_cells:
         chosen = chosen[flat[chosen].argpartition(-most_cells)[-most_cells:]]
     batch, cell, lane = np.unravel_index(chosen, heights.shape)
-    index = np.sort((batch * LANES + lane) * cells + cell)[:, None] * _CELL + _AROUND_CELL
-    index = np.maximum.accumulate(index.ravel()).clip(0, grid.size - 1)
-    return index[np.append(True, index[1:] > index[:-1])]
+    cell = np.sort((batch * LANES + lane) * cells + cell)
+    index = cell[:, None] * _CELL + _AROUND_CELL
+    is_new = (index >= 0) & (index < grid.size)
+    is_new[1:, :2] &= (cell[1:] > cell[:-1] + 1)[:, None]
+    return index[is_new]
 
 
 def rough_heights(series: RoughSeries, grid: Grid, threads: int) -> Floats:
@@ -149,10 +152,7 @@ def _spread(
     clear(line)
     for i in range(len(series.time)):
         time = series.time[i]
-        cosine, sine = phasor(centre * time)
-        store(spare, (0,), cosine)  # This rounds them to float32.
-        store(spare, (1,), sine)
-        cosine, sine = load(spare, (0,)), load(spare, (1,))
+        cosine, sine = single_phasor(centre * time, spare)
         fine = int(np.floor(time * step * (len(line) * _SHIFTS)))
         for tap in range(_TAPS):
             sample = fine // _SHIFTS + tap - (_TAPS // 2 - 1)

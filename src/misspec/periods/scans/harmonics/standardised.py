@@ -33,8 +33,9 @@ class Standardised:
 
     def scale_ridge(self, ridge: Floats) -> Floats:
         """A ridge in these units, without the last harmonics where it leaves them out."""
-        scaled = (ridge / self.total_weight).clip(_ROUNDING_RIDGE, _LARGEST_RIDGE)
-        return scaled[: np.flatnonzero(scaled < _LARGEST_RIDGE).max(initial=0) + 1]
+        scaled = np.minimum(np.maximum(ridge / self.total_weight, _ROUNDING_RIDGE), _LARGEST_RIDGE)
+        used = (scaled < _LARGEST_RIDGE).nonzero()[0]
+        return scaled[: used[-1] + 1 if len(used) else 1]
 
     def _fits(self, frequency: Floats, ridge: Floats, threads: int) -> Floats:
         points = WeightedPoints(

@@ -9,6 +9,7 @@ and then, where there are several bands, S_1..S_K over each band alone. A route 
 shape (groups, terms, 2, LANES) with their real and imaginary parts, one frequency to a lane.
 """
 
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -37,11 +38,16 @@ class Terms(NamedTuple):
 
 def list_terms(time: Floats, strengths: Floats, band_edges: Ints, harmonics: int) -> Terms:
     """The terms of a fit, given the two rows of strengths w and w y."""
-    series = [(0, 2 * harmonics, 0, len(time)), (1, harmonics, 0, len(time))]
+    return Terms(time, strengths, _table(tuple(band_edges.tolist()), harmonics))
+
+
+@lru_cache(maxsize=64)
+def _table(band_edges: tuple[int, ...], harmonics: int) -> Ints:
+    series = [(0, 2 * harmonics, 0, band_edges[-1]), (1, harmonics, 0, band_edges[-1])]
     if len(band_edges) > 2:
         series += [(0, harmonics, first, last) for first, last in pairwise(band_edges)]
     lines = [(row, m + 1, *points) for row, count, *points in series for m in range(count)]
-    return Terms(time, strengths, np.array(lines, np.int64))
+    return np.array(lines, np.int64)
 
 
 def chunk_of_sums(terms: Terms, dtype: type = np.float64) -> Floats:
