@@ -42,7 +42,13 @@ def side_by_side(tables: list[Floats]) -> Floats:
 
 @helper
 def run_bank(
-    table: Floats, first: int, lasting: Lanes, white: Lanes, typical: float, series: BankSeries, has_slope: bool
+    table: Floats,
+    first: int,
+    lasting: Lanes,
+    white: Lanes,
+    typical: float,
+    series: BankSeries,
+    has_slope: bool,
 ) -> tuple[Lanes, Lanes]:
     """The sum of squared standardised innovations, and the log determinant, from law `first` on.
 

@@ -111,6 +111,14 @@ class Margin(NamedTuple):
         return self.least + self.a_point * points
 
 
+class FollowedMargins(NamedTuple):
+    """How far behind the best a peak or a shape may be, and still be followed."""
+
+    scan: float
+    free_shape: float
+    screen: float
+
+
 class SearchBudget(NamedTuple):
     # The bulk of a curve leaves out this share of the points at each end. Fences stand its range
     # beyond it, and weights start to fall `doubt` of the fences' span inside them.
@@ -233,14 +241,14 @@ class SearchBudget(NamedTuple):
     scale_points: float = 4.0  # A scan trusts the scale of its weights as it would so many points.
     scanned_per_screened: int = 12  # The prior on the period then picks among them.
     # With so many degrees of freedom, a grid of so many frequencies and samples a peak first gets a
-    # rough pass. The harmonics are then fitted only where that has this share of its highest power,
-    # and at no more places than `rough_points` over the points, or `rough_fewest`.
+    # rough pass. The harmonics are then fitted at no more of its highest places than `rough_points`
+    # over the points, or `rough_fewest`; in white noise, only at those with this share of the top.
     rough_from: int = 18
     rough_grid: int = 4000
     rough_samples: tuple[float, float] = (5.0, 25.0)
     rough_share: float = 0.42
     rough_points: int = 400_000
-    rough_fewest: int = 150
+    rough_fewest: int = 300
 
     # Peaks screened, times the degrees of freedom, and the limits of that count, for a grid of the
     # usual size. Sparse curves and wide searches have more peaks that could be the right one.
@@ -249,13 +257,14 @@ class SearchBudget(NamedTuple):
     usual_grid: int = 100_000
     # But for the first few, peaks this far behind in the scan are not screened. Those behind by the
     # next margin do not get the free shape, and pairs behind by the last in the screen get no fit.
-    # On thinned real stars, what they leave out holds a few thousandths of the probability.
+    # On thinned real stars, what they leave out holds about a thousandth of the probability. None
+    # of this holds where a background may be the cause of the highest peak.
     screened_fewest: int = 4
     scan_reach: Margin = Margin(3.5, 0.4)
     free_reach: Margin = Margin(6.0, 0.2)
     screen_reach: Margin = Margin(8.0, 0.6)
-    # A scan that gains this much is beyond any background's reach, if the best usual one leaves
-    # this share of the scatter in its innovations. Then the null's noise need not be refined.
+    # A scan that gains this much is beyond any background's reach, if the steps from point to point
+    # are this share of the scatter. Then the null's noise need not be refined.
     plain_gain: Margin = Margin(100.0, 0.8)
     rough: float = 0.6
     # A scan's peak is not quite a sharp shape's. The best are screened at these offsets too.
@@ -318,6 +327,11 @@ class SearchBudget(NamedTuple):
     # A fit that cannot come within either of these of the leader is left as it is.
     lost: float = 20.0
     lost_fit: Margin = Margin(8.0, 0.2)
+
+    def reach(self, points: int) -> FollowedMargins:
+        return FollowedMargins(
+            self.scan_reach(points), self.free_reach(points), self.screen_reach(points)
+        )
 
     def screened(self, freedom: int) -> float:
         fewest, most = self.screened_limits

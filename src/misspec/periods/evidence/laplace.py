@@ -232,11 +232,8 @@ def _fit_each(
                     continue
                 mass, change = evidence + log_prior, abs(evidence - previous) + max(gain, 0.0)
                 leader = max(leader, mass)
-                if iteration >= _EARLY_STEPS and not change > schedule.settled:
-                    break
-                # A white fit shows what it can do a step sooner.
-                has_shown = iteration + (law == noise.law == WHITE) >= _EARLY_STEPS
-                if has_shown and mass + 2 * change < leader - schedule.lost:
+                promising = change > schedule.settled and mass + 2 * change > leader - schedule.lost
+                if iteration >= _EARLY_STEPS and not promising:
                     break
                 noise = NoiseLevels(law, u + du, max(v + dv, _LEAST_LOG_MISFIT))
                 log_roughness, previous = log_roughness + dr, evidence

@@ -44,9 +44,9 @@ class HarmonicScan:
     curve: LightCurve
     view: Winsorised
     shares: tuple[float, ...] = BUDGET.smooth_shares
-    breadth: int = (
-        1  # More harmonics make narrower peaks and more: a finer grid, and a wider screen.
-    )
+    # More harmonics make more and narrower peaks: the grid is finer by this, and the screen wider.
+    breadth: int = 1
+    rough_share: float = 0.0  # Of a rough pass's highest power, under which nothing is fitted.
 
     def propose(
         self, frequencies: Frequencies, count: int, threads: int | None
@@ -63,8 +63,8 @@ class HarmonicScan:
         evidence = RidgeEvidence(curve, weight, ridge, floor, exponent)
         index, tried = None, frequencies
         if isinstance(frequencies, Grid) and self._suits_rough_pass(frequencies):
-            most = min(max(BUDGET.rough_points // curve.n_points, BUDGET.rough_fewest), count)
-            index = evidence.promising(frequencies, BUDGET.rough_share, most, threads)
+            most = min(max(BUDGET.rough_points // curve.n_points, BUDGET.rough_fewest), 2 * count)
+            index = evidence.promising(frequencies, self.rough_share, most, threads)
             tried = frequencies[index]
         frequency, height = self._summits(frequencies, evidence.at(tried, threads), count, index)
         return ScanPeaks(frequency, height - evidence.without_harmonics)
@@ -100,8 +100,10 @@ class HarmonicScan:
         return replace(self.curve, value=view.value), weight, 1 / (variance * np.array(self.shares))
 
 
-def bulk_scan(scaled: ScaledCurve) -> HarmonicScan:
-    return HarmonicScan(scaled.curve, scaled.bulk)
+def bulk_scan(scaled: ScaledCurve, is_white: bool = False) -> HarmonicScan:
+    """Unless the background is white, the highest power may be its own."""
+    share = BUDGET.rough_share if is_white else 0.0
+    return HarmonicScan(scaled.curve, scaled.bulk, rough_share=share)
 
 
 def dip_scan(scaled: ScaledCurve) -> HarmonicScan | None:

@@ -23,9 +23,9 @@ from misspec.periods.grid import Frequencies, Grid, Limits, frequency_limits
 from misspec.periods.inference.cycles import points_a_swing
 from misspec.periods.quick_stats import median
 from misspec.periods.scans.beneath import BeneathScan
-from misspec.periods.scans.scan import Scan, ScanPeaks, ScanProposal, bulk_scan, dip_scan
+from misspec.periods.scans.scan import Scan, ScanProposal, bulk_scan, dip_scan
 from misspec.periods.searches.wandering import fit_fundamental, fit_wandering
-from misspec.periods.settings import BUDGET, CALIBRATION
+from misspec.periods.settings import BUDGET, CALIBRATION, FollowedMargins
 from misspec.periods.signals.star_shapes import FREE, sinusoid_population
 
 
@@ -37,10 +37,20 @@ class Exploration:
         self.limits = frequency_limits(frequencies)
         width = max(len(frequencies) / BUDGET.usual_grid, 1) ** 0.5
         self.screened = int(width * BUDGET.screened(curve.n_points - curve.n_bands))
-        [self.first], self.null = self.propose(bulk_scan(general.scaled)), fit_constant(general)
-        self.is_plain = _is_plain(self.first.peaks, self.null)
-        if not self.is_plain:
-            self.null = adapted_null(self.null)
+        null = fit_constant(general)
+        # Only a smooth curve leaves a background much to gain from being fitted with care.
+        is_rough = _is_rough(null.residual)
+        null = null if is_rough else adapted_null(null)
+        is_white = null.noise.law == WHITE
+        [self.first] = self.propose(bulk_scan(general.scaled, is_white))
+        gain = self.first.peaks.log_evidence[0]
+        self.is_plain = is_rough and gain > BUDGET.plain_gain(curve.n_points)
+        self.null = adapted_null(null) if is_rough and not self.is_plain else null
+        # Scans and screens take no account of a background, so under one they rule nothing out.
+        prunes = is_white or self.is_plain
+        self.reach = (
+            BUDGET.reach(curve.n_points) if prunes else FollowedMargins(np.inf, np.inf, np.inf)
+        )
         self.general = beneath_background(general, self.null)
         self.groups: list[ShapeFits] = []
         self.transients: list[ShapeFits] = []
@@ -102,16 +112,18 @@ class Exploration:
             height = peaks.log_evidence + hypothesis.population.log_period_density(peaks.frequency)
             order = (-height).argsort()[:count]
             behind = height[order[0]] - height[order]
-            within_reach = max(behind.searchsorted(BUDGET.scan_reach(n)), BUDGET.screened_fewest)
+            within_reach = max(behind.searchsorted(self.reach.scan), BUDGET.screened_fewest)
             frequency = peaks.frequency[order[:within_reach]]
             retried = max(count // BUDGET.nearby_share, BUDGET.nearby_fewest)
             screening = self._screen_around(hypothesis, view, frequency, retried)
             fits = BUDGET.close_fits(n) * effort
             if view.noise is not None:
                 fits = min(fits, BUDGET.fits_a_peak * len(frequency))
-            priority = _within_reach(_priority(screening.score, n), screening, n)
+            priority = self._within_reach(_priority(screening.score, n), screening)
             if not hypothesis.is_learned:
-                free = min(fits // BUDGET.free_share + 1, behind.searchsorted(BUDGET.free_reach(n)))
+                free = min(
+                    fits // BUDGET.free_share + 1, behind.searchsorted(self.reach.free_shape)
+                )
                 priority[:free, FREE] = priority.max() - 1
             self.groups.append(
                 _fit_foremost(hypothesis, view, screening, priority, fits, self.limits)
@@ -156,11 +168,11 @@ class Exploration:
         screening = screen(self.general, view, wanted)
         even = _even_priority(screening, scaled.curve.n_points)
         even -= BUDGET.relative_rank_cost * np.arange(len(wanted))[:, None]
-        priority = _within_reach(even, screening, scaled.curve.n_points)
+        priority = self._within_reach(even, screening)
         # A longer period may hold the leader's curve and more, in a way that no shape does.
         is_multiple = abs(np.rint(best / wanted) * wanted - best) * baseline < 1e-6
         priority[is_multiple, FREE] = even[is_multiple, FREE]
-        if fits is self.groups[0] and view is self.first.view:
+        if self.is_plain and fits is self.groups[0] and view is self.first.view:
             cycles_off = abs(wanted[:, None] - fits.starts.frequency) * baseline
             row, earlier = (cycles_off < BUDGET.same_start).nonzero()
             priority[row, fits.starts.shape[earlier]] = -np.inf
@@ -182,7 +194,7 @@ class Exploration:
         leader = self.leading.best
         noise = leader.noise._replace(law=leader.next_law)
         n, memory = len(leader.white), np.log1p(leader.lasting / median(leader.white))
-        least = self.leading.log_mass.max() - BUDGET.screen_reach(n) - n / 2 * memory
+        least = self.leading.log_mass.max() - self.reach.screen - n / 2 * memory
         for fits in list(self.groups):
             rows = np.argsort(-fits.log_mass)[: BUDGET.levelled_fits]
             rows = rows[(fits.found.next_law[rows] != noise.law) & (fits.log_mass[rows] > least)]
@@ -213,6 +225,11 @@ class Exploration:
             fits,
             fit_again(fits, np.argsort(-fits.log_mass)[:1], general.background, noise, self.limits),
         ]
+
+    def _within_reach(self, priority: Floats, screening: Screening) -> Floats:
+        """A pair that the screen puts far behind is not fitted at all."""
+        least = screening.score.max() - self.reach.screen
+        return np.where(screening.score < least, -np.inf, priority)
 
     def _screen_around(
         self, hypothesis: Hypothesis, view: Winsorised, frequency: Floats, retried: int
@@ -252,20 +269,8 @@ def _distinct(frequencies: list[float], reach: float) -> list[float]:
     return distinct
 
 
-def _is_plain(peaks: ScanPeaks, null: ShapeFit) -> bool:
-    """Whether a period explains far more than any background could, however well that were fitted.
-
-    Only a smooth curve leaves a background much to gain.
-    """
-    if peaks.log_evidence[0] < BUDGET.plain_gain(len(null.residual)):
-        return False
-    return bool(median(abs(null.innovation)) > BUDGET.rough * median(abs(null.residual)))
-
-
-def _within_reach(priority: Floats, screening: Screening, n: int) -> Floats:
-    """A pair that the screen puts far behind is not fitted at all."""
-    least = screening.score.max() - BUDGET.screen_reach(n)
-    return np.where(screening.score < least, -np.inf, priority)
+def _is_rough(values: Floats) -> bool:
+    return median(abs(values[1:] - values[:-1])) > BUDGET.rough * median(abs(values))
 
 
 def _priority(score: Floats, n: int) -> Floats:

@@ -65,10 +65,14 @@ def shortlist(
     Cells under `least_share` of the highest are left out.
     """
     heights = rough_heights(series, grid, threads)
-    flat, (_, cells, _) = heights.ravel(), heights.shape
+    flat, (batches, cells, _) = heights.ravel(), heights.shape
     chosen = (flat >= least_share * flat.max()).nonzero()[0]
     if len(chosen) > most_cells:
-        chosen = chosen[flat[chosen].argpartition(-most_cells)[-most_cells:]]
+        # Periods are about as likely in each octave, so a slow peak needs less power.
+        middles = (np.arange(batches * LANES).reshape(-1, 1, LANES) + 0.5) * (cells * _CELL)
+        log_prior = -np.log(grid.start + grid.step * middles).astype(np.float32)
+        log_odds = (heights * len(series.time) + log_prior).ravel()
+        chosen = chosen[log_odds[chosen].argpartition(-most_cells)[-most_cells:]]
     batch, cell, lane = np.unravel_index(chosen, heights.shape)
     cell = np.sort((batch * LANES + lane) * cells + cell)
     index = cell[:, None] * _CELL + _AROUND_CELL
@@ -78,7 +82,7 @@ def shortlist(
 
 
 def rough_heights(series: RoughSeries, grid: Grid, threads: int) -> Floats:
-    """The highest power in each cell, as (batches, cells of a piece, pieces). Past the end, 0."""
+    """The highest power in each cell, as (batches, cells of a piece, pieces). Past the end, -1."""
     (shortest, longest), enough = _LENGTHS, 2 * grid.size // LANES + 16
     wanted = min(max(_LENGTH_A_POINT * len(series.time), shortest), longest, enough)
     spreading = _spreading(2 ** (wanted.bit_length() - 1))
@@ -137,7 +141,7 @@ def _scan_batches(
             highest = zeros_like(power)
             for other in range(row, row + _CELL):
                 highest = maximum(load(power, (other,)), highest)
-            store(heights, (batch, row // _CELL), if_less(first, size - row, highest, 0.0))
+            store(heights, (batch, row // _CELL), if_less(first, size - row, highest, -1.0))
 
 
 @helper
