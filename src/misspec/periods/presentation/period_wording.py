@@ -55,7 +55,7 @@ def period_alerts(found: PeriodFindings) -> list[Alert]:
     alerts = [Alert(flag, sentence(meaning)) for flag, meaning in found.flag_meanings.items()]
     if may_be_noise(found.false_alarm):
         alerts.append(Alert("may be noise", "A source with no period could well give these data."))
-    elif found.probability < _DOUBTFUL_PROBABILITY:
+    if found.probability < _DOUBTFUL_PROBABILITY:
         alerts.append(Alert("ambiguous", "This period is more likely wrong than right."))
     return alerts
 
