@@ -97,6 +97,14 @@ def test_waves_borrow_the_shapes_of_a_few_scouts(searched):
     assert sum(searched) < 40
 
 
+def test_a_wave_on_nightly_rows_does_not_borrow_an_alias():
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.choice(100, 30, replace=False)) + 0.13 * rng.normal(size=30)
+    truth = rng.uniform([1, 1.5, -3], [1.2, 1.501, 3], (40, 3))
+    truth[1::5, 1] += 2 * np.pi
+    assert_deepest(wave, x, truth, 0.05, rng)
+
+
 def test_shapes_keep_within_bounds():
     rng = np.random.default_rng(0)
     truth = rng.uniform([2, 5, -6, -9], [9, 35, -2, 9], (50, 4))

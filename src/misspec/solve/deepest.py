@@ -73,7 +73,10 @@ def _without_start(problems: Problems, start: Floats, search: Search) -> Solutio
         return _finish(some, found.params[:, 0], start[which], search.tolerance)
 
     roles, automatic = find_roles(problems), search.restarts is None
-    if not (automatic and suits_shapes(problems)) or np.isfinite(start[:, roles.nonlinear]).any():
+    if (
+        not (automatic and suits_shapes(problems, roles))
+        or np.isfinite(start[:, roles.nonlinear]).any()
+    ):
         return searched(slice(None))
     solution, labelled = by_shapes(problems, roles, search.tolerance, searched)
     _relabel(problems, start, solution, ~labelled, search.tolerance)

@@ -11,10 +11,9 @@ from misspec.runtime.lane_math import for_kernel
 from misspec.solve.problems import Problems
 from misspec.solve.roles import ParameterRoles
 
-# Cells for shared inputs, for each problem's own, and for a wave, which must not be averaged away.
-_CELLS, _CELLS_FOR_OWN, _CELLS_FOR_WAVES = 128, 40, 512
+_CELLS, _CELLS_FOR_OWN = 128, 40  # For shared inputs, and for each problem's own.
 _POOLED = 4096  # Inputs that are looked at to place the cells.
-_MOST_ROWS = 4096  # Of several inputs, where each row is a cell.
+_MOST_ROWS = 4096  # Of several inputs, a wave or a black box, where each row is a cell.
 
 
 @dataclass(frozen=True)
@@ -50,15 +49,23 @@ class SharedCells:
         return (params - self.origin[:, None] * roles.is_place) / self.unit[:, None] ** roles.power
 
 
+def may_be_wave(problems: Problems) -> bool:
+    return problems.model.oscillates or not problems.model.pointwise
+
+
 def has_cells(problems: Problems) -> bool:
     inputs, rows = problems.inputs, problems.y.shape[1]
-    return len(inputs.names) == 1 or (inputs.shared and rows <= _MOST_ROWS)
+    return _can_merge(problems) or (inputs.shared and rows <= _MOST_ROWS)
+
+
+def _can_merge(problems: Problems) -> bool:
+    return len(problems.inputs.names) == 1 and not may_be_wave(problems)
 
 
 def gathered(problems: Problems, roles: ParameterRoles) -> SharedCells:
     inputs, (size, rows) = problems.inputs, problems.y.shape
     origin, unit = np.zeros(size), np.ones(size)
-    if len(inputs.names) > 1:
+    if not _can_merge(problems):
         centres = np.arange(rows, dtype=float)
         places, columns = centres[None], inputs.columns
     else:
@@ -67,7 +74,7 @@ def gathered(problems: Problems, roles: ParameterRoles) -> SharedCells:
             places, most = np.where(problems.present, places, np.nan), _CELLS_FOR_OWN
             if roles.known[roles.nonlinear].all():
                 places = _aligned(places, roles, origin, unit)
-        centres = _centres(places, _CELLS_FOR_WAVES if problems.model.oscillates else most)
+        centres = _centres(places, most)
         columns = centres[None, None]
     weights, totals = np.zeros((2, size, len(centres)))
     edges, squares = (centres[1:] + centres[:-1]) / 2, np.empty(size)

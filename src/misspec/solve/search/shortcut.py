@@ -16,7 +16,7 @@ from misspec.solve.neighbourhood import leftovers
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.roles import ParameterRoles
 from misspec.solve.search.atlas import best_shapes
-from misspec.solve.search.cells import SharedCells, gathered, has_cells
+from misspec.solve.search.cells import SharedCells, gathered, has_cells, may_be_wave
 from misspec.solve.search.heats import HEAT_STEPS, Rivals, heats
 from misspec.solve.search.spread import can_spread, spread
 from misspec.solve.status import Status
@@ -36,13 +36,25 @@ _MIRROR_REACH, _WIDE_REACH = 6.0, 0.6
 _MOST_MIRRORS, _RIVAL_STEPS = 2, 15  # Most mirror images only drift towards a straight line.
 _FORERUNNERS, _LARGE_BLOCK = 16, 256
 _FIRST_SCOUTS, _MOST_BORROWED = 8, 128
+_FEW = 4  # Scouts are worth it for this many times their number, and if one in so many is settled.
+_EVEN = 0.9  # The least ratio of a wave's gaps, and the least share of its rows that are present.
 _LOWER_RSS = 1e-6
 
 
-def suits_shapes(problems: Problems) -> bool:
-    model = problems.model
-    smooth = model.pointwise and not (model.jumps or model.corners or model.redundant)
-    return smooth and has_cells(problems)
+def suits_shapes(problems: Problems, roles: ParameterRoles) -> bool:
+    smooth = not (roles.jumps or problems.model.corners or problems.model.redundant)
+    lenders = len(problems) >= _FEW * _FIRST_SCOUTS or can_spread(problems, roles)
+    return (
+        smooth and lenders and (_even(problems) if may_be_wave(problems) else has_cells(problems))
+    )
+
+
+def _even(problems: Problems) -> bool:
+    """On other rows, a wave's alias may leave residuals that look like noise."""
+    if not (problems.inputs.shared and len(problems.inputs.names) == 1 and has_cells(problems)):
+        return False
+    gaps = np.diff(np.sort(problems.inputs.columns[0, 0]))
+    return bool(len(gaps) and gaps.min() > _EVEN * gaps.max())
 
 
 def by_shapes(
@@ -54,7 +66,7 @@ def by_shapes(
     the others borrow the shapes of all the fits so far, for as long as that settles many.
     """
     size, cells = len(problems), gathered(problems, roles)
-    block, waves = _Entrants(problems, roles, cells, tolerance), problems.model.oscillates
+    block, waves = _Entrants(problems, roles, cells, tolerance), may_be_wave(problems)
     if (lines := _first_lines(block)) is not None:
         solution, sure = block.fitted(lines)
     else:
@@ -63,7 +75,7 @@ def by_shapes(
         sure = np.zeros(size, bool)
     searched, scouts = np.zeros(size, bool), _FIRST_SCOUTS
     while len(unsure := np.flatnonzero(~sure)):
-        which = unsure if len(unsure) < 4 * scouts else unsure[:: len(unsure) // scouts][:scouts]
+        which = unsure if len(unsure) < _FEW * scouts else unsure[:: len(unsure) // scouts][:scouts]
         if waves:  # The search may prefer a slower alias to a deeper one.
             solution.rss[which] = np.inf
         searched[which], sure[which] = _replace(solution, which, search(which)), True
@@ -74,7 +86,7 @@ def by_shapes(
             lines = shapes[len(shapes) % _LINES :].reshape(_LINES, -1, shapes.shape[1])
             found, believed = block.take(unsure).fitted(lines)
             sure[unsure] = _replace(solution, unsure, found) & believed
-        scouts = 2 * scouts if 4 * sure[unsure].sum() > len(unsure) else size
+        scouts = 2 * scouts if _FEW * sure[unsure].sum() > len(unsure) else size
     return solution, searched
 
 
@@ -175,8 +187,8 @@ class _Entrants:
         firm = (stake > _FIRMNESS * fit.rss) & (fit.rss < (1 - _FIRM_SHARE) * variation)
         least = _INTRICATE_STAKE if is_sum or len(roles.nonlinear) > 2 else _CLEAR_STAKE
         clear = np.minimum(stake / least, (variation - fit.rss) / _CLEAR_GAIN) > fit.rss / dof
-        if problems.model.oscillates:  # However firm, it may be a cycle off.
-            sound &= quiet
+        if may_be_wave(problems):  # However firm, it may be a cycle off.
+            sound &= quiet & (problems.count > _EVEN * problems.y.shape[1])
         if is_sum or roles.has_place:  # What is left may be a feature that the shapes all missed.
             clear &= quiet
         needed = np.where(firm, 1, np.where(quiet, _WITNESSES, _WITNESSES_OF_MISFIT))

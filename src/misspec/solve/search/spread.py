@@ -9,25 +9,26 @@ from misspec.arrays import Floats
 from misspec.models.inputs import Inputs
 from misspec.solve.problems import Problems
 from misspec.solve.roles import ParameterRoles
+from misspec.solve.search.cells import may_be_wave
 from misspec.solve.search.heats import unbounded
 from misspec.solve.symmetries import find_symmetries
 
 # For each choice of signs, by the number of nonlinear parameters. A place takes more than a scale.
 _SHAPES, _SHAPES_WITH_PLACE = (24, 80, 256, 512), (96, 160, 384, 768)
-_LINES = (4, 4, 2, 1)  # For each choice of signs, by the number of parameters with two.
+_LINES = {1: 4, 2: 4, 4: 2, 8: 1}  # For each choice of signs, by the number of choices.
 _LONGEST = 3.0  # The largest scale, in ranges of the input.
 _NUMBERS = (0.2, 6.0)
 
 
 def can_spread(problems: Problems, roles: ParameterRoles) -> bool:
-    few = len(roles.nonlinear) <= len(_SHAPES) and len(_signs(problems, roles)) <= 8
-    return few and not problems.model.oscillates
+    few = len(roles.nonlinear) <= len(_SHAPES)
+    return few and not may_be_wave(problems) and len(_signs(problems, roles)) in _LINES
 
 
 def spread(problems: Problems, roles: ParameterRoles, inputs: Inputs) -> Floats:
     """Lines of shapes (lines, k, p). Each has one choice of signs, and covers all sizes."""
     chosen, signs = roles.nonlinear, _signs(problems, roles)
-    lines = _LINES[len(signs).bit_length() - 1]
+    lines = _LINES[len(signs)]
     count = (_SHAPES_WITH_PLACE if roles.has_place else _SHAPES)[len(chosen) - 1]
     shapes = np.zeros((count, len(roles.known)))
     shares = _even_shares(count, len(chosen))
