@@ -10,7 +10,7 @@ import numpy as np
 from misspec.arrays import Bools, Floats, Ints
 from misspec.covariance.bins import RowBins
 from misspec.covariance.sequence import RowSequence
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lane_math import for_kernel
 from misspec.solve.linearization import Linearization
 from misspec.weights.losses import row_medians
@@ -82,7 +82,7 @@ def _gather(
             gaps[own, k] *= gaps[own, k] >= _TIED_GAP * longest
 
 
-@routine
+@helper
 def _local_scale(residuals: Floats, rows: Ints, running: Floats, scale: Floats) -> None:
     """A moving mean of the sizes of the residuals and of their steps, each over its own mean."""
     count = len(rows)

@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lane_math import for_kernel
 from misspec.runtime.lanes import (
     LANES,
     Lanes,
-    aligned,
     fading_sums,
     last_lane,
     load,
+    load_within,
     repeat,
     sum_lanes,
 )
@@ -26,9 +26,9 @@ _FADING = np.exp(-np.arange(LANES) / _MEMORIES[:, None])
 
 def serial_correlation(local: Linearization, order: Ints) -> Floats:
     """By how many standard errors it exceeds chance, with the rows in this order (m or 1, n)."""
-    best, lines = np.empty(len(local.rss)), np.empty((3, order.shape[1] + LANES & -LANES))
+    best, lines = np.empty(len(local.rss)), np.empty((2, order.shape[1]))
     q, residuals = for_kernel(local.q), for_kernel(local.residuals)
-    _correlate(q, residuals, local.rss, order, local.count, lines, best)
+    _correlate(q, residuals, local.rss, order, local.count, lines, np.empty(len(_MEMORIES)), best)
     return best
 
 
@@ -39,31 +39,42 @@ def _correlate(
     rss: Floats,
     order: Ints,
     count: Ints,
-    scratch: Floats,
+    lines: Floats,
+    offsets: Floats,
     best: Floats,
 ) -> None:
     """Each residual times a fading sum of those before it, standardised by its own terms."""
-    lines = aligned(scratch)
-    noise, column = lines[0], lines[1]
+    in_place = False
     for problem in range(len(best)):
         rows = order[problem if len(order) > 1 else 0, : count[problem]]
-        # Fourth powers of the residuals themselves could underflow.
-        _gather(residuals[problem], rows, 1 / math.sqrt(rss[problem]), noise)
-        longest = 0
+        if len(order) > 1 or not problem:
+            in_place = _is_identity(order[problem])
+        noise = (
+            residuals[problem]
+            if in_place
+            else _gathered(residuals[problem], rows, lines[0, : len(rows)])
+        )
+        unit = 1 / math.sqrt(rss[problem])  # Fourth powers of the residuals could underflow.
+        tried = 1
         for memory in _MEMORIES[1:]:
-            longest += memory * _ROWS_PER_MEMORY <= len(rows)
-        # Fitting alone would make the products negative, by these amounts.
-        short = medium = long = 0.0
+            tried += memory * _ROWS_PER_MEMORY <= len(rows)
+        offsets[:] = 0.0  # Fitting alone would make the products negative, by these amounts.
         for j in range(len(q)):
-            _gather(q[j, problem], rows, 1.0, column)
-            short += _overlap(column, noise, len(rows), _FADING[0])
-            medium += _overlap(column, noise, len(rows) * (longest > 0), _FADING[1])
-            long += _overlap(column, noise, len(rows) * (longest > 1), _FADING[2])
-        best[problem], offsets = -math.inf, (short, medium, long)
-        for k in range(longest + 1):
+            column = (
+                q[j, problem] if in_place else _gathered(q[j, problem], rows, lines[1, : len(rows)])
+            )
+            for k in range(tried):
+                total, carried = repeat(0.0), 0.0
+                for i in range(0, len(rows), LANES):
+                    own, residual = load_within(column, (i,)), load_within(noise, (i,)) * unit
+                    past, carried = _past(own, _FADING[k], carried)
+                    total += (residual * residual) * (own * past)
+                offsets[k] += sum_lanes(total)
+        best[problem] = -math.inf
+        for k in range(tried):
             total, squares, carried = repeat(0.0), repeat(0.0), 0.0
             for i in range(0, len(rows), LANES):
-                own = load(noise, (i,))
+                own = load_within(noise, (i,)) * unit
                 past, carried = _past(own, _FADING[k], carried)
                 total, squares = total + own * past, squares + (own * past) * (own * past)
             spread = math.sqrt(sum_lanes(squares))
@@ -71,24 +82,22 @@ def _correlate(
                 best[problem] = max(best[problem], (sum_lanes(total) + offsets[k]) / spread)
 
 
-@routine
-def _gather(values: Floats, rows: Ints, factor: float, line: Floats) -> None:
+@helper
+def _is_identity(rows: Ints) -> bool:
+    moved = 0
     for i in range(len(rows)):
-        line[i] = values[np.uint64(rows[i])] * factor
-    line[len(rows) : len(rows) + LANES & -LANES] = 0.0
+        moved += rows[i] != i
+    return moved == 0
 
 
-@routine
-def _overlap(column: Floats, noise: Floats, points: int, fading: Floats) -> float:
-    total, carried = repeat(0.0), 0.0
-    for i in range(0, points, LANES):
-        own, residual = load(column, (i,)), load(noise, (i,))
-        past, carried = _past(own, fading, carried)
-        total += (residual * residual) * (own * past)
-    return sum_lanes(total)
+@helper
+def _gathered(values: Floats, rows: Ints, room: Floats) -> Floats:
+    for i in range(len(rows)):
+        room[i] = values[np.uint64(rows[i])]
+    return room
 
 
-@routine
+@helper
 def _past(values: Lanes, fading: Floats, carried: float) -> tuple[Lanes, float]:
     """The fading sum before each lane, from the one `carried` in; and the one to carry on."""
     past = fading_sums(values, fading[1]) + load(fading, (0,)) * carried

@@ -18,7 +18,7 @@ from misspec.noise.kalman import (
     update_covariance,
     update_mean,
 )
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lanes import (
     LANES,
     Lanes,
@@ -63,16 +63,15 @@ def weigh_laws(
             space[: 1 + columns] = 0.0
             for start in range(0, points, STRIP):
                 some = min(STRIP, points - start)
-                for i in range(some):
-                    step = _fading(load(table, (start + i, _DECAY)))
-                    gain = StateVector(load(table, (start + i, _GAIN)), 0.0)
-                    root = load(table, (start + i, _ROOT_PRECISION))
-                    for j in range(columns):
-                        ahead = predict_mean(step, StateVector(load(means, (j,)), 0.0))
-                        innovation = series[j, problem, start + i] - ahead.level
-                        store(means, (j,), update_mean(ahead, gain, innovation).level)
-                        store(strip, (i, j), innovation * root)
                 for j in range(columns):
+                    mean, values = StateVector(load(means, (j,)), 0.0), series[j, problem, start:]
+                    for i in range(some):
+                        ahead = predict_mean(_fading(load(table, (start + i, _DECAY))), mean)
+                        innovation = values[i] - ahead.level
+                        gain = StateVector(load(table, (start + i, _GAIN)), 0.0)
+                        mean = StateVector(update_mean(ahead, gain, innovation).level, 0.0)
+                        store(strip, (i, j), innovation * load(table, (start + i, _ROOT_PRECISION)))
+                    store(means, (j,), mean.level)
                     for k in range(j + 1):
                         total = load(sums, (j, k))
                         for i in range(some):
@@ -83,7 +82,7 @@ def weigh_laws(
             store_within(rss, (problem, first), squares)
 
 
-@routine
+@helper
 def _repeats(values: Floats, problem: int) -> bool:
     """Whether a problem's row equals that of the one before."""
     changes = 0
@@ -92,12 +91,12 @@ def _repeats(values: Floats, problem: int) -> bool:
     return problem > 0 and changes == 0
 
 
-@routine
+@helper
 def _fading(decay: Lanes) -> Transition:
     return Transition(StateVector(decay, 0.0), StateVector(0.0, 0.0))
 
 
-@routine
+@helper
 def _tabulate(
     gaps: Floats, white: Floats, rate: Lanes, share: Lanes, table: Floats
 ) -> tuple[int, Lanes]:
@@ -133,18 +132,16 @@ def lagged_products(
             space[: 1 + size] = 0.0
             for start in range(0, points, STRIP):
                 some = min(STRIP, points - start)
-                for i in range(some):
-                    decay = load(table, (start + i, _DECAY))
-                    for j in range(size):
-                        own = loadings[j, problem, start + i]
-                        past = load(pasts, (j,)) * decay + own
-                        store(pasts, (j,), past)
-                        store(strip, (i, j), past - own / 2)
                 for j in range(size):
+                    past, values = load(pasts, (j,)), loadings[j, problem, start:]
+                    for i in range(some):
+                        past = past * load(table, (start + i, _DECAY)) + values[i]
+                        store(strip, (i, 0), past - values[i] / 2)
+                    store(pasts, (j,), past)
                     for k in range(size):
                         total, other = load(halves, (j, k)), loadings[k, problem, start:]
                         for i in range(some):
-                            total += load(strip, (i, j)) * other[i]
+                            total += load(strip, (i, 0)) * other[i]
                         store(halves, (j, k), total)
             for j in range(size):
                 for k in range(size):

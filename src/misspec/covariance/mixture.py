@@ -8,7 +8,7 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.covariance.estimator import ByContrast, Recipe, sandwich
 from misspec.models.elementary import absolute, log
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lane_math import for_kernel, lane_array
 from misspec.runtime.lanes import (
     LANES,
@@ -66,7 +66,7 @@ def _deviances(grams: Floats, dof: Ints, sums: Floats, deviance: Floats, rss: Fl
             store_within(rss, (problem, first), squares)
 
 
-@routine
+@helper
 def restricted_deviance(sums: Floats, dof: int) -> tuple[Lanes, Lanes]:
     """-2 log restricted likelihood, less the law's log determinant; and the sum of squares.
 
@@ -88,7 +88,7 @@ def restricted_deviance(sums: Floats, dof: int) -> tuple[Lanes, Lanes]:
     return deviance, pivot
 
 
-@routine
+@helper
 def _finite(values: Lanes) -> Lanes:
     return if_less(absolute(values), math.inf, values, 0.0)
 

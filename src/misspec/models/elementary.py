@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper
 from misspec.runtime.lanes import (
     Lanes,
     binary_exponent,
@@ -28,31 +28,31 @@ _LARGEST_EXPONENT = 709.5  # Reduces to the powers of two that stand for infinit
 _SMALLEST_NORMAL, _BITS = 2.0**-1022, 54
 
 
-@routine
+@helper
 def absolute(x: Lanes) -> Lanes:
     return if_less(x, 0.0, x * -1.0, x)
 
 
-@routine
+@helper
 def sign(x: Lanes) -> Lanes:
     return if_less(x, 0.0, -1.0, if_less(0.0, x, 1.0, x))
 
 
-@routine
+@helper
 def exp(x: Lanes) -> Lanes:
     """Flushed to zero below 1e-308, where arithmetic is a hundred times slower."""
     scale, excess = _exponential(x)
     return scale * (excess + 1.0)
 
 
-@routine
+@helper
 def tanh(x: Lanes) -> Lanes:
     scale, excess = _exponential(absolute(x) * -2.0)
     expm1 = multiply_add(scale, excess, scale - 1.0)
     return expm1 / (expm1 + 2.0) * if_less(x, 0.0, 1.0, -1.0)
 
 
-@routine
+@helper
 def log(x: Lanes) -> Lanes:
     normal = x * if_less(x, _SMALLEST_NORMAL, 2.0**_BITS, 1.0)
     fraction = mantissa(normal)
@@ -65,7 +65,7 @@ def log(x: Lanes) -> Lanes:
     return if_less(0.0, x, if_less(x, math.inf, value, x), otherwise)
 
 
-@routine
+@helper
 def power(base: Lanes, exponent: Lanes) -> Lanes:
     """Its error is that of a few roundings of the exponent."""
     size = exp(exponent * log(absolute(base)))
@@ -74,7 +74,7 @@ def power(base: Lanes, exponent: Lanes) -> Lanes:
     return if_less(absolute(exponent), 5e-324, 1.0, if_less(base, 0.0, signed, size))
 
 
-@routine
+@helper
 def sine(x: Lanes, shift: float) -> Lanes:
     """sin(x + shift pi)."""
     turns = nearest_whole(multiply_add(x, 1 / math.pi, shift))
@@ -83,7 +83,7 @@ def sine(x: Lanes, shift: float) -> Lanes:
     return _clipped(rest * _series(_SINE, rest * rest), 1.0) * _alternating(turns)
 
 
-@routine
+@helper
 def _exponential(x: Lanes) -> tuple[Lanes, Lanes]:
     """A power of two, and the share by which exp(x) exceeds it."""
     x = _clipped(x, _LARGEST_EXPONENT)
@@ -92,18 +92,18 @@ def _exponential(x: Lanes) -> tuple[Lanes, Lanes]:
     return power_of_two(if_less(twos, -1022.0, -1023.0, twos)), rest * _series(_EXPM1, rest)
 
 
-@routine
+@helper
 def _alternating(whole: Lanes) -> Lanes:
     """(-1) to this power."""
     return if_less(absolute(whole * 0.5 - nearest_whole(whole * 0.5)), 0.25, 1.0, -1.0)
 
 
-@routine
+@helper
 def _clipped(x: Lanes, limit: float) -> Lanes:
     return if_less(x, -limit, -limit, if_less(limit, x, limit, x))
 
 
-@routine
+@helper
 def _series(coefficients: Floats, x: Lanes) -> Lanes:
     total = repeat(coefficients[0])
     for k in range(1, len(coefficients)):

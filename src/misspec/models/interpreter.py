@@ -10,7 +10,7 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
 from misspec.models.elementary import absolute, exp, log, power, sign, sine, tanh
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lane_math import for_kernel
 from misspec.runtime.lanes import (
     LANES,
@@ -56,12 +56,18 @@ _STEP = np.dtype(
         ("result", np.int64),  # This and the operands are registers, the rows of a tile.
         ("left", np.int64),
         ("right", np.int64),
+        ("factor", np.int64),  # This and the next are -1 if there is none.
+        ("term", np.int64),
         ("position", np.int64),  # Of a parameter or an input, among its kind.
         ("value", float),
+        ("own_sign", float),
+        ("term_sign", float),
         # Masks for the place in a register: all ones if it varies by row, and else zero.
         ("varies", np.int64),
         ("left_varies", np.int64),
         ("right_varies", np.int64),
+        ("factor_varies", np.int64),
+        ("term_varies", np.int64),
     ]
 )
 # Numba's view of an array of such records has no Python type.
@@ -75,13 +81,21 @@ class Register(NamedTuple):
     varies: bool
 
 
+NO_REGISTER = Register(-1, varies=False)
+
+
 class Step(NamedTuple):
+    """An operation, times any factor, plus any term. Storing a result takes longer than all three."""
+
     opcode: int
     result: Register
     left: Register
     right: Register
+    factor: Register = NO_REGISTER
+    term: Register = NO_REGISTER
     position: int = 0
     value: float = 0.0
+    signs: tuple[float, float] = (1.0, 1.0)  # Of the product and of the term, where there is one.
 
 
 class Program:
@@ -89,8 +103,10 @@ class Program:
 
     def __init__(self, steps: list[Step], outputs: int) -> None:
         records = [
-            (opcode, *(r.number for r in used), position, value, *(-r.varies for r in used))
-            for opcode, *used, position, value in sorted(steps, key=lambda s: s.result.varies)
+            (opcode, *(r.number for r in used), position, value, *signs, *(-r.varies for r in used))
+            for opcode, *used, position, value, signs in sorted(
+                steps, key=lambda s: s.result.varies
+            )
         ]
         self.code: Code = np.array(records, _STEP)
         self.outputs = outputs
@@ -137,7 +153,10 @@ NO_PROGRAM = Program([], 0)
 def copying(inputs: int, zeros: int = 0) -> Program:
     """The program whose outputs are its inputs, and then some zeros."""
     registers = [Register(k, varies=True) for k in range(inputs + zeros)]
-    steps = [Step(INPUT if k < inputs else CONSTANT, r, r, r, k) for k, r in enumerate(registers)]
+    steps = [
+        Step(INPUT if k < inputs else CONSTANT, r, r, r, position=k)
+        for k, r in enumerate(registers)
+    ]
     return Program(steps, len(steps))
 
 
@@ -153,7 +172,7 @@ def _run(code: Code, params: Floats, columns: Floats, scratch: Floats, out: Floa
                     store_within(out, (k, problem, start + i), load(tile, (k, i)))
 
 
-@routine
+@helper
 def interpret(
     code: Code, params: Floats, columns: Floats, problem: int, start: int, tile: Floats
 ) -> None:
@@ -164,6 +183,12 @@ def interpret(
         step = code[index]
         opcode, result, first, second = step.opcode, step.result, step.left, step.right
         first_varies, second_varies = step.left_varies, step.right_varies
+        factor, factor_varies, term, term_varies = (
+            step.factor,
+            step.factor_varies,
+            step.term,
+            step.term_varies,
+        )
         i, stop = 0, width if step.varies else 1 - start
         while i < stop:
             left, right = load(tile, (first, i & first_varies)), (second, i & second_varies)
@@ -199,5 +224,9 @@ def interpret(
                 value = absolute(left)
             else:
                 value = sign(left)
+            if factor >= 0:
+                value *= load(tile, (factor, i & factor_varies))
+            if term >= 0:
+                value = value * step.own_sign + load(tile, (term, i & term_varies)) * step.term_sign
             store(tile, (result, i), value)
             i += LANES

@@ -86,6 +86,12 @@ def _follow(
                 last = value
             else:
                 rows[problem, points - 1 - (place - kept)] = row
+        for k in range((points - kept) // 2):  # So that padding at the end stays in place.
+            first, last_row = kept + k, points - 1 - k
+            rows[problem, first], rows[problem, last_row] = (
+                rows[problem, last_row],
+                rows[problem, first],
+            )
         distinct[problem], monotonic[problem] = 1 + rises + falls, (rises > 0) != (falls > 0)
         rising, tied = rising and not falls, tied or kept > distinct[problem]
     return rising, tied

@@ -1,14 +1,13 @@
 """Evaluating chosen terms of a graph over a block of problems."""
 
 from collections.abc import Sequence
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from misspec.arrays import Floats
 from misspec.models.graph import ON_INPUTS, Graph, Term
-from misspec.models.interpreter import NO_PROGRAM, OPCODES, SCALE, Program, Register, Step
+from misspec.models.assembly import assembled
 from misspec.models.operations import OPERATIONS
 
 NUMPY_CHUNK = 16_384  # Points at a time for NumPy: a few such arrays fit the second-level cache.
@@ -33,7 +32,7 @@ class Tape:
         wanted = [term.index for term in outputs]
         last_use = _last_uses(graph, wanted)
         order = sorted(last_use)
-        self.program = _program(graph, wanted, last_use)
+        self.program = assembled(graph, wanted, order)
         place = {index: position for position, index in enumerate(order)}
         self._initial = [graph.nodes[index].value for index in order]
         self._parameters, self._inputs = (
@@ -86,34 +85,6 @@ class Tape:
             )
         for row, position in self._copies:
             buffers[row][...] = values[position]
-
-
-def _program(graph: Graph, wanted: list[int], last_use: dict[int, int]) -> Program:
-    if any(graph.nodes[index].kind not in OPCODES for index in last_use):
-        return NO_PROGRAM
-    rows: dict[int, list[int]] = {}
-    for row, index in enumerate(wanted):
-        rows.setdefault(index, []).append(row)
-    steps: list[Step] = []
-    registers: dict[int, Register] = {}
-    idle: list[Register] = []
-    fresh = count(len(wanted))
-    for index in sorted(last_use):
-        node, varies = graph.nodes[index], bool(graph.depends[index] & ON_INPUTS)
-        ended = {i for i in node.operands if last_use[i] == index}
-        idle += [registers[i] for i in ended if registers[i].varies]
-        outputs = [Register(row, varies=True) for row in rows.get(index, ())]
-        if varies and (outputs or idle):
-            result = (outputs or idle).pop()
-        else:
-            result = Register(next(fresh), varies)
-        registers[index], (opcode, value) = result, OPCODES[node.kind]
-        operands = [registers[i] for i in node.operands] or [result]
-        steps.append(
-            Step(opcode, result, operands[0], operands[-1], node.position, value + node.value)
-        )
-        steps += [Step(SCALE, output, result, result, value=1.0) for output in outputs]
-    return Program(steps, len(wanted))
 
 
 def _last_uses(graph: Graph, wanted: list[int]) -> dict[int, int]:

@@ -18,7 +18,7 @@ from misspec.models.graph import Graph
 from misspec.models.inputs import Inputs
 from misspec.models.interpreter import Program
 from misspec.models.stand_ins import Columns, InputMatrix, StandIn, for_inputs, for_parameters
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lane_math import for_kernel
 
 _MAX_NODES = 2_000  # A longer record is an unrolled loop, and faster to call than to differentiate.
@@ -117,7 +117,7 @@ def _alike(recorded: Floats, actual: Floats, params: Floats, columns: Floats) ->
     return True
 
 
-@routine
+@helper
 def _all_finite(values: Floats) -> bool:
     finite = True
     for value in values:

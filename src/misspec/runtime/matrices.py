@@ -1,10 +1,10 @@
 """Products of the small vectors and matrices of one problem, for kernels."""
 
 from misspec.arrays import Floats
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper
 
 
-@routine
+@helper
 def dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -12,13 +12,13 @@ def dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@routine
+@helper
 def add_multiple(target: Floats, factor: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] += factor * source[i]
 
 
-@routine
+@helper
 def congruence(outer: Floats, inner: Floats, scratch: Floats, out: Floats) -> None:
     """outer @ inner @ outer', for a symmetric `inner`. `scratch` is a vector."""
     for i in range(len(outer)):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lane_math import for_kernel
 from misspec.runtime.records import record
 from misspec.solve.linear import solve_linear
@@ -194,7 +194,7 @@ def _advance(
     return left
 
 
-@routine
+@helper
 def _move(
     state: _Progress,
     own: Floats,
@@ -220,13 +220,13 @@ def _move(
     return bounded
 
 
-@routine
+@helper
 def _noise(state: _Progress) -> float:
     """The change in the sum of squares that rounding alone can cause."""
     return 4 * state.rounding * (math.sqrt(state.rss) + state.rounding) + 16 * _EPSILON * state.rss
 
 
-@routine
+@helper
 def _judge(state: _Progress, rss: float) -> bool:
     """Whether to accept the trial. Adjusts the trust radius."""
     fall, noise = state.rss - rss, _noise(state)
@@ -240,7 +240,7 @@ def _judge(state: _Progress, rss: float) -> bool:
     return ratio > _LEAST_RATIO
 
 
-@routine
+@helper
 def _verdict(
     state: _Progress, accepted: bool, gain: float, length: float, tolerance: float, count: int
 ) -> int:
@@ -264,7 +264,7 @@ def _verdict(
     return _OK if gain <= variance + _noise(state) else _NOT_CONVERGED
 
 
-@routine
+@helper
 def _propose(
     state: _Progress, factor: Floats, own: Floats, step: Floats, accepted: bool, near: bool
 ) -> None:

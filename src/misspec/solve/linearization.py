@@ -8,7 +8,7 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
 from misspec.models.interpreter import copying
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lane_math import for_kernel
 from misspec.runtime.lanes import LANES, load, load_within, repeat, store, store_within, sum_lanes
 from misspec.runtime.records import record
@@ -181,7 +181,7 @@ def _gram(vectors: Floats, scales: Floats, out: Floats) -> None:
         fill_gram(vectors, problem, scales[problem], out[problem])
 
 
-@routine
+@helper
 def fill_gram(vectors: Floats, problem: int, scales: Floats, out: Floats) -> None:
     """`gram` for one problem."""
     for start in range(0, len(scales), _CHUNK):

@@ -3,7 +3,7 @@
 import math
 
 from misspec.arrays import Floats
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper
 from misspec.runtime.matrices import dot
 from misspec.solve.triangular import absorb, back_substitute, deflate, forward_substitute
 
@@ -13,7 +13,7 @@ _RADIUS_SLACK, _FIRST_DAMPING = 0.1, 1e-3
 _DAMPING_TRIES = 30
 
 
-@routine
+@helper
 def scaled_length(step: Floats, scales: Floats) -> float:
     total = 0.0
     for j in range(len(step)):
@@ -21,7 +21,7 @@ def scaled_length(step: Floats, scales: Floats) -> float:
     return math.sqrt(total)
 
 
-@routine
+@helper
 def hold_at_bounds(
     factor: Floats, params: Floats, lower: Floats, upper: Floats, step: Floats, rows: Floats
 ) -> None:
@@ -46,7 +46,7 @@ def hold_at_bounds(
             break
 
 
-@routine
+@helper
 def damp(
     factor: Floats,
     units: Floats,
@@ -92,12 +92,12 @@ def damp(
         step[j] = _in_units(step[j], units[j])
 
 
-@routine
+@helper
 def _in_units(value: float, unit: float) -> float:
     return value / unit if unit > 0 else 0.0
 
 
-@routine
+@helper
 def extrapolate(factor: Floats, step: Floats, last_step: Floats) -> float:
     """The weight of Anderson's secant correction to a Gauss-Newton step.
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats
 from misspec.models.interpreter import Code, Program, copying, interpret
-from misspec.runtime.kernels import routine, subroutine
+from misspec.runtime.kernels import helper, subroutine
 from misspec.runtime.lane_math import for_kernel
 from misspec.runtime.lanes import (
     LANES,
@@ -77,7 +77,7 @@ def for_hold(held: Bools | None) -> Bools:
     return NOTHING_HELD if held is None else np.array(held, order="C")
 
 
-@routine
+@helper
 def laid_out(given: Supplies) -> Sweep:
     code, columns, y, root_weights, precision, count, scratch = given
     room = aligned(scratch)
@@ -97,7 +97,7 @@ def laid_out(given: Supplies) -> Sweep:
     )
 
 
-@routine
+@helper
 def hold(sweep: Sweep, held: Bools, problem: int) -> int:
     """Begin a problem, with no column for a parameter that is held. Returns their number."""
     count = 0
@@ -134,25 +134,24 @@ def fill(sweep: Sweep, params: Floats, problem: int, start: int) -> None:
                 store(tile, (j, i), slope * (1 / sweep.units[j]))
 
 
-@routine
+@helper
 def refill(sweep: Sweep, params: Floats, problem: int, start: int) -> None:
     """As `fill`, for a later pass at the same point. A short problem's one tile is still there."""
     if sweep.y.shape[1] > sweep.tile.shape[1]:
         fill(sweep, params, problem, start)
 
 
-@routine
+@helper
 def filled(sweep: Sweep, start: int) -> int:
     """The number of points in the tile that begins at this row."""
     return min(sweep.y.shape[1] - start, sweep.tile.shape[1])
 
 
-@routine
+@helper
 def cross_products(sweep: Sweep, params: Floats, problem: int, products: Floats) -> float:
     """Fill the upper triangle for the columns and the residuals. Returns the sum of squares."""
     tile, size = sweep.tile, len(products)
-    start = 0
-    while start < sweep.y.shape[1]:
+    for start in range(0, sweep.y.shape[1], tile.shape[1]):
         fill(sweep, params, problem, start)
         for j in range(size):
             for k in range(j + 1):
@@ -160,11 +159,10 @@ def cross_products(sweep: Sweep, params: Floats, problem: int, products: Floats)
                 for i in range(0, filled(sweep, start), LANES):
                     total += load(tile, (j, i)) * load(tile, (k, i))
                 products[k, j] = sum_lanes(total) + (products[k, j] if start else 0.0)
-        start += tile.shape[1]
     return products[size - 1, size - 1]
 
 
-@routine
+@helper
 def triangulate(
     sweep: Sweep, params: Floats, problem: int, products: Floats, factor: Floats
 ) -> None:
@@ -189,7 +187,7 @@ def triangulate(
         _restore_units(sweep, params, problem, factor)
 
 
-@routine
+@helper
 def _is_wild(sweep: Sweep, products: Floats, column: int) -> bool:
     is_safe = _LARGEST_SLOPE**-2 < products[column, column] < _LARGEST_SLOPE**2
     return not is_safe and sweep.units[column] != math.inf

@@ -7,11 +7,11 @@ residuals, so its last column holds Q'r. A column that repeats earlier ones has 
 import math
 
 from misspec.arrays import Floats
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper
 from misspec.runtime.matrices import add_multiple, dot
 
 
-@routine
+@helper
 def cholesky(matrix: Floats, count: int, least_pivot: float) -> bool:
     """Factor the first `count` rows of an upper triangle in place, unless a pivot is too small."""
     for j in range(count):
@@ -27,7 +27,7 @@ def cholesky(matrix: Floats, count: int, least_pivot: float) -> bool:
     return True
 
 
-@routine
+@helper
 def absorb(factor: Floats, rows: Floats, count: int) -> None:
     """Add the first `count` of `rows` (p + 1, any) by Householder reflections, destroying them."""
     for j in range(len(factor) - 1):
@@ -45,7 +45,7 @@ def absorb(factor: Floats, rows: Floats, count: int) -> None:
         factor[j, j] = norm
 
 
-@routine
+@helper
 def deflate(factor: Floats, norms: Floats, precision: float, rows: Floats) -> None:
     """Drop each column that is zero or repeats earlier ones. `rows` is scratch."""
     for j in range(len(factor) - 1):
@@ -56,7 +56,7 @@ def deflate(factor: Floats, norms: Floats, precision: float, rows: Floats) -> No
             absorb(factor, rows, min(len(factor), 1))  # A literal 1 would compile it again.
 
 
-@routine
+@helper
 def back_substitute(factor: Floats, step: Floats) -> float:
     """Solve R step = Q'r. Returns the fall in the sum of squares that the step promises."""
     count = len(step)
@@ -70,7 +70,7 @@ def back_substitute(factor: Floats, step: Floats) -> float:
     return gain
 
 
-@routine
+@helper
 def forward_substitute(factor: Floats, vector: Floats) -> None:
     """Solve R' v = vector in place."""
     for j in range(len(vector)):
@@ -79,7 +79,7 @@ def forward_substitute(factor: Floats, vector: Floats) -> None:
         vector[j] = vector[j] / factor[j, j] if factor[j, j] > 0 else 0.0
 
 
-@routine
+@helper
 def invert_triangle(factor: Floats, inverse: Floats) -> None:
     """Fill the upper triangle of `inverse` (p, p), with zeros for a column that was dropped."""
     for j in range(len(inverse)):
@@ -91,7 +91,7 @@ def invert_triangle(factor: Floats, inverse: Floats) -> None:
             inverse[i, j] = total
 
 
-@routine
+@helper
 def promised_gain(factor: Floats, step: Floats) -> float:
     """The fall in the linearised sum of squares for any step."""
     count = len(step)
