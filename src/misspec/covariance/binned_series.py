@@ -11,7 +11,6 @@ from misspec.arrays import Bools, Floats, Ints
 from misspec.covariance.bins import RowBins
 from misspec.covariance.sequence import RowSequence
 from misspec.runtime.kernels import helper, routine
-from misspec.runtime.lane_math import for_kernel
 from misspec.solve.linearization import Linearization
 from misspec.weights.losses import row_medians
 
@@ -36,7 +35,7 @@ def binned_series(local: Linearization, which: Ints, sequence: RowSequence) -> S
     shape, points = bins.sizes.shape, sequence.order.shape[1]
     scale, gaps = np.ones((len(which), points)), np.zeros(shape)
     series, loadings = np.zeros((len(local.q) + 1, *shape)), np.zeros((len(local.q), *shape))
-    rows = for_kernel(local.q), for_kernel(local.residuals), which, sequence.order, sequence.count
+    rows = local.q, local.residuals, which, sequence.order, sequence.count
     clock = sequence.time, sequence.spacing.logarithmic
     _gather(*rows, *clock, bins.sizes, np.empty(points + 1), scale, series, loadings, gaps)
     gaps = np.fmin(gaps / np.maximum(row_medians(gaps, gaps > 0), 1e-300), _LONGEST_GAP)

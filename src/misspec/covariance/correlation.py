@@ -6,7 +6,6 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.runtime.kernels import helper, routine
-from misspec.runtime.lane_math import for_kernel
 from misspec.runtime.lanes import (
     LANES,
     Lanes,
@@ -27,7 +26,7 @@ _FADING = np.exp(-np.arange(LANES) / _MEMORIES[:, None])
 def serial_correlation(local: Linearization, order: Ints) -> Floats:
     """By how many standard errors it exceeds chance, with the rows in this order (m or 1, n)."""
     best, lines = np.empty(len(local.rss)), np.empty((2, order.shape[1]))
-    q, residuals = for_kernel(local.q), for_kernel(local.residuals)
+    q, residuals = local.q, local.residuals
     _correlate(q, residuals, local.rss, order, local.count, lines, np.empty(len(_MEMORIES)), best)
     return best
 

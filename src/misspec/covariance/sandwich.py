@@ -63,10 +63,10 @@ class IndependentRows(Estimator):
 class _Jackknifed(Directional):
     def __init__(self, local: Linearization, bread: Floats, left_out: Floats | None) -> None:
         matrix, self._squares = np.empty(bread.shape), np.empty(local.leverage.shape)
-        rows = for_kernel(local.q), for_kernel(local.residuals), for_kernel(local.leverage)
+        rows = local.q, local.residuals, local.leverage
         factors = UNWEIGHTED if left_out is None else for_kernel(left_out)
         scratch = np.empty((2, *bread.shape[1:]))
-        _jackknife(*rows, factors, for_kernel(bread), scratch, self._squares, matrix)
+        _jackknife(*rows, factors, bread, scratch, self._squares, matrix)
         super().__init__(matrix, bread, local, IndependentRows.sampled)
 
     def _reference(self, influence: Floats) -> tuple[Floats, Floats | float]:

@@ -203,7 +203,8 @@ def _solved(request: FitRequest) -> Fit:
         with np.errstate(all="ignore"):
             clean, invalid_sigma = without_missing_rows(own, weighting)
             block = (GroupsBlock if many else Block).solved(part, clean, weighting, estimator)
-        block.status[invalid_sigma] = int(Status.INVALID_SIGMA)
+        if clean.sigma is not None:
+            block.status[invalid_sigma] = int(Status.INVALID_SIGMA)
         return block
 
     problems = sample.problems

@@ -28,7 +28,7 @@ class Block:
         problems, solution = weighted.problems, weighted.solution
         self.rows, self.estimator = rows, estimator
         self.sample, self.weighted, self.params = sample, weighted, solution.params
-        self.at_bound = (self.params <= problems.lower) | (self.params >= problems.upper)
+        self.at_bound = problems.at_bounds(self.params)
         self.local = local = without_runaways(problems, self.params, self.at_bound)
         self.fitted = Fitted(sample, weighted, local)
         self.covariance = estimator.estimate(self.fitted)

@@ -57,7 +57,9 @@ class FittedModel:
             return self._joined([function(block) for block in self.blocks], axis)
 
     def _joined(self, parts: list[NDArray[Scalar]], axis: int = 0) -> NDArray[Scalar]:
-        return np.concatenate(parts, axis) if self.is_batch else parts[0].take(0, axis)
+        if self.is_batch:
+            return np.concatenate(parts, axis)
+        return parts[0].take(0, axis)
 
     @lazy
     def cov(self) -> Floats:

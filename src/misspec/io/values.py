@@ -98,6 +98,8 @@ def arrow_flags(array: "pa.Array") -> np.ndarray:
 
 
 def _floats(values: Any, unit: "UnitBase | None") -> Floats:
+    if type(values) in (list, tuple) and set(map(type, values)) <= {float, int}:
+        return np.array(values, np.float64)
     if is_from(values, "astropy"):
         return _from_astropy(values, unit)
     if is_from(values, "pyarrow") and hasattr(values, "null_count"):

@@ -125,3 +125,8 @@ class Model(ABC):
 def unbounded(count: int) -> tuple[Floats, Floats]:
     """Lower and upper bounds that hold nothing back. All callers share them."""
     return np.full(count, -np.inf), np.full(count, np.inf)
+
+
+def is_unbounded(lower: Floats) -> bool:
+    """Whether these lower bounds, and so their upper ones, are those of `unbounded`."""
+    return lower is unbounded(len(lower))[0]

@@ -48,8 +48,9 @@ class Caller:
     def __call__(self, trials: Floats, inputs: Inputs) -> Floats:
         values = np.empty((*trials.shape[:2], inputs.columns.shape[-1]))
         batches, outs = trials, values
-        if self.plain and inputs.shared and values.size <= _MOST_STACKED:
-            batches, outs = (v.reshape(1, -1, v.shape[-1]) for v in (trials, values))
+        if len(trials) > 1 and self.plain and inputs.shared and values.size <= _MOST_STACKED:
+            batches = trials.reshape(1, -1, trials.shape[2])
+            outs = values.reshape(1, -1, values.shape[2])
         if not self.broadcasts or batches.shape[1] == 1:
             return self._one_by_one(trials, inputs, values)
         columns = inputs.columns[:, 0] if inputs.shared else inputs.columns

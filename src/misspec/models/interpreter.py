@@ -2,7 +2,7 @@
 
 import math
 from copy import copy
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -136,14 +136,18 @@ class Program:
 
     def tile(self, points: int, more_rows: int = 0, least_width: int = 1) -> Floats:
         """Room for the registers, which a kernel must first make `aligned`."""
-        width = max(min(points, _TILE), least_width)
-        return np.empty((self._registers + more_rows + 1, -width // LANES * -LANES))
+        return np.empty((self._registers + more_rows + 1, _tile_width(points, least_width)))
 
     def run(self, params: Floats, columns: Floats, out: Floats) -> None:
         """As `Tape.run`, for an `out` in C order."""
         assert len(params) in (1, out.shape[1])
         columns = self.checked(columns, out.shape[1])
         _run(self.code, for_kernel(params), columns, self.tile(out.shape[2]), out)
+
+
+@lru_cache(maxsize=1024)
+def _tile_width(points: int, least: int) -> int:
+    return -max(min(points, _TILE), least) // LANES * -LANES
 
 
 NO_PROGRAM = Program([], 0)

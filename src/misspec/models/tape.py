@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.models.graph import ON_INPUTS, Graph, Term
 from misspec.models.assembly import assembled
+from misspec.models.graph import ON_INPUTS, Graph, Term
 from misspec.models.operations import OPERATIONS
 
 NUMPY_CHUNK = 16_384  # Points at a time for NumPy: a few such arrays fit the second-level cache.

@@ -87,7 +87,7 @@ def minimize(
     """The local minimum below each start (m, p), with the `held` (m, p) parameters kept there."""
     model, (size, count) = problems.model, start.shape
     lower, upper, every = for_kernel(problems.lower), for_kernel(problems.upper), model.every
-    trials, running = np.minimum(np.maximum(start, lower), upper, order="C"), np.arange(size)
+    trials, running = problems.clipped(start), np.arange(size)
     solution = Solution(np.zeros(start.shape), np.empty(size), np.empty(size, np.int64))
     fixed = (
         *(problems.count, lower, upper, _trusted(count, descent.eliminated)),

@@ -40,6 +40,7 @@ class Linearization:
     """A step `basis @ z` in the parameters changes the weighted fit by `z @ q`.
 
     A direction that the data do not determine has zeros in `q` and in its column of `basis`.
+    The arrays, but for `roots`, are ready for kernels.
     """
 
     q: Floats  # (p, m, n)

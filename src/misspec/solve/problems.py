@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints, Subset
-from misspec.models.base import Model
+from misspec.models.base import Model, is_unbounded
 from misspec.models.inputs import Inputs
 from misspec.models.ordering import RowOrder, row_order
 from misspec.runtime.kernels import routine
@@ -78,6 +78,17 @@ class Problems:
             return self.inputs.order
         return row_order(self.inputs.columns[0], self.root_weights)
 
+    def clipped(self, params: Floats) -> Floats:
+        """A copy that lies within the bounds."""
+        if is_unbounded(self.lower):
+            return params.copy()
+        return np.minimum(np.maximum(params, self.lower), self.upper, order="C")
+
+    def at_bounds(self, params: Floats) -> Bools:
+        if is_unbounded(self.lower):
+            return np.zeros(params.shape, bool)
+        return (params <= self.lower) | (params >= self.upper)
+
     def take(self, problems: Subset) -> "Problems":
         roots = self.root_weights[problems] if self.root_weights.size else UNWEIGHTED
         inputs = self.inputs.take(problems)
@@ -143,5 +154,7 @@ def _ones(shape: tuple[int, ...]) -> Floats:
 
 def blocks(problems: int, points: int) -> list[slice]:
     """Slices of near-equal length that cover the problems, each of about BLOCK_POINTS points."""
-    count = -(-problems // max(BLOCK_POINTS // max(points, 1), 1))
+    if problems * points <= BLOCK_POINTS:
+        return [slice(0, problems)] if problems else []
+    count = -(-problems // max(BLOCK_POINTS // points, 1))
     return [slice(k * problems // count, (k + 1) * problems // count) for k in range(count)]

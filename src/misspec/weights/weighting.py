@@ -208,8 +208,8 @@ class InverseVariance(Weighting):
 
 def solved(sample: FitSample, problems: Problems, rule: WeightRule, delta: float) -> Weighted:
     solution = solve(problems, sample.start, sample.search)
-    size = len(problems)
-    return Weighted(problems, solution, np.full(size, rule), np.full(size, delta))
+    size = len(solution.rss)
+    return Weighted(problems, solution, np.array(rule).repeat(size), np.array(delta).repeat(size))
 
 
 def with_variances(problems: Problems, variances: Floats) -> Problems:

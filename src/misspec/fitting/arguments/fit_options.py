@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_RESTARTS = 10_000
+_WHOLE = (int, Integral)  # The abstract class is slow to ask.
 
 
 class SciPyBounds(Protocol):
@@ -66,6 +67,6 @@ class FitOptions:
         restarts = self.restarts
         if restarts is not None:
             restarts = checked_count(restarts, "restarts", MAX_RESTARTS, least=0)
-        if not isinstance(self.seed, Integral) or self.seed < 0:
+        if not isinstance(self.seed, _WHOLE) or self.seed < 0:
             raise InputError(f"seed must be a whole number, at least 0, not {self.seed!r}")
         return Search(restarts, int(self.seed))

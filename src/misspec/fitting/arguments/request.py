@@ -26,6 +26,7 @@ from misspec.fitting.arguments.shorthand import check_alignment, flatten_image, 
 from misspec.fitting.arguments.specification import specify
 from misspec.fitting.arguments.uncertainties import read_covariance_matrix, read_x_sigma
 from misspec.models import split_formula
+from misspec.models.base import is_unbounded
 from misspec.models.inputs import Inputs
 from misspec.models.tracing import confirm_start
 from misspec.runtime.records import record
@@ -56,9 +57,10 @@ def read_request(
     response = split_formula(model)[0] if isinstance(model, str) else ""
     response = y if isinstance(y, str) else response
     y, sigma, groups = from_table(x, response if y is None else y, sigma, options.groups)
-    check_alignment(
-        x, y, sigma, groups, *(options.per.values() if isinstance(options.per, Mapping) else ())
+    per = (
+        options.per.values() if options.per is not None and isinstance(options.per, Mapping) else ()
     )
+    check_alignment(x, y, sigma, groups, *per)
     if is_complex(y):
         *size, rows = np.shape(y)
         model, x = complex_model(model, x, (int(np.prod(size)), rows), options)
@@ -74,7 +76,8 @@ def read_request(
     )
     if parameters.fixed:
         function = function.holding(parameters.fixed)
-    function = function.within(parameters.lower, parameters.upper)
+    if function is model or not is_unbounded(parameters.lower):  # Another fit's has its bounds.
+        function = function.within(parameters.lower, parameters.upper)
     confirm_start(function, parameters.start, columns)
     design, setpoints = _design(options.inputs, columns, shape)
     matrix = None if sigma is None else read_covariance_matrix(sigma, shape)

@@ -34,7 +34,7 @@ def specify(
 ) -> tuple[Model, Inputs]:
     """The model and its inputs, for this y (m, n)."""
     shape, per = (len(y), y.shape[1]), options.per or {}
-    if not isinstance(per, Mapping):
+    if per and not isinstance(per, Mapping):
         raise InputError('per must map parameters to their labels, as in {"ec50": drug}')
     if isinstance(model, str):
         function, inputs, written = _from_expression(split_formula(model)[1], x, shape)
