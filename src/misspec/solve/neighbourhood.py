@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from misspec.arrays import Floats, Ints
+from misspec.arrays import Bools, Floats, Ints
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
 from misspec.solve.problems import Problems
 
 _RUN = 4  # Rows in the shortest feature that is told apart from a stray point.
+_EVEN = 0.9  # The least ratio of even gaps, and the least share of such rows that are present.
 _SURPRISE = 20.0  # In variances: what wins a quarter of the rows of a sample.
 _WINDOW = 8  # The local mean spans this many rows of the sample: wider features are seen anyway.
 
@@ -77,6 +78,14 @@ def in_order(problems: Problems) -> Ints:
         else columns
     )
     return np.ascontiguousarray(np.lexsort(keys))
+
+
+def evenly_spaced(problems: Problems) -> Bools:
+    """On other rows, a wave's alias may leave residuals that look like noise."""
+    gaps = np.diff(np.sort(problems.inputs.columns[0]))
+    even = gaps.min(-1, initial=np.inf) > _EVEN * gaps.max(-1, initial=0.0)
+    whole = problems.count > _EVEN * problems.y.shape[1]
+    return even & whole & (len(problems.inputs.names) == 1)
 
 
 def representative(problems: Problems, points: int, rng: np.random.Generator) -> Problems:

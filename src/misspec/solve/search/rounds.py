@@ -9,7 +9,7 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats
 from misspec.models.inputs import standardized
-from misspec.solve.neighbourhood import leftovers, representative
+from misspec.solve.neighbourhood import evenly_spaced, leftovers, representative
 from misspec.solve.problems import Problems
 from misspec.solve.roles import find_roles
 from misspec.solve.search.evolution import evolve, shake
@@ -80,6 +80,8 @@ def explore(
         witnesses[unsure] *= before.rss[:, 0] <= level
         witnesses[unsure] += votes * (rivals.rss.min(-1) <= level)
         believed = (witnesses[unsure] >= _WITNESSES) & _only_noise(some, after)
+        if model.oscillates and not number:
+            believed &= evenly_spaced(some)
         believed |= (witnesses[unsure] >= _WITNESSES_OF_MISFIT) & (number > 0 or not rugged)
         if not len(unsure := unsure[~believed]):
             break

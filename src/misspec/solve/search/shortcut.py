@@ -12,7 +12,7 @@ from misspec.arrays import Bools, Floats, Ints
 from misspec.solve.firmness import least_stake
 from misspec.solve.levenberg import Descent, minimize
 from misspec.solve.linear import solve_linear
-from misspec.solve.neighbourhood import leftovers
+from misspec.solve.neighbourhood import evenly_spaced, leftovers
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.roles import ParameterRoles
 from misspec.solve.search.atlas import best_shapes
@@ -37,24 +37,14 @@ _MOST_MIRRORS, _RIVAL_STEPS = 2, 15  # Most mirror images only drift towards a s
 _FORERUNNERS, _LARGE_BLOCK = 16, 256
 _FIRST_SCOUTS, _MOST_BORROWED = 8, 128
 _FEW = 4  # Scouts are worth it for this many times their number, and if one in so many is settled.
-_EVEN = 0.9  # The least ratio of a wave's gaps, and the least share of its rows that are present.
 _LOWER_RSS = 1e-6
 
 
 def suits_shapes(problems: Problems, roles: ParameterRoles) -> bool:
     smooth = not (roles.jumps or problems.model.corners or problems.model.redundant)
     lenders = len(problems) >= _FEW * _FIRST_SCOUTS or can_spread(problems, roles)
-    return (
-        smooth and lenders and (_even(problems) if may_be_wave(problems) else has_cells(problems))
-    )
-
-
-def _even(problems: Problems) -> bool:
-    """On other rows, a wave's alias may leave residuals that look like noise."""
-    if not (problems.inputs.shared and len(problems.inputs.names) == 1 and has_cells(problems)):
-        return False
-    gaps = np.diff(np.sort(problems.inputs.columns[0, 0]))
-    return bool(len(gaps) and gaps.min() > _EVEN * gaps.max())
+    unaliased = not may_be_wave(problems) or evenly_spaced(problems).any()
+    return smooth and lenders and has_cells(problems) and bool(unaliased)
 
 
 def by_shapes(
@@ -187,8 +177,8 @@ class _Entrants:
         firm = (stake > _FIRMNESS * fit.rss) & (fit.rss < (1 - _FIRM_SHARE) * variation)
         least = _INTRICATE_STAKE if is_sum or len(roles.nonlinear) > 2 else _CLEAR_STAKE
         clear = np.minimum(stake / least, (variation - fit.rss) / _CLEAR_GAIN) > fit.rss / dof
-        if may_be_wave(problems):  # However firm, it may be a cycle off.
-            sound &= quiet & (problems.count > _EVEN * problems.y.shape[1])
+        if may_be_wave(problems):  # However firm, it may be a cycle off, or an alias.
+            sound &= quiet & evenly_spaced(problems)
         if is_sum or roles.has_place:  # What is left may be a feature that the shapes all missed.
             clear &= quiet
         needed = np.where(firm, 1, np.where(quiet, _WITNESSES, _WITNESSES_OF_MISFIT))
