@@ -20,6 +20,7 @@ _FILLED = 5e-4  # A step that gains less chi-square a point ends the filling of 
 _MOST_ROUNDS, _WORTH_A_ROUND = 5, 0.06  # The gain is in the mean log of the power.
 _LEAST_POWER = 1e-9  # Of the mean.
 _NEIGHBOURS, _DEEPEST_HOLE = 4, 0.1
+_TOGETHER = 4  # SciPy transforms so many rows in little more than the time of one.
 _INHERITED = 3
 _CONTINUUM_CELLS = 64
 _LINE, _CLIPPED_LINE = 4.0, 15.0  # Powers over the continuum.
@@ -35,10 +36,11 @@ class Colour:
 
     def whiten(self, rows: Floats) -> Floats:
         """Rows whose plain products are the products through the inverse covariance."""
-        grid = np.zeros((len(rows), len(self.fill)), np.float32)
-        for row, values in zip(grid, rows, strict=True):
+        spare = -len(rows) % _TOGETHER if len(rows) % _TOGETHER > 1 else 0
+        grid = np.zeros((len(rows) + spare, len(self.fill)), np.float32)
+        for row, values in zip(grid, rows, strict=False):
             row[self.slot] = values
-        spectra = fft.rfft(grid)
+        spectra = fft.rfft(grid)[: len(rows)]
         spectra *= self._root
         return spectra.view(np.float32)
 
