@@ -115,8 +115,9 @@ class Multiperiodic:
         for _ in range(steps):
             local, before = model.linearise(free, terms)
             rows = whitener.whiten(local.rows, out=local.rows)
-            pull = rows @ left + local.precision * local.gap
-            step = _solve_scaled(rows @ rows.T + np.diag(local.precision), pull)
+            products, pull = rows @ rows.T, rows @ left
+            prior_pull = local.precision * local.gap
+            step = _solve_scaled(products + np.diag(local.precision), pull + prior_pull)
             moved = model._moved(dict(zip(local.keys, step.tolist(), strict=True)))
             after = moved.part(self.points.time, free, terms)
             moved = replace(moved, total=model.total - before + after)
@@ -126,7 +127,9 @@ class Multiperiodic:
                 break
             is_new = any(model.terms[k].coefficient == 0 for k in terms)
             model = moved
-            if fall < BUDGET.modes_settled and not is_new:
+            # A step that did just what was foreseen for it leaves nothing to another.
+            surprise = abs(fall - step @ (2 * pull - products @ step))
+            if min(fall, surprise) < BUDGET.modes_settled and not is_new:
                 break
         return model
 

@@ -38,7 +38,10 @@ def name_relations(
 def _combination(frequency: Floats, k: int, parents: list[int], reach: float) -> str:
     for orders in _ORDERS:
         for pair in combinations(parents, 2):
-            if abs(np.dot(orders, frequency[list(pair)]) - frequency[k]) < reach:
+            if (
+                abs(orders[0] * frequency[pair[0]] + orders[1] * frequency[pair[1]] - frequency[k])
+                < reach
+            ):
                 first, second = sorted(zip(orders, pair, strict=True), key=lambda each: each[0] < 0)
                 return f"{_times(*first)} {'-' if second[0] < 0 else '+'} {_times(*second)}"
     return ""
