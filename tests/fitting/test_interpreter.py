@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import misspec
+from misspec.models.assembly import _COMPOSED
 from misspec.models.base import Model
 from misspec.models.formula import Formula
 from misspec.models.graph import Graph
@@ -25,7 +26,7 @@ def both_ways(graph, terms, params, columns):
     return ours, theirs
 
 
-@pytest.mark.parametrize("name", sorted(OPCODES.keys() & OPERATIONS.keys()))
+@pytest.mark.parametrize("name", sorted((OPCODES.keys() | _COMPOSED) & OPERATIONS.keys()))
 def test_each_operation_is_numpys_to_a_few_roundings(name):
     rng, graph = np.random.default_rng(0), Graph()
     edges = EDGES if name == "power" else [*EDGES, np.inf, -np.inf]
@@ -38,12 +39,14 @@ def test_each_operation_is_numpys_to_a_few_roundings(name):
         abs(np.nan_to_num(theirs, posinf=0)) > 1e308
     )
     with np.errstate(all="ignore"):
-        growth = np.nan_to_num(abs(np.log(abs(theirs))), posinf=0) if name == "power" else 0
+        growth = (
+            np.nan_to_num(abs(np.log(abs(theirs))), posinf=0) if name in ("power", "erfc") else 0
+        )
     close = np.isclose(ours, theirs, 4 * ROUNDING * (1 + growth), 1e-307, equal_nan=True)
     assert close[usual].all(), columns[:, usual & ~close]
 
 
-@pytest.mark.parametrize("points", [1, 7, 32, 33, 100])
+@pytest.mark.parametrize("points", [1, 7, 32, 33, 100, 600])
 @pytest.mark.parametrize("problems", [1, 3])
 def test_a_gradient_with_repeated_and_constant_outputs(points, problems):
     rng, graph = np.random.default_rng(points), Graph()
@@ -54,6 +57,21 @@ def test_a_gradient_with_repeated_and_constant_outputs(points, problems):
     params = rng.uniform(0.5, 2, (3, 4))
     ours, theirs = both_ways(graph, [*graph.gradient(value, 4), value, x], params, columns)
     np.testing.assert_allclose(ours, theirs, rtol=1e-13, atol=1e-14)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_graph_of_sums_and_products_survives_fusing_and_reuse_of_registers(seed):
+    rng, graph = np.random.default_rng(seed), Graph(simplify=bool(seed % 2))
+    terms = [*map(graph.parameter, range(2)), *map(graph.input, range(2))]
+    for _ in range(25):
+        name = rng.choice(["add", "subtract", "multiply", "tanh", "negative"])
+        recent = rng.geometric(0.3, len(OPERATIONS[name].partials)) % len(terms)
+        terms.append(graph.apply(str(name), *(terms[-k] for k in recent)))
+    outputs = [terms[-k] for k in rng.integers(1, 12, 3)]
+    ours, theirs = both_ways(
+        graph, outputs, rng.uniform(-1, 1, (2, 2)), rng.uniform(-1, 1, (2, 2, 300))
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-11)
 
 
 def test_other_operations_are_left_to_numpy():

@@ -12,7 +12,6 @@ from misspec.covariance.bins import RowBins
 from misspec.covariance.sequence import RowSequence
 from misspec.runtime.kernels import helper, routine
 from misspec.solve.linearization import Linearization
-from misspec.weights.losses import row_medians
 
 _BINS, _BINS_PER_PARAMETER = 200, 4
 # In typical steps, so that one grid of memories serves bursts and their breaks.
@@ -38,7 +37,7 @@ def binned_series(local: Linearization, which: Ints, sequence: RowSequence) -> S
     rows = local.q, local.residuals, which, sequence.order, sequence.count
     clock = sequence.time, sequence.spacing.logarithmic
     _gather(*rows, *clock, bins.sizes, np.empty(points + 1), scale, series, loadings, gaps)
-    gaps = np.fmin(gaps / np.maximum(row_medians(gaps, gaps > 0), 1e-300), _LONGEST_GAP)
+    _in_typical_steps(np.sort(gaps), gaps)
     return ScaledSeries(bins, scale, series, loadings, gaps)
 
 
@@ -79,6 +78,19 @@ def _gather(
             first, last_time, longest = first + width, mean_time, max(longest, gaps[own, k])
         for k in range(gaps.shape[1]):
             gaps[own, k] *= gaps[own, k] >= _TIED_GAP * longest
+
+
+@routine
+def _in_typical_steps(ordered: Floats, gaps: Floats) -> None:
+    """Divide by the median of the gaps that are not zero."""
+    last = gaps.shape[1] - 1
+    for own in range(len(gaps)):
+        zeros = 0
+        for k in range(last):
+            zeros += ordered[own, k] == 0
+        median = (ordered[own, (zeros + last) // 2] + ordered[own, (zeros + last + 1) // 2]) / 2
+        for k in range(gaps.shape[1] if median > 0 else 0):
+            gaps[own, k] = min(gaps[own, k] / median, _LONGEST_GAP)
 
 
 @helper

@@ -13,7 +13,7 @@ class RowBins:
         self._width = -(-self._count // most)
         bins = (-(-self._count // self._width)).max()
         self._edges = np.minimum(np.arange(bins + 1) * self._width, self._count)
-        self.sizes = np.diff(self._edges)
+        self.sizes = self._edges[:, 1:] - self._edges[:, :-1]
 
     def totals(self, values: Floats) -> Floats:
         if self._width.max() == 1:

@@ -30,7 +30,8 @@ class Widened(ByContrast):
     def __init__(self, base: Covariance, which: Ints, other: Covariance) -> None:
         super().__init__(base.matrix.copy(), np.nan, base.recipe)
         self._base, self._which, self._other = base, which, other
-        gaps, axes = np.linalg.eigh(np.nan_to_num(other.matrix - base.matrix[which]))
+        excess = other.matrix - base.matrix[which]
+        gaps, axes = np.linalg.eigh(np.where(np.isfinite(excess), excess, 0.0))
         self.matrix[which] += axes * np.maximum(gaps, 0)[:, None] @ axes.mT
         self.recipe[which] = other.recipe
 

@@ -123,7 +123,7 @@ def _widened(x: Any) -> Any:
 def _read_sigma(sigma: ArrayLike, size: int) -> Floats:
     values = np.asarray(sigma, float)
     if values.size == 1 or values.shape == (size,):
-        return np.broadcast_to(np.abs(values).ravel(), size)
+        return np.abs(values).repeat(size // values.size)
     if values.shape != (size, size):
         raise InputError("`sigma` has incorrect shape.")
     variances = values.diagonal()

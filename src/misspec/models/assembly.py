@@ -1,10 +1,11 @@
 """From the nodes of a graph to the interpreter's steps and registers."""
 
 from collections import Counter
+from collections.abc import Callable
 from itertools import count
 from typing import NamedTuple
 
-from misspec.models.graph import ON_INPUTS, Graph
+from misspec.models.graph import ON_INPUTS, Graph, Term
 from misspec.models.interpreter import (
     NO_PROGRAM,
     NO_REGISTER,
@@ -16,6 +17,20 @@ from misspec.models.interpreter import (
 )
 
 
+def _cosh(u: Term) -> Term:
+    return (u.call("exp") + (-u).call("exp")) * 0.5
+
+
+# Operations that have no opcode, in terms of those that do. None of these loses digits.
+_COMPOSED: dict[str, Callable[[Term], Term]] = {
+    "cosh": _cosh,
+    "sinh": lambda u: u.call("tanh") * _cosh(u),
+    "expm1": lambda u: (u * 0.5).call("tanh") * (u.call("exp") + 1),
+    "expit": lambda u: 1 / ((-u).call("exp") + 1),
+    "tan": lambda u: u.call("sin") / u.call("cos"),
+}
+
+
 class _Fused(NamedTuple):
     """The nodes that one step covers, as in `Step`."""
 
@@ -25,11 +40,23 @@ class _Fused(NamedTuple):
     signs: tuple[float, float] = (1.0, 1.0)
 
 
-def assembled(graph: Graph, wanted: list[int], needed: list[int]) -> Program:
-    """The program for the `wanted` nodes, which take the `needed` ones, in rising order."""
-    if any(graph.nodes[index].kind not in OPCODES for index in needed):
-        return NO_PROGRAM
-    fused = _fused(graph, wanted, needed)
+def assembled(source: Graph, outputs: list[int], needed: list[int]) -> Program:
+    """The program for some nodes, which take the `needed` ones, in rising order."""
+    graph, terms = Graph(simplify=False), dict[int, Term]()
+    for index in needed:
+        node = source.nodes[index]
+        operands = [terms[i] for i in node.operands]
+        if node.kind in _COMPOSED:
+            terms[index] = _COMPOSED[node.kind](*operands)
+        elif node.kind in OPCODES:
+            terms[index] = graph.apply(node.kind, *operands) if operands else graph.leaf(node)
+        else:
+            return NO_PROGRAM
+    return _allocated(graph, [terms[index].index for index in outputs])
+
+
+def _allocated(graph: Graph, wanted: list[int]) -> Program:
+    fused = _fused(graph, wanted)
     reads = {
         index: {*graph.nodes[own.operation].operands, own.factor, own.term} & fused.keys()
         for index, own in fused.items()
@@ -59,12 +86,11 @@ def assembled(graph: Graph, wanted: list[int], needed: list[int]) -> Program:
     return Program(steps, len(wanted))
 
 
-def _fused(graph: Graph, wanted: list[int], needed: list[int]) -> dict[int, _Fused]:
+def _fused(graph: Graph, wanted: list[int]) -> dict[int, _Fused]:
     """A product or a sum takes over the step of an operand that nothing else reads."""
-    readers = Counter(wanted + [i for index in needed for i in graph.nodes[index].operands])
+    readers = Counter(wanted + [i for node in graph.nodes for i in node.operands])
     steps: dict[int, _Fused] = {}
-    for index in needed:
-        kind, operands = graph.nodes[index].kind, graph.nodes[index].operands
+    for index, (kind, operands, *_) in enumerate(graph.nodes):
         steps[index] = _Fused(index)
         for side in (1, 0) if kind in ("multiply", "add", "subtract") else ():
             inner, other = operands[side], operands[1 - side]

@@ -9,23 +9,28 @@ from misspec.runtime.kernels import helper
 from misspec.runtime.lanes import (
     Lanes,
     binary_exponent,
+    from_c,
     if_less,
     mantissa,
     multiply_add,
     nearest_whole,
     power_of_two,
     repeat,
+    square_root,
 )
 
 # Taylor coefficients, highest power first, long enough for float64 on the reduced arguments.
 _EXPM1 = np.array([1 / math.factorial(k) for k in range(13, 0, -1)])
 _SINE = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1)])
 _ARTANH = np.array([2 / (2 * k + 1) for k in range(10, -1, -1)])
+_ARCTAN = np.array([(-1) ** k / (2 * k + 1) for k in range(10, -1, -1)])
 # What rounding takes from these constants.
 _REST_OF_LOG_2, _REST_OF_PI = 2.3190468138462996e-17, 1.2246467991473532e-16
 _LOG_2, _ROOT_2 = math.log(2), math.sqrt(2)
 _LARGEST_EXPONENT = 709.5  # Reduces to the powers of two that stand for infinity and for zero.
 _SMALLEST_NORMAL, _BITS = 2.0**-1022, 54
+
+erf, erfc = from_c("erf"), from_c("erfc")
 
 
 @helper
@@ -81,6 +86,16 @@ def sine(x: Lanes, shift: float) -> Lanes:
     back = shift - turns
     rest = _clipped(multiply_add(back, _REST_OF_PI, multiply_add(back, math.pi, x)), 2.0)
     return _clipped(rest * _series(_SINE, rest * rest), 1.0) * _alternating(turns)
+
+
+@helper
+def arctan(x: Lanes) -> Lanes:
+    size = absolute(x)
+    tangent = if_less(1.0, size, 1 / size, size)
+    for _ in range(2):  # Halving the angle.
+        tangent = tangent / (1 + square_root(1 + tangent * tangent))
+    angle = 4 * tangent * _series(_ARCTAN, tangent * tangent)
+    return if_less(1.0, size, math.pi / 2 - angle, angle) * if_less(x, 0.0, -1.0, 1.0)
 
 
 @helper

@@ -50,6 +50,12 @@ class Graph:
     def input(self, index: int) -> "Term":
         return self._store(Node("input", position=index), ON_INPUTS)
 
+    def leaf(self, node: Node) -> "Term":
+        """Another graph's constant, parameter or input."""
+        if node.kind == "constant":
+            return self.term(node.value)
+        return (self.input if node.kind == "input" else self.parameter)(node.position)
+
     def term(self, value: object) -> "Term":
         if isinstance(value, Term):
             return value
@@ -96,14 +102,12 @@ class Graph:
         """The last of another graph's nodes, with terms or numbers in place of its parameters."""
         terms: list[Term] = []
         for node in nodes:
-            if node.kind == "constant":
-                terms.append(self.term(node.value))
-            elif node.kind == "parameter":
+            if node.kind == "parameter":
                 terms.append(self.term(parameters[node.position]))
-            elif node.kind == "input":
-                terms.append(self.input(node.position))
-            else:
+            elif node.operands:
                 terms.append(self.apply(node.kind, *(terms[k] for k in node.operands)))
+            else:
+                terms.append(self.leaf(node))
         return terms[-1]
 
     def _store(self, node: Node, depends: int) -> "Term":

@@ -9,7 +9,7 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.errors import InputError
-from misspec.models.elementary import absolute, exp, log, power, sign, sine, tanh
+from misspec.models.elementary import absolute, arctan, erf, erfc, exp, log, power, sign, sine, tanh
 from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lane_math import for_kernel
 from misspec.runtime.lanes import (
@@ -25,6 +25,7 @@ from misspec.runtime.lanes import (
 
 CONSTANT, PARAMETER, INPUT, SCALE, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE = range(8)
 _SQRT, _EXP, _LOG, _POWER, _SINE, _TANH, _ABSOLUTE, _SIGN = range(8, 16)
+_ARCTAN, _ERF, _ERFC = range(16, 19)
 # Each operation's opcode, and the `value` that goes with it. Comparisons are left to NumPy, since
 # the last bit of a logarithm decides on which side of a threshold a round number falls.
 OPCODES = {
@@ -46,6 +47,9 @@ OPCODES = {
     "sin": (_SINE, 0.0),
     "cos": (_SINE, 0.5),
     "tanh": (_TANH, 0.0),
+    "arctan": (_ARCTAN, 0.0),
+    "erf": (_ERF, 0.0),
+    "erfc": (_ERFC, 0.0),
     "absolute": (_ABSOLUTE, 0.0),
     "sign": (_SIGN, 0.0),
 }
@@ -85,7 +89,7 @@ NO_REGISTER = Register(-1, varies=False)
 
 
 class Step(NamedTuple):
-    """An operation, times any factor, plus any term. Storing a result takes longer than all three."""
+    """An operation, times any factor, plus any term: storing each result would cost more."""
 
     opcode: int
     result: Register
@@ -224,6 +228,12 @@ def interpret(
                 value = sine(left, step.value)
             elif opcode == _TANH:
                 value = tanh(left)
+            elif opcode == _ARCTAN:
+                value = arctan(left)
+            elif opcode == _ERF:
+                value = erf(left)
+            elif opcode == _ERFC:
+                value = erfc(left)
             elif opcode == _ABSOLUTE:
                 value = absolute(left)
             else:

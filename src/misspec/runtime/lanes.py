@@ -10,7 +10,7 @@ that it meets, and lanes of both precisions meet in float64.
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import extending, types
@@ -303,6 +303,23 @@ def sum_lanes(typing: TypingContext, value: Type) -> Implementation:
 def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def from_c(name: str) -> Callable[[Lanes], Lanes]:
+    """A function of the C library, which takes the lanes one by one."""
+
+    def build(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        values = cgutils.alloca_once_value(builder, x)
+        first = builder.bitcast(values, ir.DoubleType().as_pointer())
+        with cgutils.for_range(builder, cgutils.intp_t(LANES)) as loop:
+            own = builder.gep(first, [loop.index])
+            builder.store(_call(builder, name, ir.DoubleType(), builder.load(own)), own)
+        return builder.load(values)
+
+    def function(typing: TypingContext, value: Type) -> Implementation:
+        return _lanes(value), _lanewise(build)
+
+    return cast(Callable[[Lanes], Lanes], intrinsic(function))
 
 
 @intrinsic

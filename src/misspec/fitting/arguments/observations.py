@@ -117,9 +117,9 @@ def read_sigma(
 ) -> Floats:
     """Sigma as (m, n). A value that is not positive is an error if all problems share it."""
     values = per_row(as_floats(sigma, "sigma", like=y), shape, "sigma")
-    if len(values) == 1:
+    if len(values) == 1 and np.count_nonzero(values <= 0):
         check_sigma(np.where((values == 0) & may_vanish, 1.0, values))
-    return np.broadcast_to(values, shape)
+    return values if values.shape == shape else np.broadcast_to(values, shape)
 
 
 def check_sigma(sigma: Floats) -> None:
@@ -178,9 +178,11 @@ def without_missing_rows(given: FitSample, weighting: Weighting) -> tuple[FitSam
 def per_row(column: ArrayLike, shape: tuple[int, int], name: str) -> Floats:
     """One value for each row, as (1, n) if all problems share it and else as (m, n)."""
     values = as_floats(column, name)
+    if values.shape == shape[1:]:
+        return values[None]
     if values.shape == (shape[1], 1) and shape[0] == 1:
         values = values.T
-    if values.shape not in ((), shape[1:], (1, shape[1]), shape, (shape[0], 1)):
+    if values.shape not in ((), (1, shape[1]), shape, (shape[0], 1)):
         raise InputError(f"{name} has shape {values.shape}, which does not match {_of_y(shape)}")
     return np.broadcast_to(values, (len(values) if values.ndim == 2 else 1, shape[1]))
 

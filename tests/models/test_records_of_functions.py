@@ -1,0 +1,99 @@
+"""A function's record is used again, but never once the function could do something else."""
+
+import types
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import misspec
+from misspec.models import tracing
+from misspec.models.fingerprint import fingerprint, is_plain
+
+X = np.linspace(0.5, 4, 30)
+Y = 3 * X**2 + np.random.default_rng(0).normal(0, 0.05, 30)
+POWER, POWERS, SETTINGS = 2, [2], types.ModuleType("settings")
+
+
+def by_global(x, a):
+    return a * x**POWER
+
+
+def by_helper(x, a):
+    return by_global(x, a)
+
+
+def by_list(x, a):
+    return a * x ** POWERS[0]
+
+
+def by_module(x, a):
+    return a * x**SETTINGS.power
+
+
+def slope(power):
+    return X**power @ Y / (X ** (2 * power)).sum()
+
+
+@pytest.mark.parametrize("function", [by_global, by_helper, by_list, by_module])
+def test_a_changed_value_changes_the_fit_and_keeps_exact_derivatives(function, monkeypatch):
+    for power in (2, 3, 2.5, 2):
+        monkeypatch.setitem(globals(), "POWER", power)
+        POWERS[0] = SETTINGS.power = power
+        fit = misspec.fit(function, X, Y, start=[1])
+        assert fit.params[0] == pytest.approx(slope(power), rel=1e-12)
+        assert fit.model.pointwise
+
+
+def test_closures_and_defaults_are_told_apart():
+    for power in (2, 3):
+        for function in (lambda x, a: a * x**power, lambda x, a, k=power: a * x**k):  # noqa: B023
+            found = misspec.curve_fit(function, X, Y, [1])[0]
+            assert found == pytest.approx([slope(power)], rel=1e-12)
+
+
+def test_the_same_code_is_recorded_once(monkeypatch):
+    calls, record = [], tracing._record
+    monkeypatch.setattr(tracing, "_record", lambda *given: calls.append(1) or record(*given))
+    for _ in range(3):
+        misspec.fit(lambda x, once: np.exp(once * x), X, Y, start=[1])
+    assert len(calls) == 1
+
+
+def test_a_kept_record_is_still_checked_at_the_solution():
+    def function(x, a):
+        return a * x ** (2 + np.isscalar(a) * np.size(x) // 40)
+
+    assert fingerprint(function)
+    long = np.tile(X, 2)
+    for x, y, power in ((X, Y, 2), (long, np.tile(Y, 2), 3), (X, Y, 2)):
+        assert misspec.fit(function, x, y, start=[1]).params[0] == pytest.approx(slope(power))
+
+
+def test_only_numpy_and_numbers_are_plain():
+    def imports(x, a):
+        import os
+
+        return a * os.getpid()
+
+    assert is_plain(lambda x, a: a * X) and not fingerprint(lambda x, a: a * X)
+    for function in (imports, lambda x, a: stats.norm.pdf(x, a), lambda x, a: print(a), by_list):
+        assert not is_plain(function)
+
+
+@pytest.mark.parametrize("total", [np.sum, np.max])
+def test_a_plain_function_that_would_mix_its_trials_is_called_for_each(total):
+    def by_sum(x, a, b):
+        bump = np.exp(-((np.asarray(x) - b) ** 2))
+        return a * bump / np.sum(bump)
+
+    def by_max(x, a, b):
+        bump = np.exp(-((np.asarray(x) - b) ** 2))
+        return a * bump / np.max(bump)
+
+    function = by_sum if total is np.sum else by_max
+    y = function(X, 5, 2.1) + np.random.default_rng(1).normal(0, 0.01, 30)
+    plain = misspec.fit(function, X, y, start=[4, 2])
+    apart = misspec.fit(lambda x, a, b: [function][0](x, float(a), b), X, y, start=[4, 2])
+    np.testing.assert_allclose(plain.params, apart.params, rtol=1e-9)
+    np.testing.assert_allclose(plain.stderr, apart.stderr, rtol=1e-6)
