@@ -17,7 +17,7 @@ from misspec.noise.kalman import (
 )
 from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lane_math import log
-from misspec.runtime.lanes import LANES, Lanes, load, repeat, store
+from misspec.runtime.lanes import LANES, Lanes, load, repeat, store, sum_lanes
 
 _RUN = 16  # Logarithms are slow, so variances are multiplied in runs that cannot overflow.
 
@@ -92,6 +92,8 @@ def run_laws(
 ) -> None:
     """`run_bank` for every law, with no white noise of its own. The arrays hold whole vectors."""
     for first in range(0, table.shape[2], LANES):
-        sums = run_bank(table, first, load(lasting, (first,)), repeat(0.0), 0.0, series, True)
+        to_level, to_slope = load(table, (0, 1, first)), load(table, (0, 3, first))
+        has_slope = sum_lanes(to_level * to_level + to_slope * to_slope) > 0
+        sums = run_bank(table, first, load(lasting, (first,)), repeat(0.0), 0.0, series, has_slope)
         store(squares, (first,), sums[0])
         store(log_det, (first,), sums[1])
