@@ -62,12 +62,12 @@ def test_the_same_code_is_recorded_once(monkeypatch):
 
 def test_a_kept_record_is_still_checked_at_the_solution():
     def function(x, a):
-        return a * x ** (2 + np.isscalar(a) * np.size(x) // 40)
+        return a * (np.minimum(x, 5) if np.isscalar(a) else x) ** 2
 
-    assert fingerprint(function)
-    long = np.tile(X, 2)
-    for x, y, power in ((X, Y, 2), (long, np.tile(Y, 2), 3), (X, Y, 2)):
-        assert misspec.fit(function, x, y, start=[1]).params[0] == pytest.approx(slope(power))
+    assert misspec.fit(function, X, Y, start=[1]).model.pointwise
+    longer = np.minimum(2 * X, 5) ** 2
+    fit = misspec.fit(function, 2 * X, Y, start=[1])
+    assert fit.params[0] == pytest.approx(longer @ Y / (longer @ longer))
 
 
 def test_only_numpy_and_numbers_are_plain():

@@ -109,6 +109,9 @@ def _among_several(problems: Problems) -> tuple[Floats, RowOrder, Bools]:
         columns, curves = columns + 2 * spans[..., None] * labels, labels.max() + 1
     steps = np.array([steps_one_way(column, problems.root_weights) for column in columns])
     clock = columns[steps.argmax(0), np.arange(columns.shape[1])]
+    if len(columns) > 1 and not steps.any():
+        clock = np.arange(float(clock.shape[1]))[None]
+        return clock, row_order(clock, problems.root_weights), np.zeros(1, bool)
     order = row_order(clock, problems.root_weights)
     timed = (order.distinct >= LEAST_ROWS * curves) & (order.monotonic | (len(columns) == 1))
     return clock, order, timed
