@@ -82,13 +82,13 @@ def small(name):
     )
 
 
-def long(name):
+def long(name, label, **options):
     function, text, _, start, _, _ = MODELS[name]
     x, y = simulate(name, 1_000_000)
     return Case(
-        f"fit, one {name} of a million points, ISJ",
+        f"fit, one {name} of a million points{label}",
         "curve_fit",
-        lambda: misspec.fit(text, x, y, start=start, covariance="isj"),
+        lambda: misspec.fit(text, x, y, start=start, **options),
         lambda: curve_fit(function, x, y, start)[0],
         lambda ours, theirs: np.allclose(ours.params, theirs, rtol=1e-4),
         2,
@@ -158,13 +158,14 @@ def network():
 def cases():
     for name, (function, text, *_) in MODELS.items():
         for points in (50, 100):
-            yield batch("expression", name, points, text, 15)
-        yield batch("callable", name, 100, function, 8)
+            yield batch("expression", name, points, text, 60)
+        yield batch("callable", name, 100, function, 60)
     text = MODELS["decay"][1]
     yield batch("untraceable callable", "decay", 100, untraceable_decay)
     sigma = np.resize([0.03, 0.05, 0.08], 100)
     yield batch("weights of 1/sigma^2", "decay", 100, text, sigma=sigma, weights="inverse-variance")
     yield from map(small, MODELS)
-    yield from map(long, MODELS)
+    yield from (long(name, "") for name in MODELS)
+    yield long("decay", ", ISJ", covariance="isj")
     yield from map(linear, (12, 20))
     yield from (bootstrap(), network())
