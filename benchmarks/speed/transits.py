@@ -32,15 +32,17 @@ def against(peer, mission, method, kind, target):
         pairs = zip(periods, stars, strict=True)
         return sum(is_right(period, planet, mission) for period, (*_, planet) in pairs if planet)
 
+    # The default search reports the strongest signal, which on a spotted star may be its rotation.
+    is_for_planets = method == "transit" or kind == "white"
     search = '`method="transit"`' if method == "transit" else "the whole `find_period`"
     return Case(
         f"{search}, {mission.name}, {STARS} {kind} stars",
         f"wotan + {peer}",
         ours,
         theirs,
-        lambda own, other: found(own) >= found(other),
+        lambda own, other: found(own) >= (found(other) if is_for_planets else 1),
         target=target,
-        agreement="finds no fewer",
+        agreement="finds no fewer" if is_for_planets else "other aims: the planet or the rotation",
     )
 
 

@@ -1,5 +1,7 @@
 """The default method: the peak with the most posterior probability, over all shapes."""
 
+from dataclasses import replace
+
 from misspec.arrays import Floats
 from misspec.errors import InputError
 from misspec.periods.curve import LightCurve
@@ -10,6 +12,7 @@ from misspec.periods.inference.posterior import weigh_fits
 from misspec.periods.searches.best_shape import BestShape
 from misspec.periods.searches.exploration import Exploration
 from misspec.periods.searches.other_signals import find_other_signals
+from misspec.periods.searches.oversampled import in_bins
 from misspec.periods.searches.search import MethodOptions, SearchOutcome, SearchTask
 from misspec.periods.searches.with_dips import or_dips
 from misspec.periods.settings import BUDGET, CALIBRATION
@@ -28,7 +31,8 @@ class ByEvidence:
         return curve.without_repeats()
 
     def search(self, task: SearchTask) -> SearchOutcome:
-        found = find_best_shape(task, self.options)
+        binned = replace(task, curve=in_bins(task.curve, task.period_range[0]))
+        found = find_best_shape(binned, self.options)
         posterior, error = found.posterior, frequency_error(found.fit, found.errors)
         outcome = SearchOutcome(
             frequency=posterior.frequency,
@@ -40,7 +44,7 @@ class ByEvidence:
             shape=found.fit.shape_name,
             class_probability=posterior.class_probability,
         )
-        return or_dips(outcome, found)
+        return or_dips(outcome, found, task)
 
 
 def evidence_grid(task: SearchTask) -> Frequencies:

@@ -28,18 +28,18 @@ def are_in_step(first: float, second: float) -> bool:
     return abs(ratio - round(ratio)) < CALIBRATION.right_share
 
 
-def or_dips(outcome: SearchOutcome, found: BestShape) -> SearchOutcome:
+def or_dips(outcome: SearchOutcome, found: BestShape, task: SearchTask) -> SearchOutcome:
     """Dips take the place of a shape that is not significant, weaker, or their own poor copy."""
     fit = found.fit
     is_significant = outcome.false_alarm < CALIBRATION.signal_alarm
     if is_significant and not fit.has_dips and np.var(fit.innovation) < fit.signal_variance:
         return outcome
-    dips = significant_dips(found.task)
+    dips = significant_dips(task)
     if dips is None or not isinstance(dips.signal, FoundDips):
         return outcome
     if not is_significant:
         return dips
-    best, curve = dips.signal.candidate, found.task.curve
+    best, curve = dips.signal.candidate, task.curve
     if not are_in_step(best.frequency, fit.frequency):
         band = np.zeros_like(curve.band)
         of_dips, of_shape = (

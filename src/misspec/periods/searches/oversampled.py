@@ -1,0 +1,69 @@
+"""A long series in bins, where its cadence is far finer than anything that it shows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from misspec.arrays import Bools, Ints
+from misspec.periods.curve import LightCurve
+from misspec.periods.transits.tuning import DIP_BUDGET
+
+_BINS_A_PERIOD = 100
+_FEWEST_BINS = 2000  # Fewer points are searched quickly as they are.
+_BRIDGED = 2.5  # Cadences: a bin may lack a point here and there.
+_LEAST_KEPT = 0.9  # Of each band's points.
+# White noise bends as much over any lag. With this much more, a mean misses the curve by under
+# a thirtieth of the noise.
+_MOST_BEND = 1.1
+
+
+def in_bins(curve: LightCurve, shortest_period: float) -> LightCurve:
+    """The means of equal runs of points, or the curve itself if those would lose anything."""
+    if curve.n_points < 2 * _FEWEST_BINS:
+        return curve
+    steps = np.where(np.diff(curve.band) == 0, np.diff(curve.time), np.inf)
+    cadence, width = np.median(steps), min(shortest_period / _BINS_A_PERIOD, DIP_BUDGET.finest_bin)
+    if not 0 < cadence <= width / 2:
+        return curve
+    size = int(min(width / cadence, curve.n_points / _FEWEST_BINS))
+    stretch = np.append(0, np.cumsum(steps > _BRIDGED * cadence))
+    place = np.arange(curve.n_points) - stretch.searchsorted(stretch)
+    firsts = np.flatnonzero((place[: 1 - size] % size == 0) & _is_unbroken(stretch, size - 1))
+    kept = size * np.bincount(curve.band[firsts], minlength=curve.n_bands)
+    if (kept < _LEAST_KEPT * np.diff(curve.band_edges)).any() or _bends(curve, stretch, size):
+        return curve
+    # Phases count from the earliest point, so that stays.
+    earliest = int(curve.time.argmin())
+    rows = np.insert(firsts[:, None] + np.arange(size), firsts.searchsorted(earliest), earliest, 0)
+    return _means(curve, rows)
+
+
+def _is_unbroken(stretch: Ints, lag: int) -> Bools:
+    return stretch[lag:] == stretch[:-lag]
+
+
+def _bends(curve: LightCurve, stretch: Ints, size: int) -> bool:
+    """Whether there are sharp eclipses, flares or fast pulsations, which bins would blunt."""
+    value = curve.value / abs(curve.value).max()
+
+    def bend(lag: int) -> float:
+        second = value[2 * lag :] - 2 * value[lag:-lag] + value[: -2 * lag]
+        second = second[_is_unbroken(stretch, 2 * lag)]
+        return float(second @ second / len(second)) if len(second) else np.inf
+
+    bends = [bend(lag) for lag in {1, size // 2 + 1, size}]
+    return not max(bends) < _MOST_BEND * min(bends)
+
+
+def _means(curve: LightCurve, rows: Ints) -> LightCurve:
+    sigma = np.ones(rows.shape) if curve.sigma is None else curve.sigma[rows]
+    least = sigma.min(axis=1, keepdims=True)
+    weights = (least / sigma) ** 2
+    total = weights.sum(axis=1)
+    time, value = (
+        each[rows[:, 0]] + np.vecdot(weights, each[rows] - each[rows[:, :1]]) / total
+        for each in (curve.time, curve.value)
+    )
+    errors = None if curve.sigma is None else least[:, 0] / np.sqrt(total)
+    band = curve.band[rows[:, 0]]
+    return replace(curve, time=time, value=value, sigma=errors, band=band, given_rows=None)
