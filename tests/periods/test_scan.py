@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -113,6 +114,17 @@ def test_evidence_in_float32_is_close_but_not_equal(ridge):
     for frequencies in grid, grid[:]:
         ours = RidgeEvidence(curve, weights, ridges[0], 4, 20).at(frequencies)
         assert 1e-8 < abs(ours + log_det / 2 + 20 * np.log(4 + rss)).max() < 0.01
+
+
+@pytest.mark.parametrize("bands", [1, 2])
+def test_one_harmonic_on_a_large_grid_keeps_the_bound_and_an_exact_peak(bands):
+    curve, weights = star(20, bands)
+    curve = replace(curve, value=np.sin(2 * np.pi * 1.7 * curve.time) + 1e-3 * curve.value)
+    grid = Grid(0.0, 1e-4, 30_001)
+    power = scan_power(curve, weights, grid, 1)
+    exact = np.concatenate([scan_power(curve, weights, part, 1) for part in np.split(grid[:], 19)])
+    assert 1e-9 < abs(power - exact).max() < 5e-6
+    assert 1 - power.max() == pytest.approx(1 - exact.max(), rel=1e-6)
 
 
 @pytest.mark.parametrize(("points", "size", "threads"), [(25, 31_001, 2), (600, 5_003, 1)])

@@ -1,7 +1,6 @@
 """The one entrance for a light curve: whatever the user holds, to clean and ordered arrays."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 from misspec.arrays import Bools, Floats, Ints
 from misspec.errors import InputError, unknown_choice
 from misspec.io.values import MOST_BANDS, as_floats, as_times
+from misspec.runtime.records import lazy
 
 # Up to this share, rows that lack an error are the faulty ones. Past it, the errors are left out.
 MOST_ROWS_WITHOUT_ERRORS = 0.25
@@ -50,16 +50,16 @@ class LightCurve:
     def n_bands(self) -> int:
         return max(len(self.band_names), 1)
 
-    @cached_property
+    @lazy
     def band_edges(self) -> Ints:
         """Band b fills the rows from `band_edges[b]` up to `band_edges[b + 1]`."""
         return self.band.searchsorted(np.arange(self.n_bands + 1))
 
-    @cached_property
+    @lazy
     def baseline(self) -> float:
         return float(self.time.max() - self.time.min()) if self.n_points else 0.0
 
-    @cached_property
+    @lazy
     def middle(self) -> float:
         return float(self.time.min() + self.time.max()) / 2
 

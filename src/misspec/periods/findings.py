@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from functools import cached_property
 from math import nan
 from typing import Generic, TypeVar, cast
 
@@ -16,6 +15,7 @@ from misspec.periods.curve import LightCurve
 from misspec.periods.inference.features import SignalFeatures
 from misspec.periods.searches.search import CurveModel, FittedSignal
 from misspec.periods.settings import PRIORS
+from misspec.runtime.records import lazy
 
 _MOST = 0.9
 Value = TypeVar("Value")
@@ -116,7 +116,7 @@ class FittedCurve(ABC):
         values[known] = model(time.ravel()[known], numbers[known])
         return values.reshape(time.shape)
 
-    @cached_property
+    @lazy
     def residuals(self) -> Floats:
         """Each value less `predict`, in the order of the rows given. NaN where one was dropped."""
         return self.curve.as_given(self.curve.value - self._fitted)
@@ -125,11 +125,11 @@ class FittedCurve(ABC):
         """All that is fitted but the signal, at the points of `curve`."""
         return self._fitted - self._periodic
 
-    @cached_property
+    @lazy
     def _fitted(self) -> Floats:
         return self._model.predict(self.curve.time, self.curve.band)
 
-    @cached_property
+    @lazy
     def _periodic(self) -> Floats:
         return self._model.periodic(self.curve.time, self.curve.band)
 
@@ -198,7 +198,7 @@ class PeriodFindings(FittedCurve):
         """Each of the `flags`, in words."""
         return {flag: FLAGS[flag] for flag in self.flags}
 
-    @cached_property
+    @lazy
     def features(self) -> SignalFeatures:
         """The properties below in one record, with arrays in the order of the curve's bands."""
         if self._signal is None:

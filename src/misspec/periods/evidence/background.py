@@ -1,7 +1,7 @@
 """The background: the laws that whatever a signal leaves unexplained may follow."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from misspec.noise.likeliest import NoiseFitter
 from misspec.noise.processes import Process, matern32, ornstein_uhlenbeck, transitions_over
 from misspec.periods.settings import PRIORS
 from misspec.runtime.lanes import LANES
+from misspec.runtime.records import lazy
 
 WHITE = 0  # The place of the law that has no memory.
 FITTED_PROCESSES = (ornstein_uhlenbeck, matern32)  # Rough and smooth.
@@ -65,7 +66,7 @@ class Background:
     laws: tuple[NoiseLaw, ...] = USUAL_LAWS
     parent: "Background | None" = None
 
-    @cached_property
+    @lazy
     def tables(self) -> LawTables:
         runs, share, chance = _columns(self.laws)
         gaps = np.empty(len(self.time))
@@ -74,7 +75,7 @@ class Background:
         levels = len(runs[0][1]) if runs[0][0] is ornstein_uhlenbeck else 0
         return LawTables(table, share, chance, np.arange(len(self.time)), levels)
 
-    @cached_property
+    @lazy
     def fitter(self) -> NoiseFitter:
         return self.parent.fitter if self.parent else NoiseFitter(self.time, FITTED_PROCESSES)
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from misspec.periods.settings import PRIORS
 from misspec.periods.signals.population import Population
 from misspec.periods.signals.shape import Shape
 from misspec.periods.signals.star_shapes import general_population
+from misspec.runtime.records import lazy
 
 _DEPTH_STEPS = 20  # A flux's depth is rounded to these, so that curves share a few populations.
 
@@ -46,7 +46,7 @@ class Hypothesis:
         amplitudes = prior._replace(mean=prior.mean[first], shared_sd=prior.shared_sd[first])
         return replace(self, population=population, amplitudes=amplitudes)
 
-    @cached_property
+    @lazy
     def prior(self) -> SignalPrior:
         sides = math.log1p(-self.upside_down), math.log(self.upside_down)
         seen = self.scaled.cadence or 0.0, self.scaled.value_range

@@ -1,7 +1,6 @@
 """A light curve in the units of the search: magnitudes of order one, about each band's median."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from misspec.periods.evidence.band_scales import fences, scale_bands
 from misspec.periods.quick_stats import variance_of
 from misspec.periods.sampling import Gaps
 from misspec.periods.settings import BUDGET, PRIORS
+from misspec.runtime.records import lazy
 
 MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
 _LOST_IN_LOGS = 1e-11  # Logarithms would round away a variation under this share of the flux.
@@ -30,7 +30,7 @@ class Winsorised:
     trusted: Bools  # The points that were not moved.
     noise: NoiseLevels | None = None  # Where a background was taken from the values, its own.
 
-    @cached_property
+    @lazy
     def weight(self) -> Floats:
         return 1 / self.variance
 
@@ -76,11 +76,11 @@ class ScaledCurve:
     def with_dips(self) -> Winsorised:
         return self.dips or self.bulk
 
-    @cached_property
+    @lazy
     def time_order(self) -> Ints:
         return self.curve.time.argsort(kind="stable")
 
-    @cached_property
+    @lazy
     def in_time_order(self) -> OrderedPoints:
         curve, order = self.curve, self.time_order
         time, value, variance = curve.time[order], curve.value[order], self.variance[order]
@@ -88,15 +88,15 @@ class ScaledCurve:
         cauchy = width / (np.pi * (width**2 + value**2))
         return OrderedPoints(time, value, variance, curve.band[order], cauchy)
 
-    @cached_property
+    @lazy
     def gaps(self) -> Gaps:
         return Gaps(self.in_time_order.time)
 
-    @cached_property
+    @lazy
     def cadence(self) -> float | None:
         return self.gaps.clockwork_cadence()
 
-    @cached_property
+    @lazy
     def value_range(self) -> float:
         return float(self.curve.value.max() - self.curve.value.min())
 

@@ -1,7 +1,6 @@
 """Close fits of shapes to a scaled curve, as groups and one by one."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from misspec.periods.grid import Limits
 from misspec.periods.quick_stats import median, variance_of
 from misspec.periods.settings import BUDGET, PRIORS
 from misspec.periods.signals.shape import PHASES
+from misspec.runtime.records import lazy
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,15 @@ class ShapeFits:
         """For the magnitudes, given the shape and a frequency within a cycle over the baseline."""
         return self.found.log_evidence + self.hypothesis.scaled.log_jacobian
 
-    @cached_property
+    @lazy
     def log_mass(self) -> Floats:
         return self.found.log_prior + self.log_evidence
 
-    @cached_property
+    @lazy
     def best_row(self) -> int:
         return int(self.log_mass.argmax())
 
-    @cached_property
+    @lazy
     def best(self) -> "ShapeFit":
         return self[self.best_row]
 
@@ -151,7 +151,7 @@ class ShapeFit:
         """The fitted curve with its offsets. This and the like are in order of time."""
         return self.scaled.in_time_order.value - self.residual
 
-    @cached_property
+    @lazy
     def wave(self) -> Floats:
         """The fitted curve without its offsets."""
         return self.signal - self.offsets[self.scaled.in_time_order.band]
@@ -172,7 +172,7 @@ class ShapeFit:
         """Whether the background outweighs the white noise, so that its exact law matters."""
         return self.noise.law != WHITE and bool(self.lasting > median(self.white))
 
-    @cached_property
+    @lazy
     def steady_variance(self) -> float:
         """Of the fitted curve at the points."""
         return variance_of(self.wave)
@@ -181,19 +181,19 @@ class ShapeFit:
     def signal_variance(self) -> float:
         return self.steady_variance + (self.lasting if self.wander else 0.0)
 
-    @cached_property
+    @lazy
     def white(self) -> Floats:
         """The rest of each point's variance."""
         share = self.hypothesis.background.laws[self.noise.law].share
         of_bars = np.exp(self.noise.log_error_scale) * self.scaled.in_time_order.variance
         return of_bars + (1 - share) * np.exp(self.noise.log_misfit)
 
-    @cached_property
+    @lazy
     def whitener(self) -> Whitener:
         table = self.hypothesis.background.tables.transitions
         return Whitener(table, self.noise.law, self.lasting, self.white / self.kept)
 
-    @cached_property
+    @lazy
     def solved_residual(self) -> Floats:
         return self.whitener.solve(self.residual)
 

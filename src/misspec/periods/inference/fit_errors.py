@@ -3,7 +3,6 @@
 import math
 import sys
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from misspec.periods.inference.robust_errors import robust_errors, widened
 from misspec.periods.quick_stats import median
 from misspec.periods.settings import CALIBRATION, PRIORS
 from misspec.runtime.lane_math import for_kernel
+from misspec.runtime.records import lazy
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class FitErrors:
     inflation: float = 1.0  # Of the fit's own variances.
     cycles_differ: bool = False  # Whether that is known; otherwise their scatter must show it.
 
-    @cached_property
+    @lazy
     def deviations(self) -> Floats:
         """Rows that each move the parameters by one error, in independent directions."""
         information = self.jacobian @ self.jacobian.T + self.prior_precision
@@ -55,7 +55,7 @@ class FitErrors:
         from_prior = np.maximum(own - np.vecdot(influence, influence), 0)
         return np.sqrt(np.fmax(own * self.inflation, robust**2 + from_prior))
 
-    @cached_property
+    @lazy
     def _moves(self) -> Floats:
         return self.deviations @ self.jacobian
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
@@ -20,6 +20,7 @@ from misspec.periods.evidence.signal_prior import AmplitudePrior
 from misspec.periods.settings import BUDGET, PRIORS
 from misspec.periods.signals.population import Population
 from misspec.periods.signals.shape import MODES, PHASES
+from misspec.runtime.records import lazy
 
 # Entry k turns a file's content of version k + 1 into the next, so that every older prior opens.
 _MIGRATIONS: tuple[Callable[[dict[str, object]], dict[str, object]], ...] = ()
@@ -66,7 +67,7 @@ class Prior:
     def __repr__(self) -> str:
         return f"Prior({self.name!r}, {self.n_stars} stars, bands {self.band_names})"
 
-    @cached_property
+    @lazy
     def population(self) -> Population:
         spectrum = np.zeros((*self.harmonics.shape[:2], HARMONICS + 1), complex)
         spectrum[..., 1:] = self.harmonics @ [1, -1j]

@@ -1,7 +1,6 @@
 """The signal that the evidence found, in the units and times that were given."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from misspec.periods.scans.scan import bulk_scan, dip_scan
 from misspec.periods.searches.other_signals import OtherSignals
 from misspec.periods.searches.search import SearchTask
 from misspec.periods.signals.shape import PHASES
+from misspec.runtime.records import lazy
 
 _SMOOTH_PHASES = 256  # Enough to describe a shape that has no dips.
 
@@ -34,7 +34,7 @@ class BestShape:
     def fit(self) -> ShapeFit:
         return self.posterior.fit
 
-    @cached_property
+    @lazy
     def errors(self) -> FitErrors:
         return shape_fit_errors(self.fit, self.posterior.inflation)
 

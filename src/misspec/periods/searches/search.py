@@ -1,7 +1,6 @@
 """What a method of search is asked, and what it answers."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from math import nan
 from typing import NamedTuple, Protocol
 
@@ -16,6 +15,7 @@ from misspec.periods.priors.prior import Prior
 from misspec.periods.sampling import Gaps, shortest_period
 from misspec.periods.settings import BUDGET
 from misspec.periods.signals.shape import Shape
+from misspec.runtime.records import lazy
 
 
 class MethodOptions(NamedTuple):
@@ -51,12 +51,12 @@ class SearchTask:
         (shortest, longest), reach = self.period_range, 1 / self.curve.baseline
         return 1 / longest - reach < frequency < 1 / shortest + reach
 
-    @cached_property
+    @lazy
     def is_dense(self) -> bool:
         """Whether the points mostly follow each other at one cadence."""
         return Gaps(np.sort(self.curve.time)).are_steady
 
-    @cached_property
+    @lazy
     def mode_limits(self) -> Limits:
         """On a dense series, signals outside the range asked for are sought too, as background."""
         (shortest, longest), baseline = self.period_range, self.curve.baseline

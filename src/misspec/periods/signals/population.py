@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from misspec.arrays import Floats
 from misspec.periods.settings import PRIORS
 from misspec.periods.signals.shape import MODES, PHASES, Shape
 from misspec.runtime.kernels import helper
+from misspec.runtime.records import lazy
 
 
 class PeriodPrior(NamedTuple):
@@ -73,13 +74,13 @@ class Population:
         log_frequency = np.log(frequency)
         return np.interp(log_frequency, *self._period_table) - log_frequency
 
-    @cached_property
+    @lazy
     def _period_table(self) -> tuple[Floats, Floats]:
         log_frequency = np.arange(-10, 10, 0.02)
         density = period_density(self.tables.periods, slice(None), np.exp(log_frequency)[:, None])
         return log_frequency, np.log(density.sum(axis=1)) + log_frequency
 
-    @cached_property
+    @lazy
     def tables(self) -> ShapeTables:
         closed = np.concatenate([self.shapes, self.shapes[:, :, :1]], axis=2)
         first, second = np.split(self.shapes[:, 0], 2, axis=1)
@@ -104,7 +105,7 @@ class Population:
             self._binned[bins] = BinnedShapes._make(part.astype(np.float32) for part in parts)
         return self._binned[bins]
 
-    @cached_property
+    @lazy
     def _binned(self) -> dict[int, BinnedShapes]:
         return {}
 

@@ -14,6 +14,7 @@ from misspec.arrays import Floats
 from misspec.periods.grid import Grid
 from misspec.periods.scans.harmonics.terms import BLOCK, Terms
 from misspec.runtime.kernels import helper, kernel
+from misspec.runtime.lane_fft import single_phasor
 from misspec.runtime.lane_math import lane_array, phasor, rotate
 from misspec.runtime.lanes import (
     LANES,
@@ -27,6 +28,7 @@ from misspec.runtime.lanes import (
 )
 
 _COLUMNS = BLOCK // 2 // LANES  # Vectors in half a block.
+_Factors = tuple[Lanes, Lanes, Lanes, Lanes]  # Real and imaginary, of one block and of the next.
 
 
 class Direct(NamedTuple):
@@ -68,9 +70,10 @@ def direct_sums(plan: Direct, work: Floats, first: int, count: int, sums: Floats
     time, strengths, table = plan.terms
     centres = plan.start + plan.step * (lane_numbers() * BLOCK + (first + (BLOCK - 1) / 2))
     for point in range(len(time)):
-        cosine, sine = phasor(centres * time[point])
-        store(work, (0, 0, point), cosine)
-        store(work, (0, 1, point), sine)
+        if work.itemsize == 4:
+            _store_phasor(work, point, *single_phasor(centres * time[point], work[1, 0]))
+        else:
+            _store_phasor(work, point, *phasor(centres * time[point]))
     for term in range(len(table)):
         row, harmonic, begin, end = table[term, 0], table[term, 1], table[term, 2], table[term, 3]
         for point in range(begin, end):
@@ -84,25 +87,43 @@ def direct_sums(plan: Direct, work: Floats, first: int, count: int, sums: Floats
             store(work, (1, 1, point), imaginary)
         for column in range(_COLUMNS):
             for block in range(0, (count + BLOCK - 1) // BLOCK, 2):
-                even = _products(work, block, plan.offsets, harmonic - 1, column, 0, begin, end)
-                odd = _products(work, block, plan.offsets, harmonic - 1, column, 1, begin, end)
+                at = block, harmonic - 1, column
+                if sums.itemsize == 4:
+                    even, odd = _products(work, plan.offsets, at, begin, end)
+                else:  # The registers hold half as many, and what is not used is not computed.
+                    even = _products(work, plan.offsets, at, begin, end)[0]
+                    odd = _products(work, plan.offsets, at, begin, end)[1]
                 _store_block(sums, block, column, term, even[0], even[1], odd[0], odd[1])
                 _store_block(sums, block + 1, column, term, even[2], even[3], odd[2], odd[3])
 
 
 @helper
+def _store_phasor(work: Floats, point: int, cosine: Lanes, sine: Lanes) -> None:
+    store(work, (0, 0, point), cosine)
+    store(work, (0, 1, point), sine)
+
+
+@helper
 def _products(
-    work: Floats, block: int, offsets: Floats, m: int, column: int, part: int, begin: int, end: int
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """The complex factors of two blocks, times the cosines or the sines of the offsets."""
-    real = imaginary = next_real = next_imaginary = zeros_like(work)
+    work: Floats, offsets: Floats, at: tuple[int, int, int], begin: int, end: int
+) -> tuple[_Factors, _Factors]:
+    """The complex factors of two blocks, times the cosines and times the sines of the offsets."""
+    (block, m, column), zero = at, zeros_like(work)
+    even = odd = zero, zero, zero, zero
     for point in range(begin, end):
-        factor = load(offsets, (m, column, part, point))
-        real += factor * pick(work, (1, 0, point), block)
-        imaginary += factor * pick(work, (1, 1, point), block)
-        next_real += factor * pick(work, (1, 0, point), block + 1)
-        next_imaginary += factor * pick(work, (1, 1, point), block + 1)
-    return real, imaginary, next_real, next_imaginary
+        even = _add_factors(even, work, block, point, load(offsets, (m, column, 0, point)))
+        odd = _add_factors(odd, work, block, point, load(offsets, (m, column, 1, point)))
+    return even, odd
+
+
+@helper
+def _add_factors(sums: _Factors, work: Floats, block: int, point: int, times: Lanes) -> _Factors:
+    return (
+        sums[0] + times * pick(work, (1, 0, point), block),
+        sums[1] + times * pick(work, (1, 1, point), block),
+        sums[2] + times * pick(work, (1, 0, point), block + 1),
+        sums[3] + times * pick(work, (1, 1, point), block + 1),
+    )
 
 
 @helper

@@ -28,6 +28,7 @@ _LEAST_MARGIN = 300.0
 
 # Ridges far above the rounding of float32 sums, and whose cubes are within its range.
 _FLOAT32_RIDGES = 1e-4, 1e10
+_FLOAT32_WEIGHT, _FLOAT32_GRID, _FLOAT32_POWER = 0.4, 30_000, 0.9
 
 # The layers of the workspace.
 _GRAM, _FACTORS, _VECTORS = range(3)
@@ -49,10 +50,17 @@ class Goal(NamedTuple):
     sum_error: float = 0.0
 
 
-def suits_float32(goal: Goal) -> bool:
-    """Whether the ridges bound the conditioning so well that float32 gives the evidence."""
+def suits_float32(goal: Goal, weights: Floats, frequencies: int) -> bool:
+    """Whether the equations are so well conditioned that float32 will do, at most frequencies.
+
+    For the evidence, the ridges see to that. So do weights that no point dominates, for the power
+    of one harmonic, which is checked; but only a large grid repays the digits lost.
+    """
+    if not goal.exponent:
+        is_worthwhile = len(goal.ridge) == 1 and frequencies >= _FLOAT32_GRID
+        return is_worthwhile and bool(weights.max() < _FLOAT32_WEIGHT)
     least, most = _FLOAT32_RIDGES
-    return goal.exponent > 0 and all(least < ridge < most for ridge in goal.ridge.tolist())
+    return all(least < ridge < most for ridge in goal.ridge.tolist())
 
 
 def solver_workspace(goal: Goal, dtype: type) -> Floats:
@@ -65,17 +73,29 @@ def solve_chunk(
     sums: Floats, count: int, goal: Goal, work: Floats, scores: Floats, first: int
 ) -> None:
     """Write the scores of `count` frequencies, rounded up to whole vectors, from index `first`."""
-    harmonics = len(goal.ridge)
-    for group in range((count + LANES - 1) // LANES):
-        _fill_gram(sums, group, harmonics, goal.band_shares, work)
-        residual, determinant = _factorise(work, goal.ridge)
-        if goal.exponent:
-            fit = goal.exponent * log(goal.floor + maximum(residual, repeat(0.0)))
+    groups, shares, ridge = (count + LANES - 1) // LANES, goal.band_shares, goal.ridge
+    if goal.exponent:
+        for group in range(groups):
+            _fill_gram(sums, group, len(ridge), shares, work)
+            explained, determinant = _factorise(work, len(ridge), ridge)
+            fit = goal.exponent * log(goal.floor + maximum(1.0 - explained, repeat(0.0)))
             # A score lost to rounding counts as the worst.
             score = maximum(goal.constant - 0.5 * log(determinant) - fit, repeat(-np.inf))
-        else:
-            score = _checked_power(work, harmonics, residual, goal.sum_error)
-        store(scores, (first + group * LANES,), score)
+            store(scores, (first + group * LANES,), score)
+    elif len(ridge) == 1 == len(shares):  # Told these sizes, the compiler unrolls every loop.
+        _solve_powers(sums, groups, 1, shares[:1], goal, work, scores[first:])
+    else:
+        _solve_powers(sums, groups, len(ridge), shares, goal, work, scores[first:])
+
+
+@helper
+def _solve_powers(
+    sums: Floats, groups: int, harmonics: int, shares: Floats, goal: Goal, work: Floats, out: Floats
+) -> None:
+    for group in range(groups):
+        _fill_gram(sums, group, harmonics, shares, work)
+        explained, _ = _factorise(work, harmonics, goal.ridge)
+        store(out, (group * LANES,), _checked_power(work, harmonics, explained, goal.sum_error))
 
 
 @helper
@@ -103,13 +123,13 @@ def _fill_gram(sums: Floats, group: int, harmonics: int, band_shares: Floats, wo
 
 
 @helper
-def _factorise(work: Floats, ridges: Floats) -> tuple[Lanes, Lanes]:
-    """Eliminate a harmonic at a time, and give the residual and the determinant.
+def _factorise(work: Floats, harmonics: int, ridges: Floats) -> tuple[Lanes, Lanes]:
+    """Eliminate a harmonic at a time, and give the share explained and the determinant.
 
     Inverse pivots are left on the diagonal, and row i's multiplier for unknown h at [h, i].
     """
-    border = 2 * len(ridges)
-    residual = determinant = repeat(1.0)
+    border = 2 * harmonics
+    explained, determinant = zeros_like(work), repeat(1.0)
     source = _GRAM
     for h in range(0, border, 2):
         ridge = ridges[h // 2]
@@ -129,24 +149,24 @@ def _factorise(work: Floats, ridges: Floats) -> tuple[Lanes, Lanes]:
             store(work, (_FACTORS, h, i), by_cosine)
             store(work, (_FACTORS, h + 1, i), by_sine)
             if i == border:
-                residual = residual - by_cosine * on_cosine - by_sine * on_sine
+                explained = explained + by_cosine * on_cosine + by_sine * on_sine
             for j in range(h + 2, min(i + 1, border)):
                 cosine, sine = _load_pair(work, source, j, h)
                 entry = load(work, (source, i, j)) - by_cosine * cosine - by_sine * sine
                 store(work, (_FACTORS, i, j), entry)
         source = _FACTORS
-    return residual, determinant
+    return explained, determinant
 
 
 @helper
-def _checked_power(work: Floats, harmonics: int, residual: Lanes, sum_error: float) -> Lanes:
+def _checked_power(work: Floats, harmonics: int, explained: Lanes, sum_error: float) -> Lanes:
     """The power, which is wrong by about sum_error |coefficients|^2, or NaN if that is too much.
 
     Pivots alone overstate the least eigenvalue, by more for each harmonic. So the same
     back-substitution also makes a step of inverse iteration, whose Rayleigh quotient estimates it.
     """
     border = 2 * harmonics
-    coefficients = probe = inverse_pivots = repeat(0.0)
+    coefficients = probe = inverse_pivots = zero = zeros_like(work)
     for h in range(border - 1, -1, -1):
         coefficient, direction = load(work, (_FACTORS, h, border)), load(work, (_FACTORS, h, h))
         inverse_pivots += if_less(0.0, direction, direction, np.nan)
@@ -160,7 +180,9 @@ def _checked_power(work: Floats, harmonics: int, residual: Lanes, sum_error: flo
         _store_pair(work, _VECTORS, h, 0, coefficient, direction)
         coefficients += coefficient * coefficient
         probe += direction * direction
-    power = minimum(maximum(1.0 - residual, repeat(0.0)), repeat(1.0))
+    power = minimum(maximum(explained, zero), zero + 1.0)
+    if work.itemsize == 4:  # What a close fit leaves is wanted to as many digits as ever.
+        power = if_less(power, _FLOAT32_POWER, power, np.nan)
     power = if_less(coefficients, _POWER_TOLERANCE / sum_error, power, np.nan)
     return if_less(probe * (_LEAST_MARGIN * sum_error), inverse_pivots, power, np.nan)
 

@@ -33,7 +33,6 @@ from misspec.periods.scans.harmonics.normal_equations import (
     Goal,
     solve_chunk,
     solver_workspace,
-    suits_float32,
 )
 from misspec.periods.scans.harmonics.terms import BLOCK, CHUNK, Terms, chunk_of_sums
 from misspec.runtime.kernels import kernel
@@ -101,17 +100,19 @@ def scan_by_sums(
     baseline: float,
     frequencies: Any,
     goal: Goal,
+    float32: bool,
     scores: Floats,
     threads: int,
 ) -> None:
     """Fill `scores`, which has room for a whole number of vectors."""
     plan: Any
     driver: Any
-    dtype = np.float32 if route in ("direct", "listed") and suits_float32(goal) else np.float64
+    is_single = float32 and route in ("direct", "listed")
+    dtype, error = (np.float32, 4e-7) if is_single else (np.float64, 2e-15)
     if route == "direct":
-        plan, driver, error = plan_direct(terms, frequencies, dtype), _scan_direct, 2e-15
+        plan, driver = plan_direct(terms, frequencies, dtype), _scan_direct
     elif route == "listed":
-        plan, driver, error = plan_listed(terms, len(goal.ridge), frequencies[:]), _scan_listed, 0.0
+        plan, driver = plan_listed(terms, len(goal.ridge), frequencies[:]), _scan_listed
     else:
         # Unlike the direct route's, these phases are rounded apart for each harmonic.
         cycles = max(map(abs, frequency_limits(frequencies))) * baseline * len(goal.ridge)

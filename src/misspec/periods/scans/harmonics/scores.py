@@ -120,17 +120,19 @@ def _scan(
     if isinstance(frequencies, Grid) and frequencies.step < 0:
         rising = Grid(frequency_limits(frequencies)[0], -frequencies.step, size)
         return _scan(standard, rising, goal, stable_score, threads)[::-1].copy()
-    scores = np.empty(size + LANES)
+    scores, single = np.empty(size + LANES), suits_float32(goal, terms.strengths[0], size)
 
     def scan_segment(first: int, threads: int | None) -> None:
         segment = _part(frequencies, first, min(_SEGMENT, size - first))
-        costs = route_costs(terms, standard.baseline, segment, suits_float32(goal))
+        costs = route_costs(terms, standard.baseline, segment, single)
         route = min(costs, key=costs.__getitem__)
         count = _threads_for(costs[route], threads)
         if route == "rotations":
             scores[first : first + len(segment)] = stable_score(segment[:], count)
         else:
-            scan_by_sums(route, terms, standard.baseline, segment, goal, scores[first:], count)
+            scan_by_sums(
+                route, terms, standard.baseline, segment, goal, single, scores[first:], count
+            )
 
     # Threads take whole segments where there are enough, and else share each one.
     firsts = range(0, size, _SEGMENT)
