@@ -135,29 +135,29 @@ def share_of_peak():
     peak = {kind: peak_flops(kind) for kind in (32, 64)}
     rates = (f"{flops / 1e9:.0f} GFLOP/s in float{kind}" for kind, flops in peak.items())
     yield Figure("This core's measured peak", ", ".join(rates))
-    for points, harmonics in (30, 1), (30, 3):
+    for points, harmonics, used in (30, 1, 32), (30, 3, 64):
         [seconds] = median_seconds(against_nifty(points, harmonics).ours)
         flops = 12 * harmonics * points * SIZE / seconds
         yield Figure(
             f"`periodogram`, K = {harmonics}, {points} points, in {duration(seconds)}",
-            f"{flops / 1e9:.0f} GFLOP/s in the sums alone: {flops / peak[64]:.0%} of the peak in "
-            f"float64, which the scan uses, and {flops / peak[32]:.0%} of the peak in float32",
+            f"{flops / 1e9:.0f} GFLOP/s in the sums alone: {flops / peak[used]:.0%} of the peak in "
+            f"float{used}, which that scan uses",
         )
 
 
 def cases():
     targets = {10: 12, 20: 12, 30: 12, 60: 6, 80: 6, 300: 3, 3000: 3, 30_000: 3, 100_000: 3}
-    for harmonics in 1, 3:
-        for points, target in targets.items():
+    for harmonics, raised in (1, {20: 20, 70: 10}), (3, {}):
+        for points, target in sorted((targets | raised).items()):
             yield against_nifty(points, harmonics, target)
     yield from map(against_light_curve, (20, 60, 100))
     for points in 20, 40:
         yield search(points, 5)
         yield search(points, 2, prior="rrlyrae")
     yield search(40, bands=4)
-    yield from map(search, (30, 300, 1200))
-    yield search(30, period_range=None)
-    yield search(300, period_range=None)
+    for period_range in (0.2, 1), None:
+        for points, target in (30, 12), (300, 4), (1200, 2):
+            yield search(points, target, period_range=period_range)
     yield search(40, method="least-squares", harmonics=3)
     for points in 30, 1000:
         for harmonics in 1, 3:

@@ -33,7 +33,9 @@ class Grid:
     def __getitem__(self, index: int | slice | Ints) -> float | Floats:
         if isinstance(index, slice):
             return self.start + self.step * np.arange(*index.indices(self.size))
-        return self.start + self.step * (index + self.size * (index < 0))
+        if isinstance(index, int) and index < 0:
+            index += self.size
+        return self.start + self.step * index
 
 
 Frequencies = Grid | Floats

@@ -261,7 +261,7 @@ class SearchBudget(NamedTuple):
     # of this holds where a background may be the cause of the highest peak.
     screened_fewest: int = 4
     scan_reach: Margin = Margin(3.5, 0.4)
-    free_reach: Margin = Margin(6.0, 0.2)
+    free_reach: Margin = Margin(4.0, 0.2)
     screen_reach: Margin = Margin(8.0, 0.6)
     # A scan that gains this much is beyond any background's reach, if the steps from point to point
     # are this share of the scatter. Then the null's noise need not be refined.
@@ -269,7 +269,7 @@ class SearchBudget(NamedTuple):
     rough: float = 0.6
     # A scan's peak is not quite a sharp shape's. The best are screened at these offsets too.
     nearby_share: int = 8
-    nearby_fewest: int = 16
+    nearby_fewest: int = 20
     nearby_cycles: tuple[float, ...] = (-0.07, 0.07)
     nearby_cycles_narrow: tuple[float, ...] = (-0.12, -0.08, -0.04, 0.04, 0.08, 0.12)
     # The screen's phase bins, for curves of fewer than so many points.
@@ -329,9 +329,8 @@ class SearchBudget(NamedTuple):
     lost_fit: Margin = Margin(8.0, 0.2)
 
     def reach(self, points: int) -> FollowedMargins:
-        return FollowedMargins(
-            self.scan_reach(points), self.free_reach(points), self.screen_reach(points)
-        )
+        margins = self.scan_reach, self.free_reach, self.screen_reach
+        return FollowedMargins._make(margin(points) for margin in margins)
 
     def screened(self, freedom: int) -> float:
         fewest, most = self.screened_limits

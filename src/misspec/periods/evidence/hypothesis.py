@@ -1,7 +1,7 @@
 """A signal's prior and a background, put into the units of one light curve."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from misspec.periods.settings import PRIORS
 from misspec.periods.signals.population import Population
 from misspec.periods.signals.shape import Shape
 from misspec.periods.signals.star_shapes import general_population
-from misspec.runtime.records import lazy
+from misspec.runtime.records import lazy, record
 
 _DEPTH_STEPS = 20  # A flux's depth is rounded to these, so that curves share a few populations.
 
@@ -28,7 +28,7 @@ class ColourPrior(NamedTuple):
     cov: Floats
 
 
-@dataclass(frozen=True)
+@record
 class Hypothesis:
     """That a curve is a signal from this population, plus this background."""
 

@@ -1,6 +1,6 @@
 """A light curve in the units of the search: magnitudes of order one, about each band's median."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from misspec.periods.evidence.band_scales import fences, scale_bands
 from misspec.periods.quick_stats import variance_of
 from misspec.periods.sampling import Gaps
 from misspec.periods.settings import BUDGET, PRIORS
-from misspec.runtime.records import lazy
+from misspec.runtime.records import lazy, record
 
 MAGNITUDES = 2.5 / np.log(10)  # In one e-fold of flux.
 _LOST_IN_LOGS = 1e-11  # Logarithms would round away a variation under this share of the flux.
@@ -20,7 +20,7 @@ _RIDGE = 1e-13  # For times that cannot fix a parabola.
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
+@record
 class Winsorised:
     """Values and weights for a plain least-squares fit that wild points cannot sway."""
 
@@ -45,7 +45,7 @@ class OrderedPoints(NamedTuple):
     stray_density: Floats
 
 
-@dataclass(frozen=True)
+@record
 class ScaledCurve:
     """`curve` holds (magnitude - centre) / scale, by band, at times counted from their middle.
 

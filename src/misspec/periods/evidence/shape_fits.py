@@ -1,7 +1,5 @@
 """Close fits of shapes to a scaled curve, as groups and one by one."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from misspec.arrays import Floats, Ints
@@ -22,10 +20,10 @@ from misspec.periods.grid import Limits
 from misspec.periods.quick_stats import median, variance_of
 from misspec.periods.settings import BUDGET, PRIORS
 from misspec.periods.signals.shape import PHASES
-from misspec.runtime.records import lazy
+from misspec.runtime.records import lazy, record
 
 
-@dataclass(frozen=True)
+@record
 class ShapeFits:
     """Close fits under one hypothesis, one to a row."""
 
@@ -97,7 +95,7 @@ class ShapeFits:
         )
 
 
-@dataclass(frozen=True)
+@record
 class ShapeFit:
     """One close fit, in the scaled curve's units. `LaplaceFits` describes the fields."""
 

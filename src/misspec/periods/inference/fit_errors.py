@@ -2,7 +2,6 @@
 
 import math
 import sys
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,10 +13,10 @@ from misspec.periods.inference.robust_errors import robust_errors, widened
 from misspec.periods.quick_stats import median
 from misspec.periods.settings import CALIBRATION, PRIORS
 from misspec.runtime.lane_math import for_kernel
-from misspec.runtime.records import lazy
+from misspec.runtime.records import lazy, record
 
 
-@dataclass(frozen=True)
+@record
 class FitErrors:
     """From whitened derivatives and residuals, in order of time, and the prior's precision.
 

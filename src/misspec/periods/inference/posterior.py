@@ -1,7 +1,6 @@
 """From close fits to odds: of each peak, of the class, and of a false alarm."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +21,12 @@ from misspec.periods.inference.dips_unseen import log_evidence_of_eclipses
 from misspec.periods.inference.fit_pool import CloseFitSet, FitPool
 from misspec.periods.inference.significance import false_alarm, owed_to_events
 from misspec.periods.settings import CALIBRATION, PRIORS
+from misspec.runtime.records import record
 
 _LARGEST_LOG = 200.0  # Of odds that are about to be exponentiated.
 
 
-@dataclass(frozen=True)
+@record
 class Posterior:
     """Distinct peaks, likeliest first, and the best fit on the first."""
 

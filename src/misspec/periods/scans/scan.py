@@ -1,6 +1,6 @@
 """What a scan is, and the one that fits a few harmonics of any shape."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,6 +12,7 @@ from misspec.periods.grid import MAX_FREQUENCIES, Frequencies, Grid
 from misspec.periods.scans.harmonics import RidgeEvidence, scan_power
 from misspec.periods.scans.peaks import NEIGHBOURS, highest_peaks, parabola_summit
 from misspec.periods.settings import BUDGET
+from misspec.runtime.records import record
 
 _LEAST_VARIANCE = 1e-6  # Keeps the ridge finite on a curve that is flat once winsorised.
 
@@ -37,7 +38,7 @@ class Scan(Protocol):
         """`count` peaks in all, or fewer."""
 
 
-@dataclass(frozen=True)
+@record
 class HarmonicScan:
     """A ridge fit of harmonics, each of which is expected to hold its share of the variance."""
 

@@ -1,6 +1,6 @@
 """The signal that the evidence found, in the units and times that were given."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,12 +17,12 @@ from misspec.periods.scans.scan import bulk_scan, dip_scan
 from misspec.periods.searches.other_signals import OtherSignals
 from misspec.periods.searches.search import SearchTask
 from misspec.periods.signals.shape import PHASES
-from misspec.runtime.records import lazy
+from misspec.runtime.records import lazy, record
 
 _SMOOTH_PHASES = 256  # Enough to describe a shape that has no dips.
 
 
-@dataclass(frozen=True)
+@record
 class BestShape:
     task: SearchTask
     grid: Frequencies

@@ -48,9 +48,7 @@ class Exploration:
         self.null = adapted_null(null) if is_rough and not self.is_plain else null
         # Scans and screens take no account of a background, so under one they rule nothing out.
         prunes = is_white or self.is_plain
-        self.reach = (
-            BUDGET.reach(curve.n_points) if prunes else FollowedMargins(np.inf, np.inf, np.inf)
-        )
+        self.reach = BUDGET.reach(curve.n_points) if prunes else FollowedMargins(*[np.inf] * 3)
         self.general = beneath_background(general, self.null)
         self.groups: list[ShapeFits] = []
         self.transients: list[ShapeFits] = []
@@ -172,6 +170,9 @@ class Exploration:
         # A longer period may hold the leader's curve and more, in a way that no shape does.
         is_multiple = abs(np.rint(best / wanted) * wanted - best) * baseline < 1e-6
         priority[is_multiple, FREE] = even[is_multiple, FREE]
+        # The free shape's harmonics must then do it all, and they scale with its first amplitude.
+        is_longer = is_multiple & (wanted < best)
+        screening.amplitude[is_longer, FREE] = fits.best.amplitude
         if self.is_plain and fits is self.groups[0] and view is self.first.view:
             cycles_off = abs(wanted[:, None] - fits.starts.frequency) * baseline
             row, earlier = (cycles_off < BUDGET.same_start).nonzero()

@@ -1,6 +1,5 @@
 """What a method of search is asked, and what it answers."""
 
-from dataclasses import dataclass
 from math import nan
 from typing import NamedTuple, Protocol
 
@@ -15,7 +14,7 @@ from misspec.periods.priors.prior import Prior
 from misspec.periods.sampling import Gaps, shortest_period
 from misspec.periods.settings import BUDGET
 from misspec.periods.signals.shape import Shape
-from misspec.runtime.records import lazy
+from misspec.runtime.records import lazy, record
 
 
 class MethodOptions(NamedTuple):
@@ -27,7 +26,7 @@ class MethodOptions(NamedTuple):
     shapes: tuple[Shape, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class SearchTask:
     curve: LightCurve  # Its status is "ok".
     flux: bool
@@ -88,7 +87,7 @@ class FittedSignal(CurveModel, Protocol):
     def describe(self) -> SignalFeatures: ...
 
 
-@dataclass(frozen=True)
+@record
 class SearchOutcome:
     frequency: Floats  # Of each peak, the reported one first.
     peak_probability: Floats
