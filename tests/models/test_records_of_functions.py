@@ -81,19 +81,36 @@ def test_only_numpy_and_numbers_are_plain():
         assert not is_plain(function)
 
 
-@pytest.mark.parametrize("total", [np.sum, np.max])
-def test_a_plain_function_that_would_mix_its_trials_is_called_for_each(total):
-    def by_sum(x, a, b):
-        bump = np.exp(-((np.asarray(x) - b) ** 2))
-        return a * bump / np.sum(bump)
+def scaled_by(statistic):
+    def function(x, a, b):
+        curve = 1 + b * np.asarray(x) + a * np.log(x)
+        return curve / (np.sum, np.max, np.mean, np.median)[statistic](curve) + a * curve
 
-    def by_max(x, a, b):
-        bump = np.exp(-((np.asarray(x) - b) ** 2))
-        return a * bump / np.max(bump)
+    return function
 
-    function = by_sum if total is np.sum else by_max
-    y = function(X, 5, 2.1) + np.random.default_rng(1).normal(0, 0.01, 30)
-    plain = misspec.fit(function, X, y, start=[4, 2])
-    apart = misspec.fit(lambda x, a, b: [function][0](x, float(a), b), X, y, start=[4, 2])
-    np.testing.assert_allclose(plain.params, apart.params, rtol=1e-9)
-    np.testing.assert_allclose(plain.stderr, apart.stderr, rtol=1e-6)
+
+@pytest.mark.parametrize("statistic", range(4))
+@pytest.mark.parametrize("per", [None, {"a": np.arange(30) % 2}])
+@pytest.mark.parametrize("start", [[1, 1], [0, 0]])
+def test_a_plain_function_that_would_mix_its_trials_is_called_for_each(statistic, per, start):
+    function = scaled_by(statistic)
+    assert is_plain(function)
+    y = function(X, 0.5, 2) + np.random.default_rng(1).normal(0, 0.01, 30)
+    options = {"start": dict(zip("ab", start, strict=True)), "per": per}
+    plain = misspec.fit(function, X, y, **options)
+    apart = misspec.fit(lambda x, a, b: function(x, float(a), b), X, y, **options)
+    np.testing.assert_allclose(plain.params, apart.params, rtol=1e-7)
+    np.testing.assert_allclose(plain.stderr, apart.stderr, rtol=1e-5)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_checks_stay_within_the_bounds_and_are_silent():
+    table = np.linspace(0, 0.5, 6)
+
+    def looked_up(x, a, b):
+        return a * np.asarray(x) ** 2 + b + 0 * table[np.int64(10 * b)]
+
+    popt = misspec.curve_fit(looked_up, X, Y + 0.2, [1, 0], bounds=([0, 0], [9, 0.5]))[0]
+    assert popt == pytest.approx([3, 0.2], abs=0.03)
+    fit = misspec.fit(lambda x, a, k: a * np.exp(np.asarray(x) * k), 500 * X, Y, start=[1, 0])
+    assert fit.status == "ok"

@@ -20,7 +20,8 @@ from misspec.fitting.arguments.fit_options import (
 from misspec.fitting.fit_result import Fit
 from misspec.fitting.presentation.fit_notes import trouble
 from misspec.integrations.scipy_arguments import NO_BOUNDS, check_dates, read_data, read_start
-from misspec.models.base import unbounded
+from misspec.models.base import no_bounds
+from misspec.models.fingerprint import fingerprint
 from misspec.runtime.records import record
 from misspec.solve.linearization import linearize
 from misspec.solve.status import Status
@@ -115,7 +116,9 @@ class _Problem:
     def solve(self, start: Floats) -> Fit:
         """A batch of one, so that trouble is a status."""
         x, y, sigma = _traceable(self.x), self.y, self.sigma
-        model = self.f if x is self.x and np.shape(x) == y.shape else self._model
+        # A function that has nothing to compare x with cannot tell a copy from the original.
+        direct = x is self.x and np.shape(x) == y.shape and fingerprint(self.f)
+        model = self.f if direct else self._model
         if self.loss or (sigma is not None and sigma.ndim == 2):
             (model, y), x, sigma = self._transformed(), None, None
         return fit_many(
@@ -124,7 +127,7 @@ class _Problem:
             y[None],
             sigma,
             start=start,
-            bounds=None if self.limits is unbounded(len(start)) else self.limits,
+            bounds=None if self.limits is no_bounds(len(start)) else self.limits,
             weights="equal" if sigma is None else "inverse-variance",
             covariance="isj" if self.absolute_sigma else "auto",
             # Where y is constant f returns residuals, and no fit would look better than flat.

@@ -17,7 +17,7 @@ from misspec.fitting.arguments.fit_options import (
     ends_of,
 )
 from misspec.io.values import is_from
-from misspec.models.base import unbounded
+from misspec.models.base import no_bounds
 
 NO_BOUNDS = (-np.inf, np.inf)
 
@@ -28,7 +28,7 @@ def read_start(
     """The start, and the bounds' ends. Without `p0` it is 1, or a point inside the bounds."""
     given = None if p0 is None else np.asarray(p0, float).ravel()
     count = _count_parameters(f) if given is None else len(given)
-    limits = unbounded(count) if bounds is NO_BOUNDS else _read_bounds(bounds, count)
+    limits = no_bounds(count) if bounds is NO_BOUNDS else _read_bounds(bounds, count)
     ends = [*zip(limits[0].tolist(), limits[1].tolist(), strict=True)]
     if given is None:
         return np.array([_inside(*pair) for pair in ends]), limits

@@ -122,11 +122,12 @@ class Model(ABC):
 
 
 @cache
-def unbounded(count: int) -> tuple[Floats, Floats]:
-    """Lower and upper bounds that hold nothing back. All callers share them."""
-    return np.full(count, -np.inf), np.full(count, np.inf)
+def no_bounds(count: int) -> tuple[Floats, Floats]:
+    """Lower and upper bounds that hold nothing back. Every fit without bounds shares them."""
+    return np.broadcast_to(-np.inf, count), np.broadcast_to(np.inf, count)
 
 
-def is_unbounded(lower: Floats) -> bool:
-    """Whether these lower bounds, and so their upper ones, are those of `unbounded`."""
-    return lower is unbounded(len(lower))[0]
+def is_unbounded(lower: Floats, upper: Floats) -> bool:
+    """Whether these are the very arrays of `no_bounds`, which is quick to tell."""
+    shared = no_bounds(len(lower))
+    return lower is shared[0] and upper is shared[1]

@@ -1,5 +1,6 @@
 """A callable that can only be called: its derivatives are finite differences."""
 
+import math
 from collections.abc import Mapping
 from functools import cache
 
@@ -7,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from misspec.arrays import Floats, Ints
-from misspec.models.base import Model, unbounded
+from misspec.models.base import Model, no_bounds
 from misspec.models.caller import Caller
 from misspec.models.differences import TRIES, place_bends, place_slopes, take_bends, take_slopes
 from misspec.models.inputs import Inputs
 from misspec.runtime.lane_math import for_kernel
+from misspec.runtime.records import lazy
 
 _MOST_VALUES = 1 << 18  # Held at a time for second differences.
 # The share of their variation by which a step should move the values: about the cube root of the
@@ -29,7 +31,11 @@ class BlackBox(Model):
 
     def __init__(self, caller: Caller, names: tuple[str, ...], text: str) -> None:
         self.names, self.text, self._caller = names, text, caller
-        self._lower, self._upper = unbounded(len(names))
+        self._bounds = no_bounds(len(names))
+
+    @lazy
+    def _ends(self) -> Floats:
+        return np.array(self._bounds, float)
 
     @property
     def mixed_up(self) -> bool:
@@ -51,7 +57,7 @@ class BlackBox(Model):
         steps = np.zeros((params.shape[1], len(params), 2))
         for attempt in range(TRIES):
             trials = np.empty((2 * len(chosen) + 1, *params.shape))
-            place_slopes(params, chosen, share, self._lower, self._upper, steps, trials)
+            place_slopes(params, chosen, share, self._ends, steps, trials)
             values = caller(trials[:-1] if attempt else trials, inputs)
             if caller.single_precision != single:
                 self.linearize(params, inputs, by, out)
@@ -80,9 +86,7 @@ class BlackBox(Model):
             for start in range(0, len(every), stride):
                 pairs = every[start : start + stride]
                 trials = np.empty((len(errors), len(pairs), 2, *params.shape))
-                place_bends(
-                    params, for_kernel(axes), lengths, pairs, self._lower, self._upper, trials
-                )
+                place_bends(params, for_kernel(axes), lengths, pairs, self._ends, trials)
                 ends = self._caller(trials.reshape(-1, *params.shape), inputs)
                 take_bends(
                     ends.reshape(*trials.shape[:-1], -1), centre, multipliers, lengths, pairs, sums
@@ -116,16 +120,28 @@ class BlackBox(Model):
 
     def within(self, lower: Floats, upper: Floats) -> "BlackBox":
         model = BlackBox(self._caller.fresh(self._caller.function), self.names, self.text)
-        model._lower, model._upper = for_kernel(lower), for_kernel(upper)
+        model._bounds = lower, upper
         return model
 
     def unbatched(self) -> "BlackBox":
-        model = self.within(self._lower, self._upper)
+        model = self.within(*self._bounds)
         model._caller.broadcasts = False
         return model
 
     def confirm(self, params: Floats, inputs: Inputs) -> None:
+        if len(params) == 1 and self._caller.plain:
+            if not math.isfinite(np.vdot(params, params)):
+                return
+            params = np.array([params[0], self._beside(params[0].tolist())])
         self._caller.confirm(params, inputs)
+
+    def _beside(self, params: list[float]) -> list[float]:
+        """A point within the bounds, with each parameter moved by a share of its own."""
+        moved = []
+        for j, (value, lower, upper) in enumerate(zip(params, *self._ends.tolist(), strict=True)):
+            step = _STEP_SHARE * math.sqrt(j + 1) * (abs(value) or 1.0)
+            moved.append(value + step if value + step <= upper else max(value - step, lower))
+        return moved
 
 
 @cache

@@ -14,7 +14,6 @@ from misspec.models.inputs import Inputs
 _OUTSIDE = (ArithmeticError, AssertionError, RuntimeError, ValueError)
 _ROUNDING = 1e-12  # By this share, vector and scalar arithmetic may differ.
 _MOST_STACKED = 1 << 14  # Values from one call for several trials. With more, calls cost little.
-_NEARBY = np.array([1.0, 1.001, 0.999])[:, None]  # The first lies between the others.
 CALLING_HINT = (
     "The model is called as f(x, a, b, ...) with x an array: use np.exp and np.where rather than "
     "math.exp and if, or wrap it in np.vectorize."
@@ -24,13 +23,14 @@ CALLING_HINT = (
 class Caller:
     """Maps `trials` (k, m, p) to values (k, m, n), which are NaN where the function fails.
 
-    A `plain` function does no harm by failing, so even one problem's trials are offered as a batch.
+    A `plain` function does no harm by failing. Once it has been confirmed on a batch, it gets even
+    one problem's trials as one.
     """
 
     def __init__(self, function: Function, *, plain: bool = False, broadcasts: bool = True) -> None:
         self.function, self.plain = function, plain
         self.last_error: Exception | None = None
-        self.mixed_up = self.single_precision = False
+        self.mixed_up = self.single_precision = self._stacks = False
         self.broadcasts = broadcasts
 
     def fresh(self, function: Function) -> "Caller":
@@ -48,7 +48,7 @@ class Caller:
     def __call__(self, trials: Floats, inputs: Inputs) -> Floats:
         values = np.empty((*trials.shape[:2], inputs.columns.shape[-1]))
         batches, outs = trials, values
-        if len(trials) > 1 and self.plain and inputs.shared and values.size <= _MOST_STACKED:
+        if len(trials) > 1 and self._stacks and inputs.shared and values.size <= _MOST_STACKED:
             batches = trials.reshape(1, -1, trials.shape[2])
             outs = values.reshape(1, -1, values.shape[2])
         if not self.broadcasts or batches.shape[1] == 1:
@@ -73,16 +73,15 @@ class Caller:
         return values
 
     def confirm(self, params: Floats, inputs: Inputs) -> None:
-        alone = len(params) == 1
-        if not self.broadcasts or (alone and not self.plain):
+        if not self.broadcasts or len(params) == 1:
             return
-        together = self((params * _NEARBY if alone else params)[None], inputs)[0, : len(params)]
-        apart = self._one_by_one(params[None], inputs, np.empty((1, *together.shape)))[0]
-        if not np.count_nonzero(together != apart):
-            return
-        scale = np.abs(np.nan_to_num(apart)).max(-1, keepdims=True)
-        if not np.isclose(together, apart, rtol=0, atol=_ROUNDING * scale, equal_nan=True).all():
-            self.broadcasts, self.mixed_up = False, True
+        together = self(params[None], inputs)
+        apart = self._one_by_one(params[None], inputs, np.empty(together.shape))
+        if np.count_nonzero(together != apart):
+            allowed = _ROUNDING * np.abs(np.nan_to_num(apart)).max(-1, keepdims=True)
+            if not np.isclose(together, apart, rtol=0, atol=allowed, equal_nan=True).all():
+                self.broadcasts, self.mixed_up = False, True
+        self._stacks = self.plain
 
     def _one_by_one(self, trials: Floats, inputs: Inputs, values: Floats) -> Floats:
         complete = inputs.finite

@@ -21,8 +21,7 @@ def place_slopes(
     params: Floats,
     by: Ints,
     share: float,
-    lower: Floats,
-    upper: Floats,
+    bounds: Floats,
     steps: Floats,
     trials: Floats,
 ) -> None:
@@ -38,8 +37,8 @@ def place_slopes(
             own = params[problem, j]
             step = steps[j, problem, _STEP] or share * (abs(own) or 1.0)
             steps[j, problem, _STEP] = step
-            trials[2 * k, problem, j] = min(own + step, upper[j])
-            trials[2 * k + 1, problem, j] = max(own - step, lower[j])
+            trials[2 * k, problem, j] = min(own + step, bounds[1, j])
+            trials[2 * k + 1, problem, j] = max(own - step, bounds[0, j])
 
 
 @routine
@@ -95,8 +94,7 @@ def place_bends(
     axes: Floats,
     lengths: Floats,
     pairs: Ints,
-    lower: Floats,
-    upper: Floats,
+    bounds: Floats,
     trials: Floats,
 ) -> None:
     """Trials (lengths, pairs, 2, m, p) both ways along the mean of two axes, or NaN."""
@@ -107,7 +105,7 @@ def place_bends(
                     along = axes[problem, j, pairs[pair, 0]] + axes[problem, j, pairs[pair, 1]]
                     for side in range(2):
                         own = params[problem, j] + (0.5 - side) * lengths[length, problem] * along
-                        outside = own < lower[j] or own > upper[j]
+                        outside = own < bounds[0, j] or own > bounds[1, j]
                         trials[length, pair, side, problem, j] = math.nan if outside else own
 
 

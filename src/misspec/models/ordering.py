@@ -9,7 +9,7 @@ from misspec.arrays import Bools, Floats, Ints
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
 
-ALL_PRESENT = np.empty((0, 0))
+_ALL_PRESENT = np.empty((0, 0))
 _AS_GIVEN = np.empty((0, 0), np.int64)
 
 
@@ -23,7 +23,7 @@ class RowOrder(NamedTuple):
     tied: bool  # Whether any problem has a value twice.
 
 
-def row_order(values: Floats, weights: Floats = ALL_PRESENT) -> RowOrder:
+def row_order(values: Floats, weights: Floats = _ALL_PRESENT) -> RowOrder:
     """For `values` (m or 1, n). A row is missing if its value is not finite or its weight zero."""
     values, weights = for_kernel(values), for_kernel(weights)
     order = _following(_AS_GIVEN, values, weights)
@@ -53,7 +53,7 @@ def _ties_as_given(keys: Floats, sequence: Ints) -> Ints:
     return sequence & (1 << bits) - 1
 
 
-def steps_one_way(values: Floats, weights: Floats = ALL_PRESENT) -> Ints:
+def steps_one_way(values: Floats, weights: Floats = _ALL_PRESENT) -> Ints:
     """The number of steps between values as given, if all go one way, and else 0."""
     order = _following(_AS_GIVEN, for_kernel(values), for_kernel(weights))
     return (order.distinct - 1) * order.monotonic

@@ -55,13 +55,21 @@ def model_of(function: Function, names: tuple[str, ...], inputs: Inputs, text: s
     return black_box if formula is None else Traced(formula, black_box, recording)
 
 
-def confirm_start(model: Model, start: Floats, inputs: Inputs) -> None:
-    """Check a new record at the first start (m, p), less its zeros, which would hide a term."""
-    recording = model.recording if isinstance(model, Traced) else _Recording()
-    if not recording.settled:
-        first = start[0].tolist()
-        params = [v if abs(v) > 0 else 0.9 - 0.3 * j / len(first) for j, v in enumerate(first)]
-        model.confirm(np.array([params]), inputs.take([0]))
+def confirm_start(
+    model: Model, start: Floats, lower: Floats, upper: Floats, inputs: Inputs
+) -> None:
+    """Check any short cut at the first start (m, p). A record needs that only once."""
+    first, recording = start[:1], model.recording if isinstance(model, Traced) else None
+    if isinstance(model, Formula) or (recording and recording.settled):
+        return
+    if model.pointwise:  # Zeros would hide a term of a record.
+        first = np.where(
+            np.abs(first) > 0, first, np.linspace(0.9, 0.6, len(lower), endpoint=False)
+        )
+        first = np.clip(first, lower, upper)
+    with np.errstate(all="ignore"):
+        model.confirm(first, inputs.take([0]))
+    if recording:
         recording.settled = not model.mixed_up
 
 
@@ -84,16 +92,6 @@ def _record(
     if not isinstance(value, StandIn) or value.term.index > _MAX_NODES:
         return None
     return cached_formula(value.term.nodes, names, text)
-
-
-def _agree(formula: Model, black_box: Model, params: Floats, inputs: Inputs) -> bool:
-    try:
-        actual = black_box.evaluate(params, inputs)
-    except Exception:
-        return False
-    return _alike(
-        formula.evaluate(params, inputs), actual, for_kernel(params), for_kernel(inputs.columns)
-    )
 
 
 @routine
@@ -154,15 +152,22 @@ class Traced(Model):
         return self._model.last_error
 
     def confirm(self, params: Floats, inputs: Inputs) -> None:
-        # The function is meant for one set of numbers at a time, so that is tried apart.
-        checks = [(params[:1], inputs.take([0]))] * (len(params) > 1) + [(params, inputs)]
         with np.errstate(all="ignore"), _CALLING:
-            for check in () if self.mixed_up else checks:
-                if not _agree(self._formula, self._black_box, *check):
-                    self._use(self._black_box)
-                    self.recording.settled = False
-                    break
+            if not self.mixed_up and not self._holds(params, inputs):
+                self._use(self._black_box)
+                self.recording.settled = False
             self._model.confirm(params, inputs)
+
+    def _holds(self, params: Floats, inputs: Inputs) -> bool:
+        # The function is meant for one set of numbers at a time, so that is tried apart.
+        if len(params) > 1 and not self._holds(params[:1], inputs.take([0])):
+            return False
+        try:
+            actual = self._black_box.evaluate(params, inputs)
+        except Exception:
+            return False
+        recorded = self._formula.evaluate(params, inputs)
+        return _alike(recorded, actual, for_kernel(params), for_kernel(inputs.columns))
 
     def linearize(self, params: Floats, inputs: Inputs, by: tuple[int, ...], out: Floats) -> None:
         self._model.linearize(params, inputs, by, out)

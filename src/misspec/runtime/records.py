@@ -27,8 +27,3 @@ class lazy(Generic[Value]):
             return self  # type: ignore[return-value]
         value = instance.__dict__[self._name] = self._compute(instance)
         return value
-
-
-def changed(original: Value, **changes: object) -> Value:
-    """A quicker `dataclasses.replace`, for a record with no `lazy` attribute."""
-    return type(original)(**vars(original) | changes)

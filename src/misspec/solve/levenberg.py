@@ -89,20 +89,21 @@ def minimize(
     lower, upper, every = for_kernel(problems.lower), for_kernel(problems.upper), model.every
     trials, running = problems.clipped(start), np.arange(size)
     solution = Solution(np.zeros(start.shape), np.empty(size), np.empty(size, np.int64))
-    fixed = (
-        *(problems.count, lower, upper, _trusted(count, descent.eliminated)),
-        *(descent.tolerance, descent.untried_gain, np.zeros(size, _STATE)),
-        *(np.zeros((size, 4, count)), np.empty((size + 1, count + 1, count + 1))),
-        *(solution.params, solution.rss, solution.status),
+    states, vectors = np.zeros(size, _STATE), np.zeros((size, 4, count))
+    factors, trusted = (
+        np.empty((size + 1, count + 1, count + 1)),
+        _trusted(count, descent.eliminated),
     )
+    limits = problems.count, lower, upper, trusted, descent.tolerance, descent.untried_gain
+    kept = states, vectors, factors, solution.params, solution.rss, solution.status
     alone = model.program(every) and not descent.eliminated
     stint = max(_STINT // max(problems.y.size, 1), 1) if alone else 1
     active, still = problems, held  # Of the running problems.
     for step in range(0, descent.max_steps, stint):
         if descent.eliminated:
             trials = solve_linear(active, trials, descent.eliminated, still)[0]
-        given, kept = supplies_at(active, trials, every), for_hold(still)
-        left = _advance(min(stint, descent.max_steps - step), running, trials, given, kept, *fixed)
+        given, steps = supplies_at(active, trials, every), min(stint, descent.max_steps - step)
+        left = _advance(steps, running, trials, given, for_hold(still), *limits, *kept)
         if left == 0:
             break
         if left < len(running):

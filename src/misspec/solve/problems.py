@@ -80,12 +80,12 @@ class Problems:
 
     def clipped(self, params: Floats) -> Floats:
         """A copy that lies within the bounds."""
-        if is_unbounded(self.lower):
+        if is_unbounded(self.lower, self.upper):
             return params.copy()
         return np.minimum(np.maximum(params, self.lower), self.upper, order="C")
 
     def at_bounds(self, params: Floats) -> Bools:
-        if is_unbounded(self.lower):
+        if is_unbounded(self.lower, self.upper):
             return np.zeros(params.shape, bool)
         return (params <= self.lower) | (params >= self.upper)
 

@@ -14,7 +14,6 @@ from misspec.fitting.arguments.fit_options import (
 from misspec.fitting.arguments.labelled import new_codes
 from misspec.io.values import as_floats, is_from, named_columns
 from misspec.models.inputs import Inputs, Layout
-from misspec.runtime.records import changed
 from misspec.solve.problems import SMALLEST_VALUES, UNWEIGHTED, Problems
 from misspec.weights.variance_law import law_behind
 from misspec.weights.weighting import FitSample, Weighting
@@ -169,7 +168,7 @@ def without_missing_rows(given: FitSample, weighting: Weighting) -> tuple[FitSam
         sigma[~present] = 1.0
     roots = UNWEIGHTED if np.count_nonzero(present) == y.size else present.astype(np.float64)
     problems = Problems(problems.model, problems.inputs, y, roots, problems.lower, problems.upper)
-    clean = changed(
+    clean = replace(
         given, problems=problems, sigma=sigma, groups=groups, x_sigma=x_sigma, sigma_law=law
     )
     return clean, invalid

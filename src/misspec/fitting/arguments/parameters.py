@@ -14,7 +14,7 @@ from misspec.fitting.arguments.fit_options import (
     ends_of,
 )
 from misspec.io.values import as_floats
-from misspec.models.base import Model, unbounded
+from misspec.models.base import Model, no_bounds
 from misspec.runtime.records import lazy, record
 
 
@@ -48,7 +48,7 @@ def read_parameters(
     fixed: Mapping[str, float] | None,
 ) -> Parameters:
     names, naming = model.names, _Naming(model.names, model.stems)
-    lower, upper = unbounded(len(names))
+    lower, upper = no_bounds(len(names))
     held: dict[str, float] = {}
     free = np.arange(len(names))
     if limited := bounds is not None or fixed is not None or model.limits:

@@ -76,9 +76,11 @@ def read_request(
     )
     if parameters.fixed:
         function = function.holding(parameters.fixed)
-    if function is model or not is_unbounded(parameters.lower):  # Another fit's has its bounds.
+    if function is model or not is_unbounded(
+        parameters.lower, parameters.upper
+    ):  # Another fit's has its bounds.
         function = function.within(parameters.lower, parameters.upper)
-    confirm_start(function, parameters.start, columns)
+    confirm_start(function, parameters.start, parameters.lower, parameters.upper, columns)
     design, setpoints = _design(options.inputs, columns, shape)
     matrix = None if sigma is None else read_covariance_matrix(sigma, shape)
     sigma = sigma if matrix is None else np.sqrt(np.diagonal(matrix))
