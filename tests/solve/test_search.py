@@ -143,6 +143,20 @@ def test_a_firm_fit_of_a_wrong_model_is_not_searched(monkeypatch):
     assert fit.rss > 10 * 100 * 0.003**2
 
 
+def test_a_firm_wave_on_even_rows_is_not_searched(monkeypatch):
+    monkeypatch.delattr("misspec.solve.doubt.explore")
+    x = np.linspace(0, 8, 120)
+    y = wave(x, 5, 0.45, -0.01) + wave(x, 0.5, 0.9, 1)
+    assert misspec.fit(wave, x, y, start=[4, 0.44, 0]).rss > 10
+
+
+def test_a_firm_trend_does_not_vouch_for_the_wave_on_it():
+    text = "a + b*exp((x - 1960)/tau) + s*sin(2*pi*x/P) + c*cos(2*pi*x/P)"
+    x, truth = np.arange(1960, 1980, 0.1), {"a": 260, "b": 55, "tau": 20, "s": 2.5, "P": 1, "c": 1}
+    y = np.tile(simulated(text, x, truth, 0.3)[0], (3, 1))
+    assert_allclose(misspec.fit_many(text, x, y, start=truth | {"P": [0.7, 1.4, 2]})["P"], 1, 1e-3)
+
+
 def test_a_peak_that_a_start_led_into_the_background_is_put_back():
     text, x = "a/(1 + ((x - m)/s)^2) + b*exp(-x/t)", np.linspace(0, 100, 300)
     truth = {"a": 2, "m": 30, "s": 2, "b": 20, "t": 30}

@@ -62,7 +62,9 @@ def _from_start(problems: Problems, start: Floats, tolerance: float) -> Solution
         solution = nearest(problems, moved, tolerance)
     # Learning a black box's symmetries takes many more calls than one fit does.
     if not model.redundant and (model.pointwise or len(problems) > len(model.names)):
-        _relabel(problems, start, solution, strays_from(start, solution.params), tolerance)
+        _relabel(
+            problems, start, solution, strays_from(problems, start, solution.params), tolerance
+        )
     return solution
 
 

@@ -6,12 +6,14 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
 from misspec.runtime.kernels import routine
-from misspec.solve.firmness import least_stake
+from misspec.solve.firmness import is_plain_wave, least_stake, sizes_of
 from misspec.solve.linearization import linearize
-from misspec.solve.neighbourhood import Leftovers, leftovers
+from misspec.solve.neighbourhood import Leftovers, evenly_spaced, leftovers
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.roles import find_roles
 from misspec.solve.search.rounds import explore
+from misspec.solve.search.shortcut import from_best_shape, suits_shapes
+from misspec.solve.search.spread import can_spread
 from misspec.solve.status import Status
 
 # A start is in doubt if its fit leaves a variance or a feature so many standard errors beyond what
@@ -21,6 +23,8 @@ _LEAST_EXCESS = 0.5  # In variances of the noise. Long data are seldom whiter.
 # A firm fit would lose this many times its rss with any parameter, and explains this share. The
 # side minima of benchmarks/starts, reached from poor starts, lose under half of their rss.
 _FIRMNESS, _FIRM_SHARE = 2.0, 0.8
+# In variances. Two places for a term that explains nothing at either differ by little more.
+_SAME_MINIMUM = 0.005
 _FOCUS = 4  # A power of the leverage, by which a baseline's many rows count for little.
 _MOST_DOUBTED = 20  # Parameters of a black box, whose search takes calls by their square.
 _OK = int(Status.OK)
@@ -75,25 +79,40 @@ def unconfirmed(problems: Problems, start: Floats, solution: Solution, seed: int
         doubtful[sound] = ~_firm(problems.take(sound), solution.take(sound))
     if len(sound := (doubtful & converged).nonzero()[0]):
         some = problems.take(sound)
-        second = explore(some, start[sound], 1, seed, roam=True)
-        gap = (second.rss[:, 0] - solution.rss[sound]) * some.count / solution.rss[sound]
-        doubtful[sound] = (np.abs(gap) > 1) | (unexplained[sound] > 1 - _DOUBTFUL_SHARE)
+        gap = (
+            (_second_opinion(some, start[sound], seed) - solution.rss[sound])
+            * some.count
+            / solution.rss[sound]
+        )
+        doubtful[sound] = ~(np.abs(gap) <= _SAME_MINIMUM) | (
+            unexplained[sound] > 1 - _DOUBTFUL_SHARE
+        )
     return doubtful.nonzero()[0]
+
+
+def _second_opinion(problems: Problems, start: Floats, seed: int) -> Floats:
+    """The rss (m,) reached from another start. Ready-made shapes could miss a narrow feature."""
+    roles = find_roles(problems)
+    if not roles.has_place and suits_shapes(problems, roles) and can_spread(problems, roles):
+        return from_best_shape(problems, roles).rss
+    return explore(problems, start, 1, seed, roam=True).rss[:, 0]
 
 
 def _firm(problems: Problems, solution: Solution) -> Bools:
     """Whether losing any one width, rate or term would cost far more than is left to explain.
 
     The model then bends little over the length of the residuals, which leaves no room for a deeper
-    minimum. The exceptions are a wave's neighbouring cycles, a threshold's neighbouring rows, and
-    a mirror image of the shape, which takes a negative parameter.
+    minimum. The exceptions are a wave's aliases and other cycles, a threshold's neighbouring rows,
+    and a mirror image of the shape, which takes a negative parameter.
     """
     model, params = problems.model, solution.params
-    if model.oscillates or model.jumps or model.corners:
-        return np.zeros(len(problems), bool)
     roles = find_roles(problems)
+    if model.jumps or model.corners or (model.oscillates and not is_plain_wave(roles)):
+        return np.zeros(len(problems), bool)
     firm = least_stake(problems, roles, params) > _FIRMNESS * solution.rss
-    return firm & ((params[:, roles.scales] > 0).all(-1) | (len(roles.nonlinear) == 1))
+    if model.oscillates:
+        firm &= evenly_spaced(problems)
+    return firm & ((params[:, sizes_of(roles)] > 0).all(-1) | (len(roles.nonlinear) == 1))
 
 
 def one_of_several(problems: Problems, chosen: Solution, deeper: Solution) -> Bools:

@@ -6,6 +6,7 @@ order: of two like terms, the first has the lower place, time or rate.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from misspec.solve.problems import Problems
 from misspec.solve.roles import ParameterRoles, find_roles
 from misspec.solve.symmetries import Move, find_symmetries, whole_turn
 
+_EVERYTHING = np.empty((0, 0), bool)
 _TIE = 1e-6  # Relative, between two labellings' distances from the start.
 _SAME_FIT = 1e-7  # The relative rise in rss that making up for a move may leave.
 _LARGER = re.compile(r"top|high|hi(?![a-z])|max|upper|^k_?a$|^k_?abs", re.IGNORECASE)
@@ -44,21 +46,42 @@ def relabelled(problems: Problems, params: Floats, start: Floats) -> Floats:
     return _unwound(problems, params, start, phases)
 
 
-def strays_from(start: Floats, params: Floats) -> Bools:
-    """Whether a sign, or the order of two parameters, is the reverse of what the start had."""
-    strays = np.zeros(len(start), bool)
-    _find_strays(for_kernel(start), for_kernel(params), strays)
+def strays_from(problems: Problems, start: Floats, params: Floats) -> Bools:
+    """Whether a sign or an order that a symmetry could restore is the reverse of the start's."""
+    strays, start, params = np.empty(len(start), bool), for_kernel(start), for_kernel(params)
+    # Most fits reverse nothing, and their model's symmetries need never be found.
+    if _find_strays(start, params, _EVERYTHING, strays) and not problems.model.oscillates:
+        _find_strays(start, params, _reversible(find_roles(problems)), strays)
     return strays
 
 
+@lru_cache(maxsize=256)
+def _reversible(roles: ParameterRoles) -> Bools:
+    """The pairs (p, p) that some move exchanges, and on the diagonal the signs that it changes."""
+    pairs = np.zeros((len(roles.known),) * 2, bool)
+    for move in find_symmetries(roles):
+        for j, k in move.exchanges:
+            pairs[j, k] = pairs[k, j] = True
+        signs = [*move.flipped, *(roles.linear if move.turned else ())]
+        pairs[signs, signs] = True
+    return pairs
+
+
 @routine
-def _find_strays(start: Floats, params: Floats, strays: Bools) -> None:
+def _find_strays(start: Floats, params: Floats, pairs: Bools, strays: Bools) -> bool:
+    some = False
     for problem in range(len(start)):
+        stray = False
         for j in range(start.shape[1]):
             given, found = start[problem, j], params[problem, j]
-            strays[problem] |= (given < 0 < found) or (found < 0 < given)
             for k in range(start.shape[1]):
-                strays[problem] |= (given < start[problem, k]) & (found > params[problem, k])
+                if j == k:
+                    is_reversed = (given < 0 < found) or (found < 0 < given)
+                else:
+                    is_reversed = (given < start[problem, k]) & (found > params[problem, k])
+                stray |= is_reversed and (not pairs.size or pairs[j, k])
+        strays[problem], some = stray, some or stray
+    return some
 
 
 def _as_good(problems: Problems, new: Floats, old: Floats) -> Bools:

@@ -110,17 +110,18 @@ def _shares(ordered: Problems, points: int) -> Floats:
     weights, size = ordered.root_weights**2, ordered.y.shape[1]
     y, count = np.where(weights > 0, ordered.y, 0.0), np.maximum(ordered.count, 1)[:, None]
     window = _WINDOW * size // points
-    pulls = np.nan_to_num(
-        weights * (y - _moving_sums(weights * y, window) / _moving_sums(weights, window))
-    )
-    variance = np.nansum(pulls**2 / weights, -1, keepdims=True) / count
-    surprise, run = np.zeros(y.shape), 1
+    masses = _running_totals(weights, window)
+    level = _sums(_running_totals(weights * y, window), window, size) / _sums(masses, window, size)
+    pulls = np.where(weights > 0, weights * (y - level), 0.0)
+    variance = np.sum(pulls**2 / weights, -1, keepdims=True, where=weights > 0) / count
+    surprise, run, totals = np.zeros(y.shape), 1, _running_totals(pulls, window)
     while run < window:
-        squares = np.nan_to_num(
-            _moving_sums(pulls, run) ** 2 / _moving_sums(weights, run) / variance, posinf=0.0
-        )
+        step = max(run // _RUN, 1)  # Long runs change little from row to row.
+        squares = _sums(totals, run, size, step) ** 2 / (_sums(masses, run, size, step) * variance)
         # Noise alone seldom makes a square larger than twice the logarithm of their number.
-        surprise += np.maximum(squares - 2 * np.log(count), 0.0) / run
+        squares = np.fmax(squares - 2 * np.log(count), 0.0) / run
+        squares[np.isinf(squares)] = 0.0
+        surprise += np.repeat(squares, step, -1)[:, :size] if step > 1 else squares
         run *= _RUN
     surprise *= weights > 0
     return (weights > 0) / count + surprise / (surprise.sum(-1, keepdims=True) + _SURPRISE)
@@ -164,7 +165,15 @@ def _bisect(shares: Floats, quantiles: Floats, totals: Floats, rows: Ints) -> No
             size -= half
 
 
-def _moving_sums(values: Floats, width: int) -> Floats:
-    totals, rows = np.insert(values.cumsum(-1), 0, 0.0, axis=-1), np.arange(values.shape[1])
-    ends = np.minimum(rows + (width + 1) // 2, len(rows))
-    return totals[:, ends] - totals[:, np.maximum(rows - width // 2, 0)]
+def _running_totals(values: Floats, margin: int) -> Floats:
+    """The sums before each row, and before so many more rows of zeros on either side."""
+    totals, size = np.zeros((len(values), values.shape[1] + 2 * margin + 1)), values.shape[1]
+    np.cumsum(values, -1, out=totals[:, margin + 1 : margin + 1 + size])
+    totals[:, margin + 1 + size :] = totals[:, [margin + size]]
+    return totals
+
+
+def _sums(totals: Floats, width: int, size: int, step: int = 1) -> Floats:
+    """Over `width` rows around every so many of the `size` rows."""
+    first = (totals.shape[1] - size - 1) // 2 - width // 2 + step // 2
+    return totals[:, first + width :][:, :size:step] - totals[:, first:][:, :size:step]

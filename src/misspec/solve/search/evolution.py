@@ -45,7 +45,7 @@ def shake(terrain: Terrain, lines: int, fits: Floats) -> Floats:
     """Starts (m, lines, p) that are the `fits` (m, p) with a few parameters changed."""
     chosen, count = terrain.roles.nonlinear, lines * _SHAKEN_BROOD
     children = np.repeat(fits[:, None], count, 1)
-    fresh = draw(terrain, chosen, terrain.problems.residuals(fits), count)
+    fresh = draw(terrain, chosen, terrain.evidence.residuals(fits), count)
     usable = np.asarray(np.isfinite(children[..., chosen]).all(-1))
     children[..., chosen] = _mutated(terrain, children[..., chosen], fresh, usable)
     return _winners(terrain, children, lines).params

@@ -44,14 +44,19 @@ class Terrain:
     kept: tuple[int, ...]  # The nonlinear parameters that start from their guess.
     rng: np.random.Generator
 
+    @property
+    def evidence(self) -> Problems:
+        """To draw values from. Means of rows show a faint line best, but a wave needs all."""
+        return self.problems if self.problems.model.oscillates else self.sample
+
     def take(self, which: Ints) -> "Terrain":
         problems, sample = self.problems.take(which), self.sample.take(which)
         return Terrain(problems, sample, self.roles, self.guess[which], self.kept, self.rng)
 
 
 def draw(terrain: Terrain, chosen: list[int], residuals: Floats, count: int) -> Floats:
-    """Candidates (m, count, chosen) that may explain the residuals (m, n) of all the rows."""
-    problems, rng = terrain.problems, terrain.rng
+    """Candidates (m, count, chosen) that may explain the residuals (m, n) of the evidence."""
+    problems, rng = terrain.evidence, terrain.rng
     values = _by_scale(terrain, chosen, residuals, count)
     share = _FROM_PERIODOGRAM if problems.model.oscillates else _PERHAPS_FROM_PERIODOGRAM
     paces = find_paces(problems, terrain.roles, chosen)
@@ -64,7 +69,7 @@ def draw(terrain: Terrain, chosen: list[int], residuals: Floats, count: int) -> 
 
 
 def _by_scale(terrain: Terrain, chosen: list[int], residuals: Floats, count: int) -> Floats:
-    problems, roles, rng = terrain.problems, terrain.roles, terrain.rng
+    problems, roles, rng = terrain.evidence, terrain.roles, terrain.rng
     owner = np.tile(chosen, count)
     size, power = len(owner), roles.power[owner]
     informed = roles.known[owner] & (rng.uniform(size=size) < _TRUST)
@@ -79,7 +84,7 @@ def _by_scale(terrain: Terrain, chosen: list[int], residuals: Floats, count: int
     bottom, top = (f.reduce(y, -1)[:, None] for f in (np.fmin, np.fmax))
     width, height = high - low, np.maximum(top - bottom, 1e-3 * np.abs(top))
     share, spice = rng.uniform(size=size), rng.choice([0.3, 1.0], size)
-    near, fineness = 10 ** (2 * share - 1), 3.0 * np.maximum(problems.count, 100)[:, None]
+    near, fineness = 10 ** (2 * share - 1), 3.0 * np.maximum(terrain.problems.count, 100)[:, None]
     rows = rows_by_share(_needs(problems, residuals), rng.uniform(size=size))
     source = np.arange(len(y))[:, None] % x.shape[1]
 

@@ -134,7 +134,7 @@ def _round(
 
 def _unexplained(terrain: Terrain) -> Floats:
     """The data less their straight-line trend, which shows where features and waves are."""
-    problems = terrain.problems
+    problems = terrain.evidence
     roots = problems.roots
     y = np.where(roots > 0, problems.y * roots, 0.0)
     for column in (roots, *(standardized(problems.inputs.columns, problems.present) * roots)):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.solve.firmness import least_stake
+from misspec.solve.firmness import least_stake, sizes_of
 from misspec.solve.levenberg import Descent, minimize
 from misspec.solve.linear import solve_linear
 from misspec.solve.neighbourhood import evenly_spaced, leftovers
@@ -17,7 +17,7 @@ from misspec.solve.problems import Problems, Solution
 from misspec.solve.roles import ParameterRoles
 from misspec.solve.search.atlas import best_shapes
 from misspec.solve.search.cells import SharedCells, gathered, has_cells, may_be_wave
-from misspec.solve.search.heats import HEAT_STEPS, Rivals, heats
+from misspec.solve.search.heats import HEAT_STEPS, HEAT_TOLERANCE, Rivals, heats
 from misspec.solve.search.spread import can_spread, spread
 from misspec.solve.status import Status
 
@@ -80,6 +80,13 @@ def by_shapes(
     return solution, searched
 
 
+def from_best_shape(problems: Problems, roles: ParameterRoles) -> Solution:
+    """Roughly the minimum below the best of the evenly spread shapes."""
+    block = _Entrants(problems, roles, gathered(problems, roles), HEAT_TOLERANCE)
+    shapes = spread(problems, roles, block.cells.inputs).reshape(1, -1, len(roles.known))
+    return block.descended(best_shapes(problems, roles, block.cells, shapes).params[:, 0])
+
+
 def _first_lines(block: "_Entrants") -> Floats | None:
     """Evenly spread shapes, if they serve. In a large block, a few forerunners try them out.
 
@@ -120,7 +127,7 @@ class _Entrants:
     def fitted(self, lines: Floats) -> tuple[Solution, Bools]:
         """The fits from the best of the shapes (lines, k, p), and whether to believe each."""
         rivals = best_shapes(self.problems, self.roles, self.cells, lines).best(len(lines))
-        solution = self._descended(self._completed(rivals.params[:, 0]))
+        solution = self.descended(rivals.params[:, 0])
         needed, quiet = self._witnesses_needed(solution)
         tried = self._mirrors(rivals, solution, quiet)
         tried[needed > 1, :_LINES] = True
@@ -133,7 +140,7 @@ class _Entrants:
             witnesses[which] = level.sum(-1)
             if len(beaten := np.flatnonzero(~level[:, 0])):
                 some = some.take(beaten)
-                better = some._descended(ends.best().params[beaten, 0])
+                better = some.descended(ends.best().params[beaten, 0])
                 solution.put(which[beaten], better)
                 needed[which[beaten]] = some._witnesses_needed(better)[0]
         return solution, witnesses >= needed
@@ -143,8 +150,8 @@ class _Entrants:
         shapes = np.clip(shapes, problems.lower, problems.upper)
         return solve_linear(problems, shapes, linear)[0] if linear else shapes
 
-    def _descended(self, start: Floats) -> Solution:
-        return minimize(self.problems, start, Descent(self.tolerance, HEAT_STEPS))
+    def descended(self, shapes: Floats) -> Solution:
+        return minimize(self.problems, self._completed(shapes), Descent(self.tolerance, HEAT_STEPS))
 
     def _ends(self, first: Solution, shapes: Floats, tried: Bools) -> Rivals:
         """Where the shapes (m, lines, p) lead that are to be `tried`, after the `first` fits."""
@@ -160,7 +167,7 @@ class _Entrants:
 
     def _mirrors(self, rivals: Rivals, fit: Solution, quiet: Bools) -> Bools:
         """The shapes with other signs than the fit's that come near enough to be tried."""
-        scales, excess = self.roles.scales, rivals.rss - fit.rss[:, None]
+        scales, excess = sizes_of(self.roles), rivals.rss - fit.rss[:, None]
         other = (rivals.params[..., scales] * fit.params[:, None, scales] < 0).any(-1)
         reach = _MIRROR_REACH * (np.abs(excess[:, :2]).max(-1) + 4 * fit.rss / self.problems.count)
         wide = _WIDE_REACH * (self.cells.variation - fit.rss) * (~quiet | self.roles.has_place)

@@ -137,7 +137,7 @@ def _placed(
     if not new:
         return fits[:, None]
     candidates = np.repeat(fits[:, None], _CANDIDATES * len(new), 1)
-    candidates[..., new] = draw(terrain, new, terrain.problems.residuals(fits), candidates.shape[1])
+    candidates[..., new] = draw(terrain, new, terrain.evidence.residuals(fits), candidates.shape[1])
     gains = np.empty(candidates.shape[:2])
     for part in blocks(len(fits), candidates.shape[1] * terrain.sample.y.shape[1]):
         sample = terrain.sample.take(part)
