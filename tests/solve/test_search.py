@@ -8,6 +8,9 @@ from numpy.testing import assert_allclose
 
 import misspec
 from misspec.models import evaluate_text
+from misspec.solve.roles import find_roles
+from misspec.solve.search.heats import heats
+from misspec.solve.search.parting import parted
 
 
 def simulated(text, x, truth, noise, seed=0):
@@ -257,3 +260,14 @@ def test_a_network_that_is_still_improving_says_so():
     x = np.linspace(0, 4, 200)  # Ever larger weights come ever closer to a parabola.
     with pytest.warns(misspec.FitWarning, match="did not converge"):
         misspec.fit(misspec.models.Network(2), x, x**2)
+
+
+def test_two_peaks_that_cancel_are_parted():
+    text, x, truth, noise = peaks(2)
+    y, least = simulated(text, x, truth, noise)
+    merged = truth | {"a0": 1e4, "m0": 25.0, "s0": 6.0, "a1": 6 - 1e4, "m1": 25.001, "s1": 5.999}
+    problems = misspec.fit(text, x, y, start=truth).blocks[0].sample.problems
+    start = np.array([[merged[name] for name in problems.model.names]])
+    roles = find_roles(problems)
+    ends = heats(problems, parted(problems, roles, start), roles.linear)
+    assert ends.rss.min() < 1.001 * least

@@ -75,7 +75,8 @@ class Automatic(Weighting):
         first = with_variances(problems, variance + median[:, None])
         pilot = solve(first, sample.start, replace(sample.search, tolerance=_PILOT_TOLERANCE))
         local = linearize(first, pilot.params)
-        misfit, dof = misfit_of(local, variance, median), local.dof
+        dof = local.dof
+        misfit = misfit_of(local, variance, median, dof)
         # Overstated sigma would hide misfit, and leave the weights too uneven.
         overstated = misfit.rss < chi2_beyond(dof, 1 - LEVEL)
         delta = np.maximum(misfit.delta, median * overstated) if self.adapt else np.zeros(len(dof))
@@ -84,7 +85,7 @@ class Automatic(Weighting):
         weighted = Weighted(problems, descend(problems, pilot.params), rules, delta)
         limit = chi2_beyond(dof, LEVEL)
         # The pilot's chi-square is an upper limit, so it clears most right models at no cost.
-        if len(which := np.flatnonzero(misfit.chi2 > limit)):
+        if len(which := (misfit.chi2 > limit).nonzero()[0]):
             params = weighted.solution.params[which]
             if len(which := which[_biased_by_weights(sample.take(which), params, limit[which])]):
                 some = sample.take(which)
@@ -96,8 +97,9 @@ def _upper_medians(variance: Floats, problems: Problems) -> Floats:
     if problems.root_weights.size:
         ordered = np.sort(np.where(problems.present, variance, np.inf))
         return ordered[np.arange(len(ordered)), problems.count // 2]
-    distinct = variance[:1] if (variance == variance[0]).all() else variance
-    return np.sort(distinct)[:, variance.shape[1] // 2] * np.ones(len(variance))
+    alike = len(variance) == 1 or (variance == variance[0]).all()
+    middles = np.sort(variance[:1] if alike else variance)[:, variance.shape[1] // 2]
+    return middles.repeat(len(variance) // len(middles))
 
 
 def _biased_by_weights(sample: FitSample, params: Floats, limit: Floats) -> Ints:

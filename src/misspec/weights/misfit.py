@@ -6,16 +6,26 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.runtime.kernels import routine
-from misspec.runtime.lane_math import for_kernel, lane_array, minimum
-from misspec.runtime.lanes import LANES, if_less, load, load_within, repeat, store, sum_lanes
+from misspec.runtime.kernels import helper, routine
+from misspec.runtime.lane_math import for_kernel, minimum
+from misspec.runtime.lanes import (
+    LANES,
+    aligned,
+    if_less,
+    load,
+    load_within,
+    repeat,
+    store,
+    sum_lanes,
+)
 from misspec.solve.linearization import FULL_LEVERAGE, Linearization
 from misspec.solve.triangular import back_substitute, cholesky
 
 _ROUNDS, _BALANCINGS = 3, 3
 _MOST_WEIGHT = 1e12  # Relative to the pilot's. Such a row is fitted exactly in any case.
-# Rows of scratch. Variances are in units of their median, and so are squared residuals.
-_VARIANCE, _WEIGHT, _EQUAL_LEVERAGE, _LEVERAGE, _SQUARE = range(5)
+# Rows of scratch. Variances are in units of their median, and so are squared residuals. The last
+# is the first of the pilot's whitened columns, which its residuals follow.
+_VARIANCE, _WEIGHT, _EQUAL_LEVERAGE, _LEVERAGE, _SQUARE, _COLUMNS = range(6)
 
 
 class Misfit(NamedTuple):
@@ -24,23 +34,24 @@ class Misfit(NamedTuple):
     chi2: Floats  # Of the pilot itself.
 
 
-def misfit_of(pilot: Linearization, variance: Floats, median: Floats) -> Misfit:
+def misfit_of(pilot: Linearization, variance: Floats, median: Floats, dof: Ints) -> Misfit:
     """From a fit under weights of 1/(variance + median).
 
     The refits that it takes are linearised: Delta needs no precision, as the optimum is flat.
     """
-    (count, size, _), vectors = pilot.q.shape, -(-variance.shape[1] // LANES)
-    misfit, rows = Misfit(*np.empty((3, size))), lane_array(5, vectors).reshape(5, -1)
-    scratch = rows, np.empty((count + 1, count + 1)), lane_array(count)
-    q, residuals, variance = map(for_kernel, (pilot.q, pilot.residuals, variance))
-    _find_misfit(q, residuals, variance, median, np.maximum(pilot.dof, 1), *scratch, *misfit)
-    return misfit
+    count, size, points = pilot.q.shape
+    found, factor = np.empty((3, size)), np.empty((count + 1, count + 1))
+    rows = np.empty((_COLUMNS + count + 2, -points // LANES * -LANES))
+    solved = np.empty((count + 2, -count // LANES * -LANES))
+    q, residuals, variance = for_kernel(pilot.q), for_kernel(pilot.residuals), for_kernel(variance)
+    _find_misfit(q, residuals, variance, median, dof, rows, factor, solved, found)
+    return Misfit(*found)
 
 
 def chi2_beyond(dof: Ints, share: float) -> Floats:
     """The chi-square that is exceeded with this probability."""
-    if dof.min() == dof.max():
-        return np.full(len(dof), _chi2_beyond(int(dof[0]), share))
+    if len(dof) == 1 or dof.min() == dof.max():
+        return np.array([_chi2_beyond(int(dof[0]), share)]).repeat(len(dof))
     distinct, which = np.unique(dof, return_inverse=True)
     return np.array([_chi2_beyond(own, share) for own in distinct.tolist()])[which]
 
@@ -62,27 +73,29 @@ def _find_misfit(
     rows: Floats,
     factor: Floats,
     solved: Floats,
-    deltas: Floats,
-    sums: Floats,
-    chi2: Floats,
+    found: Floats,
 ) -> None:
+    rows, solved, deltas, sums, chi2 = aligned(rows), aligned(solved), found[0], found[1], found[2]
     for problem in range(len(median)):
         total, unit = repeat(0.0), 1 / median[problem]
         for i in range(0, rows.shape[1], LANES):
             own = load_within(variance, (problem, i)) * unit
             own, residual = if_less(0.0, own, own, 1.0), load_within(residuals, (problem, i))
+            for j in range(len(q)):
+                store(rows, (_COLUMNS + j, i), load_within(q, (j, problem, i)))
+            store(rows, (_COLUMNS + len(q), i), residual)
             store(rows, (_VARIANCE, i), own)
             store(rows, (_WEIGHT, i), own + 1.0)
             total += residual * residual * (own + 1.0) / own
         chi2[problem], delta, ceiling, rss = sum_lanes(total), 1.0, 0.0, 0.0
         for round_ in range(1 + _ROUNDS):  # The first has equal weights.
-            rss = _refit(q, residuals, problem, rows, factor, solved)
+            rss = _refit(rows, factor, solved)
             if round_:
                 before, delta = delta, _balanced(rows, delta, ceiling)
                 if round_ > 1 and delta == before:
                     break
             else:
-                ceiling = rss / dof[problem]
+                ceiling = rss / max(dof[problem], 1)
                 delta = min(delta, ceiling)
             for i in range(0, rows.shape[1], LANES):
                 if round_:
@@ -95,35 +108,33 @@ def _find_misfit(
         deltas[problem], sums[problem] = delta * median[problem], rss
 
 
-@routine
-def _refit(
-    q: Floats, residuals: Floats, problem: int, rows: Floats, factor: Floats, solved: Floats
-) -> float:
+@helper
+def _refit(rows: Floats, factor: Floats, solved: Floats) -> float:
     """The rss under the weights. Fills in leverages, and squared residuals freed of them."""
-    count, step = len(q), factor[len(q), : len(q)]
+    count = len(factor) - 1
+    step, inverses = solved[count, :count], factor[count]
     for j in range(count):
         for k in range(j, count + 1):
             total = repeat(0.0)
             for i in range(0, rows.shape[1], LANES):
-                pulled = load_within(q, (j, problem, i)) * load(rows, (_WEIGHT, i))
-                if k < count:
-                    total += pulled * load_within(q, (k, problem, i))
-                else:
-                    total += pulled * load_within(residuals, (problem, i))
+                pulled = load(rows, (_COLUMNS + j, i)) * load(rows, (_WEIGHT, i))
+                total += pulled * load(rows, (_COLUMNS + k, i))
             factor[j, k] = sum_lanes(total)
         factor[j, j] += factor[j, j] == 0  # A direction that the data do not determine.
     cholesky(factor, count, 0.0)
     back_substitute(factor, step)
+    for j in range(count):
+        inverses[j] = 1 / factor[j, j]
     rss = repeat(0.0)
     for i in range(0, rows.shape[1], LANES):
-        residual, leverage = load_within(residuals, (problem, i)), repeat(0.0)
+        residual, leverage = load(rows, (_COLUMNS + count, i)), repeat(0.0)
         for j in range(count):
-            column = load_within(q, (j, problem, i))
+            column = load(rows, (_COLUMNS + j, i))
             residual -= step[j] * column
             for k in range(j):
-                column -= factor[k, j] * load(solved, (k,))
-            column *= 1 / factor[j, j]
-            store(solved, (j,), column)
+                column -= factor[k, j] * load(solved, (k, 0))
+            column *= inverses[j]
+            store(solved, (j, 0), column)
             leverage += column * column
         weight, square = load(rows, (_WEIGHT, i)), residual * residual
         slack = 1.0 - weight * leverage
@@ -134,7 +145,7 @@ def _refit(
     return sum_lanes(rss)
 
 
-@routine
+@helper
 def _balanced(rows: Floats, delta: float, ceiling: float) -> float:
     """Delta moved towards the weighted mean excess of the squared residuals over sigma^2."""
     for _ in range(_BALANCINGS):

@@ -243,8 +243,9 @@ def _iterate(objective: _Objective, solution: Solution) -> None:
         if number == _MOST_ROUNDS - 1:
             solution.status[running[errors > _UNSETTLED]] = Status.NOT_CONVERGED
             return
+        longest = _LONGEST_STRIDE if number < _MOST_ROUNDS // 4 else 1.0
         rate = np.einsum("mj,mj->m", move, before) / last if number else 0.0
-        stride = np.clip(stride / np.fmax(1 - rate, 0.5), 0.01, _LONGEST_STRIDE)
+        stride = np.clip(stride / np.fmax(1 - rate, 0.5), 0.01, longest)
         params, before = params + stride[:, None] * (found.params - params), move
         if not going.all():
             objective, shifts = objective.take(going), None if shifts is None else shifts[:, going]

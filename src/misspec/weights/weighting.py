@@ -216,7 +216,8 @@ def with_variances(problems: Problems, variances: Floats) -> Problems:
     """Equally weighted problems under weights of 1/variances, which are positive in every row."""
     roots = np.sqrt(variances)
     np.divide(problems.root_weights if problems.root_weights.size else 1.0, roots, out=roots)
-    return replace(problems, root_weights=roots)
+    model, inputs, y = problems.model, problems.inputs, problems.y
+    return Problems(model, inputs, y, roots, problems.lower, problems.upper)
 
 
 def residuals_of(problems: Problems, params: Floats) -> Floats:
