@@ -1,11 +1,13 @@
 """Stars that are easily taken for binaries, or whose period lies under something else."""
 
+import math
 import warnings
 
 import numpy as np
 import pytest
 
 from misspec import find_period
+from misspec.periods.settings import FollowedMargins, Margin, SearchBudget
 
 
 def observe(seed, n, baseline):
@@ -81,3 +83,28 @@ def test_a_sinusoid_seen_on_three_nights(period, scatter):
 def test_a_line_with_nothing_beneath_it():
     t = np.arange(64.0)
     assert 0 <= find_period(t, t).probability <= 1
+
+
+def pulsations(t, period):
+    return sum(0.3 * 0.45**k * np.sin(2 * np.pi * (k + 1) * t / period - 0.3 * k) for k in range(5))
+
+
+def test_a_pulsator_whose_cycles_alternate_gets_the_longer_period():
+    t, noise = observe(5, 300, 900)
+    y = 15 + pulsations(t, 3.1) * (1 + 0.25 * np.cos(np.pi * t / 3.1 + 1)) + 0.015 * noise
+    assert find_period(t, y, 0.015, period_range=(1, 20)).period == pytest.approx(6.2, rel=1e-3)
+
+
+@pytest.mark.parametrize(("points", "error"), [(24, 0.12), (30, 0.05), (90, 0.4), (300, 0.02)])
+def test_pruning_changes_no_answer(points, error, monkeypatch):
+    t, noise = observe(points, points, 900)
+    curve = t, 15 + pulsations(t, 0.57) + error * noise, error
+    pruned = find_period(*curve, period_range=(0.2, 2))
+    monkeypatch.setattr(SearchBudget, "reach", lambda *_: FollowedMargins())
+    monkeypatch.setattr(SearchBudget, "rough_from", math.inf)
+    monkeypatch.setattr(SearchBudget, "plain_gain", Margin(math.inf, 0.0))
+    whole = find_period(*curve, period_range=(0.2, 2))
+    assert abs(pruned.period - whole.period) < 0.3 * whole.period_err
+    assert pruned.probability == pytest.approx(whole.probability, abs=0.01)
+    assert pruned.false_alarm == pytest.approx(whole.false_alarm, rel=0.1, abs=1e-12)
+    assert len(pruned.candidates) >= 3

@@ -125,6 +125,7 @@ def test_one_harmonic_on_a_large_grid_keeps_the_bound_and_an_exact_peak(bands):
     exact = np.concatenate([scan_power(curve, weights, part, 1) for part in np.split(grid[:], 19)])
     assert 1e-9 < abs(power - exact).max() < 5e-6
     assert 1 - power.max() == pytest.approx(1 - exact.max(), rel=1e-6)
+    assert abs(scan_power(curve, weights, grid[:], 1) - exact).max() < 5e-6  # As a plain list.
 
 
 @pytest.mark.parametrize(("points", "size", "threads"), [(25, 31_001, 2), (600, 5_003, 1)])

@@ -114,9 +114,9 @@ class Margin(NamedTuple):
 class FollowedMargins(NamedTuple):
     """How far behind the best a peak or a shape may be, and still be followed."""
 
-    scan: float
-    free_shape: float
-    screen: float
+    scan: float = math.inf
+    free: float = math.inf  # In the scan, for the free shape.
+    screen: float = math.inf
 
 
 class SearchBudget(NamedTuple):

@@ -8,7 +8,8 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.periods.evidence.background import WANDERING, WHITE, Background, NoiseLevels
 from misspec.periods.evidence.hypothesis import Hypothesis
-from misspec.periods.evidence.laplace import CloseFitModel, FitStarts, StepSchedule, laplace_fits
+from misspec.periods.evidence.laplace import FitStarts, StepSchedule, laplace_fits
+from misspec.periods.evidence.point_sums import CloseFitModel
 from misspec.periods.evidence.scaled_curve import Winsorised
 from misspec.periods.evidence.screen import ScreenedPoints, Screening, screen_room, slide_shapes
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits

@@ -9,24 +9,25 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Floats, Ints
-from misspec.noise.kalman import innovate
-from misspec.periods.evidence.background import WHITE, LawTables, NoiseLevels
+from misspec.periods.evidence.background import NoiseLevels
 from misspec.periods.evidence.likelihood import (
-    FilteredPoints,
-    PaddedPoints,
-    blank_memory,
-    filter_residuals,
     score_variances,
     weigh_laws,
 )
 from misspec.periods.evidence.normal_system import (
     add_priors,
-    add_products,
     effective_parameters,
     score_roughness,
     solve_normal,
 )
-from misspec.periods.evidence.scaled_curve import OrderedPoints
+from misspec.periods.evidence.point_sums import (
+    CloseFitModel,
+    FitRoom,
+    FitScratch,
+    add_points,
+    fit_room,
+    make_scratch,
+)
 from misspec.periods.evidence.signal_prior import (
     SignalPrior,
     log_density,
@@ -34,27 +35,16 @@ from misspec.periods.evidence.signal_prior import (
     log_side,
 )
 from misspec.periods.evidence.waveform import (
-    LOOKUP_ROWS,
     ParameterPlaces,
     Waveform,
-    lane_rows,
-    linearise,
 )
 from misspec.periods.settings import BUDGET, PRIORS
 from misspec.runtime.kernels import helper, routine
-from misspec.runtime.lanes import LANES, aligned, load, repeat, store, store_within
+from misspec.runtime.lanes import LANES, load, store_within
 
-_BLOCK = 160  # Points whose derivatives stay in cache together.
 _STRAY_SHARE, _EARLY_STRAY_SHARE = PRIORS.stray_share, BUDGET.early_stray_share
 _EARLY_STEPS, _LEAST_LOG_MISFIT = BUDGET.early_steps, BUDGET.least_log_misfit
 _OVERSHOT, _MOST_OVERSHOOTS = BUDGET.overshot, BUDGET.most_overshoots
-
-
-class CloseFitModel(NamedTuple):
-    points: OrderedPoints
-    prior: SignalPrior
-    laws: LawTables
-    at: ParameterPlaces
 
 
 class FitStarts(NamedTuple):
@@ -100,33 +90,6 @@ class LaplaceFits(NamedTuple):
     density: Floats
 
 
-class _Room(NamedTuple):
-    """Memory, from which the kernel cuts its scratch: Python would take longer over that."""
-
-    each: Floats  # Rows with an entry for each point.
-    few: Floats
-    design: Floats
-    normal: Floats
-    lookup: Floats
-    gains: Floats
-    means: Floats
-
-
-class _Scratch(NamedTuple):
-    points: PaddedPoints
-    filtered: FilteredPoints
-    trust: Floats
-    weight: Floats
-    theta: Floats
-    step: Floats
-    variance: Floats
-    deviance: Floats
-    design: Floats
-    normal: Floats
-    means: Floats
-    lookup: Floats
-
-
 def laplace_fits(model: CloseFitModel, starts: FitStarts, schedule: StepSchedule) -> LaplaceFits:
     """Fit each start. Those that fall far short of the leader are not finished."""
     count, size, bands = len(starts.shape), model.at.size, model.at.log_amplitude
@@ -140,47 +103,19 @@ def laplace_fits(model: CloseFitModel, starts: FitStarts, schedule: StepSchedule
             *np.empty((5, count, n)),
         ]
     )
-    room = _Room(
-        each=lane_rows(14, n),
-        few=lane_rows(4, max(size, len(model.laws.chance))),
-        design=lane_rows(size // 2 * 2 + 2, min(n, _BLOCK)),
-        normal=lane_rows(size + 2, size + 2),
-        lookup=lane_rows(LOOKUP_ROWS, LANES),
-        gains=np.empty((n, 2)),
-        means=np.empty((2, size + 1)),
-    )
-    _fit_each(model, starts, schedule, room, fits)
+    _fit_each(model, starts, schedule, fit_room(model), fits)
     return fits
-
-
-@helper
-def _make_scratch(model: CloseFitModel, trust: Floats, room: _Room) -> _Scratch:
-    (time, value, variance, band, stray), size = model.points, model.at.size
-    each, few, gains = aligned(room.each), room.few, room.gains
-    for i in range(len(time)):
-        each[0, i], each[1, i], each[2, i], each[3, i] = time[i], value[i], variance[i], band[i]
-        each[4, i], each[5, i] = stray[i], trust[i]
-    return _Scratch(
-        PaddedPoints(each[0], each[1], each[2], each[3], each[4]),
-        FilteredPoints(each[6], each[7], each[8], each[9], each[10], each[11], each[12], gains),
-        trust=each[5],
-        weight=each[13],
-        theta=few[0, :size],
-        step=few[1, :size],
-        variance=few[2, :size],
-        deviance=few[3],
-        design=aligned(room.design),
-        normal=aligned(room.normal),
-        means=room.means,
-        lookup=aligned(room.lookup),
-    )
 
 
 @routine
 def _fit_each(
-    model: CloseFitModel, starts: FitStarts, schedule: StepSchedule, room: _Room, fits: LaplaceFits
+    model: CloseFitModel,
+    starts: FitStarts,
+    schedule: StepSchedule,
+    room: FitRoom,
+    fits: LaplaceFits,
 ) -> None:
-    scratch = _make_scratch(model, schedule.trust, room)
+    scratch = make_scratch(model, schedule.trust, room)
     at, theta, step, variance = model.at, scratch.theta, scratch.step, scratch.variance
     leader, baseline = schedule.leader, model.points.time[-1] - model.points.time[0]
     n = len(model.points.time)
@@ -197,7 +132,7 @@ def _fit_each(
             strays = _EARLY_STRAY_SHARE if iteration < _EARLY_STEPS else _STRAY_SHARE
             strays = strays if iteration else 0.0
             wave = Waveform(starts.shape[fit], frequency, baseline, unit, theta)
-            evidence = _add_points(model, wave, noise, strays, scratch)
+            evidence = add_points(model, wave, noise, strays, scratch)
             evidence += add_priors(scratch.normal, at, wave, model.prior.amplitudes, log_roughness)
             evidence -= solve_normal(scratch.normal, step, variance) / 2
             if not iteration:
@@ -252,42 +187,6 @@ def _log_prior(prior: SignalPrior, at: ParameterPlaces, wave: Waveform) -> float
 
 
 @helper
-def _add_points(
-    model: CloseFitModel, wave: Waveform, noise: NoiseLevels, stray_share: float, scratch: _Scratch
-) -> float:
-    """Make the normal equations of the innovations, and return the log likelihood.
-
-    Where there are to be no strays, the points are weighted by their trust.
-    """
-    points, design, filtered, size = scratch.points, scratch.design, scratch.filtered, model.at.size
-    for a in range(size + 1):
-        scratch.means[0, a] = scratch.means[1, a] = 0.0
-        for b in range(0, size + 1, LANES):
-            store(scratch.normal, (a, b), repeat(0.0))
-    log_likelihood, memory = 0.0, blank_memory()
-    kept = filtered.kept if stray_share else scratch.trust
-    for first in range(0, len(points.time), _BLOCK):
-        block, last = slice(first, first + _BLOCK), min(first + _BLOCK, len(model.points.time))
-        time, band = points.time[block], points.band[block]
-        linearise(time, band, model.prior.shapes, model.at, wave, design, scratch.lookup)
-        for i in range(first, last, LANES):
-            residual = load(points.value, (i,)) - load(design, (size, i - first))
-            store(filtered.residual, (i,), residual)
-            store(design, (size, i - first), residual)
-        part, memory = filter_residuals(
-            points, model.laws, noise, stray_share, first, last, memory, filtered
-        )
-        log_likelihood += part
-        if noise.law != WHITE:
-            table, rows = model.laws.transitions, design[: size + 1]
-            innovate(table, noise.law, filtered.gains, first, last - first, rows, scratch.means)
-        for i in range(first, last, LANES):
-            store(scratch.weight, (i,), load(kept, (i,)) * load(filtered.precision, (i,)))
-        add_products(design, scratch.weight[block], scratch.normal)
-    return log_likelihood
-
-
-@helper
 def _take_step(
     theta: Floats,
     step: Floats,
@@ -306,7 +205,7 @@ def _take_step(
 
 
 @helper
-def _keep_arrays(scratch: _Scratch, at: ParameterPlaces, fits: LaplaceFits, fit: int) -> None:
+def _keep_arrays(scratch: FitScratch, at: ParameterPlaces, fits: LaplaceFits, fit: int) -> None:
     _copy(scratch.theta, fits.theta[fit])
     _copy(scratch.filtered.residual, fits.residual[fit])
     _copy(scratch.filtered.innovation, fits.innovation[fit])

@@ -13,17 +13,21 @@ from misspec.periods.evidence.fitters import (
     fit_constant,
     refit,
     screen,
-    screen_again,
 )
-from misspec.periods.evidence.hypothesis import Hypothesis, shows_narrow_shapes
-from misspec.periods.evidence.scaled_curve import Winsorised
-from misspec.periods.evidence.screen import Screening
+from misspec.periods.evidence.hypothesis import Hypothesis
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
-from misspec.periods.grid import Frequencies, Grid, Limits, frequency_limits
+from misspec.periods.grid import Frequencies, frequency_limits
 from misspec.periods.inference.cycles import points_a_swing
 from misspec.periods.quick_stats import median
 from misspec.periods.scans.beneath import BeneathScan
 from misspec.periods.scans.scan import Scan, ScanProposal, bulk_scan, dip_scan
+from misspec.periods.searches.priorities import (
+    fit_foremost,
+    priority_of,
+    screen_around,
+    within_reach,
+)
+from misspec.periods.searches.relatives import fit_relatives
 from misspec.periods.searches.wandering import fit_fundamental, fit_wandering
 from misspec.periods.settings import BUDGET, CALIBRATION, FollowedMargins
 from misspec.periods.signals.star_shapes import FREE, sinusoid_population
@@ -48,7 +52,7 @@ class Exploration:
         self.null = adapted_null(null) if is_rough and not self.is_plain else null
         # Scans and screens take no account of a background, so under one they rule nothing out.
         prunes = is_white or self.is_plain
-        self.reach = BUDGET.reach(curve.n_points) if prunes else FollowedMargins(*[np.inf] * 3)
+        self.reach = BUDGET.reach(curve.n_points) if prunes else FollowedMargins()
         self.general = beneath_background(general, self.null)
         self.groups: list[ShapeFits] = []
         self.transients: list[ShapeFits] = []
@@ -72,7 +76,11 @@ class Exploration:
             ):
                 self.fit_transients()
         self.adapt_background()
-        self.fit_relatives()
+        fits = self.leading
+        done_on = self.first.view if self.is_plain and fits is self.groups[0] else None
+        self.groups += fit_relatives(
+            self.general, fits, self.frequencies, self.reach.screen, done_on
+        )
         if learned is not None:
             learned = replace(learned, background=self.general.background)
             if scaled.curve.n_bands == 1:
@@ -110,21 +118,19 @@ class Exploration:
             height = peaks.log_evidence + hypothesis.population.log_period_density(peaks.frequency)
             order = (-height).argsort()[:count]
             behind = height[order[0]] - height[order]
-            within_reach = max(behind.searchsorted(self.reach.scan), BUDGET.screened_fewest)
-            frequency = peaks.frequency[order[:within_reach]]
+            followed = max(behind.searchsorted(self.reach.scan), BUDGET.screened_fewest)
+            frequency = peaks.frequency[order[:followed]]
             retried = max(count // BUDGET.nearby_share, BUDGET.nearby_fewest)
-            screening = self._screen_around(hypothesis, view, frequency, retried)
+            screening = screen_around(hypothesis, view, frequency, retried, self.limits)
             fits = BUDGET.close_fits(n) * effort
             if view.noise is not None:
                 fits = min(fits, BUDGET.fits_a_peak * len(frequency))
-            priority = self._within_reach(_priority(screening.score, n), screening)
+            priority = within_reach(priority_of(screening, n), screening, self.reach.screen)
             if not hypothesis.is_learned:
-                free = min(
-                    fits // BUDGET.free_share + 1, behind.searchsorted(self.reach.free_shape)
-                )
+                free = min(fits // BUDGET.free_share + 1, behind.searchsorted(self.reach.free))
                 priority[:free, FREE] = priority.max() - 1
             self.groups.append(
-                _fit_foremost(hypothesis, view, screening, priority, fits, self.limits)
+                fit_foremost(hypothesis, view, screening, priority, fits, self.limits)
             )
 
     def fit_transients(self) -> None:
@@ -132,11 +138,11 @@ class Exploration:
         scaled = self.general.scaled
         frequency = np.geomspace(*BUDGET.transient_cycles) / scaled.curve.baseline
         screening = screen(self.general, scaled.bulk, frequency)
-        priority = _priority(screening.score, scaled.curve.n_points)
+        priority = priority_of(screening, scaled.curve.n_points)
         limits = frequency_limits(frequency)
         count, leader = BUDGET.transient_fits, self.leading.log_mass.max()
         self.transients.append(
-            _fit_foremost(self.general, scaled.bulk, screening, priority, count, limits, leader)
+            fit_foremost(self.general, scaled.bulk, screening, priority, count, limits, leader)
         )
 
     def adapt_background(self) -> None:
@@ -144,44 +150,6 @@ class Exploration:
         if adapted := adapt_noise(self.leading.best):
             self.general = adapted.hypothesis
             self.groups.append(adapted)
-
-    def fit_relatives(self) -> None:
-        """Fit the halves and doubles of the best frequencies, now that those are known exactly."""
-        fits, scaled, (low, high) = self.leading, self.general.scaled, self.limits
-        baseline = scaled.curve.baseline
-        likeliest = fits.found.frequency[(-fits.log_mass).argsort()[: BUDGET.relatives_among]]
-        best, *others = _distinct(likeliest.tolist(), CALIBRATION.same_peak / baseline)
-        listed = [best * multiple for multiple in BUDGET.relatives]
-        listed += [
-            f * multiple for f in others[: BUDGET.relative_peaks - 1] for multiple in (0.5, 2)
-        ]
-        if step := scaled.gaps.steady_step():
-            # A steady cadence makes so many aliases that the lowest may have been passed over.
-            listed.append(abs(best - round(best * step) / step))
-        wanted = np.array([f for f in listed if low <= f <= high])
-        if not isinstance(self.frequencies, Grid):  # A user's grid may leave some frequencies out.
-            cycles_off = np.array([abs(self.frequencies - f).min() for f in wanted]) * baseline
-            wanted = wanted[(wanted == best) | (cycles_off < 1)]
-        view = fits.best.view()
-        screening = screen(self.general, view, wanted)
-        even = _even_priority(screening, scaled.curve.n_points)
-        even -= BUDGET.relative_rank_cost * np.arange(len(wanted))[:, None]
-        priority = self._within_reach(even, screening)
-        # A longer period may hold the leader's curve and more, in a way that no shape does.
-        is_multiple = abs(np.rint(best / wanted) * wanted - best) * baseline < 1e-6
-        priority[is_multiple, FREE] = even[is_multiple, FREE]
-        # The free shape's harmonics must then do it all, and they scale with its first amplitude.
-        is_longer = is_multiple & (wanted < best)
-        screening.amplitude[is_longer, FREE] = fits.best.amplitude
-        if self.is_plain and fits is self.groups[0] and view is self.first.view:
-            cycles_off = abs(wanted[:, None] - fits.starts.frequency) * baseline
-            row, earlier = (cycles_off < BUDGET.same_start).nonzero()
-            priority[row, fits.starts.shape[earlier]] = -np.inf
-        if priority.max() > -np.inf:
-            count, leader = BUDGET.relative_fits, fits.log_mass.max()
-            self.groups.append(
-                _fit_foremost(self.general, view, screening, priority, count, self.limits, leader)
-            )
 
     def level_null(self) -> None:
         """A few steps may not have brought the null to a noise as good as the leader's."""
@@ -227,61 +195,6 @@ class Exploration:
             fit_again(fits, np.argsort(-fits.log_mass)[:1], general.background, noise, self.limits),
         ]
 
-    def _within_reach(self, priority: Floats, screening: Screening) -> Floats:
-        """A pair that the screen puts far behind is not fitted at all."""
-        least = screening.score.max() - self.reach.screen
-        return np.where(screening.score < least, -np.inf, priority)
-
-    def _screen_around(
-        self, hypothesis: Hypothesis, view: Winsorised, frequency: Floats, retried: int
-    ) -> Screening:
-        """Screen each frequency, and the best `retried` of them a little to either side too."""
-        curve, screening = hypothesis.scaled.curve, screen(hypothesis, view, frequency)
-        best = (-screening.score.max(axis=1)).argsort()[:retried]
-        offsets = (
-            BUDGET.nearby_cycles_narrow if shows_narrow_shapes(curve) else BUDGET.nearby_cycles
-        )
-        nearby = frequency[best] + np.array(offsets)[:, None] / curve.baseline
-        rows = np.concatenate([best] * len(offsets))
-        screen_again(hypothesis, view, nearby.ravel().clip(*self.limits), rows, screening)
-        return screening
-
-
-def _fit_foremost(
-    hypothesis: Hypothesis,
-    view: Winsorised,
-    screening: Screening,
-    priority: Floats,
-    count: int,
-    limits: Limits,
-    leader: float = -np.inf,
-) -> ShapeFits:
-    count = min(count, int(np.count_nonzero(priority > -np.inf)))
-    chosen = np.divmod((-priority).argsort(axis=None)[:count], priority.shape[1])
-    return fit_closely(hypothesis, view, screening, chosen, limits, leader)
-
-
-def _distinct(frequencies: list[float], reach: float) -> list[float]:
-    """Those that lie within `reach` of no earlier one."""
-    distinct: list[float] = []
-    for frequency in frequencies:
-        if all(abs(frequency - earlier) > reach for earlier in distinct):
-            distinct.append(frequency)
-    return distinct
-
 
 def _is_rough(values: Floats) -> bool:
     return median(abs(values[1:] - values[:-1])) > BUDGET.rough * median(abs(values))
-
-
-def _priority(score: Floats, n: int) -> Floats:
-    """Each shape's rank at its peak counts against it, lest one peak take all the close fits."""
-    return score * min(1, BUDGET.screen_points / n) - (-score).argsort(axis=1).argsort(axis=1)
-
-
-def _even_priority(screening: Screening, n: int) -> Floats:
-    """Every frequency gets its best shapes, and then the free one."""
-    priority = _priority(screening.score, n)
-    priority -= priority.max(axis=1, keepdims=True)
-    priority[:, FREE] = np.maximum(priority[:, FREE], BUDGET.relative_free_priority)
-    return priority
