@@ -35,7 +35,7 @@ class Answers:
     @classmethod
     def joined(cls, parts: Sequence["Answers"]) -> "Answers":
         """In the order of the fits, and for each in the order of the parts."""
-        if not parts:
+        if not (parts := [part for part in parts if len(part.fit)]):
             return cls(np.empty(0, np.int64), dict.fromkeys(Answer._fields, np.empty(0, object)))
         fit = np.concatenate([part.fit for part in parts])
         order = fit.argsort(kind="stable")
