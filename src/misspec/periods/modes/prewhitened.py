@@ -100,8 +100,9 @@ class Prewhitened:
         amplitude = 2 * np.hypot(sums[::2], sums[1::2]) / len(self.model.total)
         is_small = amplitude < BUDGET.plain_overtone * abs(self.model.terms[-1].coefficient)
         is_pure = (is_small | (self.power(relatives, 1) < BUDGET.plain_power)).all()
-        low, high = np.quantile(self.model.residual, [BUDGET.dip_tail, 1 - BUDGET.dip_tail])
-        return bool(is_pure and high < -BUDGET.plain_skew * low)
+        tails = [BUDGET.dip_tail, 1 / 2, 1 - BUDGET.dip_tail]
+        bright, faint = np.diff(np.quantile(self.model.residual, tails))
+        return bool(is_pure and faint < BUDGET.plain_skew * bright)
 
     def power(self, frequencies: Frequencies, threads: int) -> Floats:
         """The periodogram of the innovations, in units where noise has a mean of 1."""
