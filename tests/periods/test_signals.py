@@ -161,6 +161,18 @@ def test_one_sinusoid_on_a_long_series_gains_no_other_terms(seed):
     assert found.shape == "sinusoid" and found.period == pytest.approx(0.37, rel=1e-3)
 
 
+@pytest.mark.parametrize("cycles_off", [-6, 4, 9])
+def test_a_weak_mode_near_half_the_frequency_does_not_double_the_period(cycles_off):
+    y = wave(1 / 8) + 0.2 * wave(1 / (4 + cycles_off / 27)) + 0.02 * noise()
+    assert find_period(SECTOR, y).period == pytest.approx(1 / 8, rel=1e-3)
+
+
+def test_faint_modes_are_found_on_a_long_series_with_next_to_no_noise():
+    t, periods = np.arange(0, 30, 2 / 1440), [0.328, 0.1325, 1.787]
+    y = sum(wave(period, t) / 10**k for k, period in enumerate(periods)) + 1e-4 * noise(len(t))
+    assert [each.period for each in find_signals(t, y)] == pytest.approx(periods, rel=1e-3)
+
+
 def test_a_planet_beside_one_plain_sinusoid_on_a_long_series():
     t = np.arange(0, 28, 2 / 1440)
     y = 15 + 0.01 * wave(0.37, t) + 0.001 * (noise(len(t)) + (t % 4.1 < 0.1))

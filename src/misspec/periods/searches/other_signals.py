@@ -8,6 +8,7 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.periods.evidence.scaled_curve import ScaledCurve
 from misspec.periods.evidence.shape_fits import ShapeFit
+from misspec.periods.inference.cycles import is_double_wave
 from misspec.periods.modes.multiperiodic import Multiperiodic
 from misspec.periods.modes.prewhitened import Prewhitened
 from misspec.periods.modes.prewhitening import Prewhitener
@@ -43,7 +44,9 @@ def find_other_signals(leader: ShapeFit, task: SearchTask) -> OtherSignals | Non
         return None
     left = np.average(leader.residual**2 - points.variance, weights=leader.kept / leader.white)
     share = BUDGET.modes_left if task.is_dense else BUDGET.modes_left_sparse
-    if left < share * leader.steady_variance:
+    # However weak, a mode near half of a signal's frequency may pass for its unequal halves.
+    may_be_doubled = task.is_dense and leader.is_red and is_double_wave(leader)
+    if left < share * leader.steady_variance and not may_be_doubled:
         return None
     fitter, limits = leader.hypothesis.background.fitter, task.mode_limits
     prewhitener = Prewhitener(fitter, leader.white, leader.kept, limits, task.threads)
@@ -60,22 +63,37 @@ def find_other_signals(leader: ShapeFit, task: SearchTask) -> OtherSignals | Non
     if is_tide and not task.holds(families[0].frequency):
         families[0] = families[0]._replace(frequency=leader.frequency)
     strongest = next((family for family in families if task.holds(family.frequency)), None)
-    others = [
-        family
-        for family in families
-        if strongest is None or not _is_side_peak(family.frequency, strongest.frequency, baseline)
-    ]
+    others = families if strongest is None else _independent(families, strongest, baseline)
     low, high = limits
     cycles = math.log(max((high - low) * state.model.baseline, 1))
     cost = sum(_log_cost(state, family, cycles) for family in others)
     return OtherSignals(strongest, others, state, leader.scaled, cost)
 
 
+def _independent(
+    families: list[SignalFamily], strongest: SignalFamily, baseline: float
+) -> list[SignalFamily]:
+    """All but the strongest and its side peaks. One that is steady has none near its fractions."""
+    own = strongest.frequency
+    sides = [each for each in families if _is_side_peak(each.frequency, own, baseline)]
+    if sum(len(each.modes) for each in sides if round(own / each.frequency) <= 1) == 1:
+        sides = [
+            each
+            for each in sides
+            if _cycles_off(each.frequency, own, baseline) < CALIBRATION.resolved_cycles
+        ]
+    return [each for each in families if not any(each is side for side in sides)]
+
+
+def _cycles_off(frequency: float, strongest: float, baseline: float) -> float:
+    lower, higher = sorted((frequency, strongest))
+    return abs(higher - round(higher / lower) * lower) * baseline
+
+
 def _is_side_peak(frequency: float, strongest: float, baseline: float) -> bool:
     """Peaks close to any multiple or fraction of a signal are its own changes."""
-    lower, higher = sorted((frequency, strongest))
-    reach = min(CALIBRATION.side_peak_share * lower, CALIBRATION.side_peak_cycles / baseline)
-    return abs(higher - round(higher / lower) * lower) < reach
+    share = CALIBRATION.side_peak_share * min(frequency, strongest) * baseline
+    return _cycles_off(frequency, strongest, baseline) < min(share, CALIBRATION.side_peak_cycles)
 
 
 def _is_mostly_gaps(time: Floats) -> bool:
