@@ -34,10 +34,10 @@ _NOISE_EXCESS, _NOISE_FEATURE = 3.0, 1.5  # In standard errors beyond what noise
 # sparse, it must also miss by this share of what the fit explains.
 _MIRROR_REACH, _WIDE_REACH = 6.0, 0.6
 _MOST_MIRRORS, _RIVAL_STEPS = 2, 15  # Most mirror images only drift towards a straight line.
-_FORERUNNERS, _LARGE_BLOCK = 16, 256
+_FORERUNNERS, _LARGE_BLOCK = 16, 256  # In a smaller block, they would cost more than they save.
 _FIRST_SCOUTS, _MOST_BORROWED = 8, 128
 _FEW = 4  # Scouts are worth it for this many times their number, and if one in so many is settled.
-_LOWER_RSS = 1e-6
+_LOWER_RSS = 1e-6  # A relative difference that is real.
 
 
 def suits_shapes(problems: Problems, roles: ParameterRoles) -> bool:
@@ -114,6 +114,8 @@ def _replace(solution: Solution, which: Ints, new: Solution) -> Bools:
 
 @dataclass(frozen=True)
 class _Entrants:
+    """Some problems of a block, with what it takes to fit them from shapes."""
+
     problems: Problems
     roles: ParameterRoles
     cells: SharedCells
