@@ -11,7 +11,7 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.periods.transits.tuning import DIP_BUDGET
-from misspec.runtime.kernels import routine
+from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lane_math import lane_array, maximum
 from misspec.runtime.lanes import LANES, Lanes, if_less, load, store, zeros_like
 
@@ -54,20 +54,10 @@ def _fold(
             _fill_ratios(pull, information, _SNR * np.sqrt(m * _RETUNE**0.5 / total), ratio)
         rows = max((count + m - 1) // m, 2)
         stride = (m + 2 * LANES - 1) // LANES * LANES
-        levels = 1
-        while 1 << levels < rows:
-            levels += 1
-        # Each group is merged as soon as its halves are, while they are still in the cache.
-        deepest = levels - 1
-        for lowest in range(1 << deepest if deepest else 0):
-            level, group, source, source_stride = deepest, lowest, ratio, m
-            while level:
-                target = one if level & 1 else other
-                _merge(source, source_stride, target, stride, m, rows, level, group)
-                if not group & 1:
-                    break
-                level, group, source, source_stride = level - 1, group >> 1, target, stride
-        source, source_stride = (one, stride) if deepest else (ratio, m)
+        source, source_stride = ratio, m
+        if rows > 2:
+            _merge_into_halves(ratio, one, other, stride, m, rows)
+            source, source_stride = one, stride
         best, drift, phase = _best_of_last_merge(source, source_stride, m, rows, other)
         slope = drift / (rows - 1)
         peaks[0, place] = best
@@ -75,7 +65,7 @@ def _fold(
         peaks[2, place] = phase * m / (m - slope)
 
 
-@routine
+@helper
 def _fill_ratios(pull: Floats, information: Floats, depth: float, ratio: Floats) -> None:
     for k in range(len(pull)):
         limit = _LOUDEST * np.sqrt(information[k])
@@ -95,14 +85,14 @@ class _Halves(NamedTuple):
     lower_share: float
 
 
-@routine
+@helper
 def _halves(top: int, middle: int, bottom: int, stride: int) -> _Halves:
     each = 1 / (bottom - top - 1)
     shares = (middle - top - 1) * each, (bottom - middle - 1) * each
     return _Halves(top * stride, middle * stride, stride, *shares)
 
 
-@routine
+@helper
 def _rows_at(halves: _Halves, drift: int) -> tuple[int, int, int]:
     """The rows of the halves that best make up this drift, and the shift of the lower."""
     in_upper, in_lower = (
@@ -116,12 +106,33 @@ def _rows_at(halves: _Halves, drift: int) -> tuple[int, int, int]:
     )
 
 
-@routine
+@helper
 def _summed(source: Floats, upper: int, lower: int, phase: int) -> Lanes:
     return load(source, (upper + phase,)) + load(source, (lower + phase,))
 
 
-@routine
+@helper
+def _merge_into_halves(
+    ratio: Floats, one: Floats, other: Floats, stride: int, m: int, rows: int
+) -> None:
+    """Each group is merged as soon as its halves are, while they are still in the cache.
+
+    Odd levels are written to `one`, and even levels to `other`.
+    """
+    deepest = 1
+    while 2 << deepest < rows:
+        deepest += 1
+    for lowest in range(1 << deepest):
+        level, group, source, source_stride = deepest, lowest, ratio, m
+        while level:
+            target = one if level & 1 else other
+            _merge(source, source_stride, target, stride, m, rows, level, group)
+            if not group & 1:
+                break
+            level, group, source, source_stride = level - 1, group >> 1, target, stride
+
+
+@helper
 def _merge(
     source: Floats,
     source_stride: int,
@@ -144,7 +155,7 @@ def _merge(
         upper, lower, shift = _rows_at(halves, drift)
         turns += m * (shift - turns >= m)
         out, phase, lower = (top + drift) * stride, 0, lower + shift - turns
-        for end in (m - shift + turns, m):
+        for end in (m - shift + turns, m):  # The lower row wraps round at the first.
             while phase < end:
                 store(target, (out + phase,), _summed(source, upper, lower, phase))
                 phase += LANES
@@ -152,7 +163,7 @@ def _merge(
         store(target, (out + m,), load(target, (out,)))
 
 
-@routine
+@helper
 def _best_of_last_merge(
     source: Floats, stride: int, m: int, rows: int, room: Floats
 ) -> tuple[float, int, int]:
@@ -176,7 +187,7 @@ def _best_of_last_merge(
         lane = other if room[other] > room[lane] else lane
     best, drift = room[lane], int(room[LANES + lane])
     upper, lower, shift = _rows_at(halves, drift)
-    shift %= m
+    shift %= m  # Only the lane of the best phase is known, so its row is summed once more.
     for phase in range(0, m, LANES):
         shifted = shift - m if phase + shift >= m else shift
         if source[upper + phase + lane] + source[lower + shifted + phase + lane] == best:
