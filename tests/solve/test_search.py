@@ -153,6 +153,13 @@ def test_a_firm_wave_on_even_rows_is_not_searched(monkeypatch):
     assert misspec.fit(wave, x, y, start=[4, 0.44, 0]).rss > 10
 
 
+def test_a_wrong_period_on_sparse_rows_is_left():
+    text, x, truth, noise = CASES["a wave faster than its sparse rows"]
+    y = np.tile(simulated(text, x, truth, noise)[0], (20, 1))
+    fits = misspec.fit_many(text, x, y, start=truth | {"period": np.linspace(2, 6, 20)})
+    assert_allclose(fits["period"], truth["period"], 1e-3)
+
+
 def test_a_firm_trend_does_not_vouch_for_the_wave_on_it():
     text = "a + b*exp((x - 1960)/tau) + s*sin(2*pi*x/P) + c*cos(2*pi*x/P)"
     x, truth = np.arange(1960, 1980, 0.1), {"a": 260, "b": 55, "tau": 20, "s": 2.5, "P": 1, "c": 1}

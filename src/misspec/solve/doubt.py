@@ -19,6 +19,8 @@ from misspec.solve.status import Status
 # A start is in doubt if its fit leaves a variance or a feature so many standard errors beyond what
 # noise does, or explains less than this share of the variance about a constant.
 _DOUBTFUL_EXCESS, _DOUBTFUL_FEATURE, _DOUBTFUL_SHARE = 4.0, 1.5, 0.1
+# In variances: what a wave at a wrong frequency may explain. On sparse rows nothing else shows it.
+_LUCKY_GAIN = 30.0
 _LEAST_EXCESS = 0.5  # In variances of the noise. Long data are seldom whiter.
 # A firm fit would lose this many times its rss with any parameter, and explains this share. The
 # side minima of benchmarks/starts, reached from poor starts, lose under half of their rss.
@@ -39,7 +41,8 @@ def _doubts(problems: Problems, solution: Solution, left: Leftovers) -> Bools:
     model, doubtful = problems.model, np.empty(len(problems), bool)
     size, found = len(model.names), (solution.rss, solution.status)
     judged = model.pointwise or size <= _MOST_DOUBTED
-    _doubt(*left, *found, problems.count, problems.rounding, size, judged, doubtful)
+    luck = _LUCKY_GAIN * model.oscillates
+    _doubt(*left, *found, problems.count, problems.rounding, size, judged, luck, doubtful)
     return doubtful
 
 
@@ -54,6 +57,7 @@ def _doubt(
     rounding: Floats,
     size: int,
     judged: bool,
+    luck: float,
     doubtful: Bools,
 ) -> None:
     for k in range(len(doubtful)):
@@ -61,6 +65,7 @@ def _doubt(
         by_chance = math.sqrt(2 * math.log(count[k]))  # The largest of so many normal numbers.
         misses = excess[k] > 1 + allowed or feature[k] > by_chance + _DOUBTFUL_FEATURE
         misses |= rss[k] > (1 - _DOUBTFUL_SHARE) * variation[k]
+        misses |= (variation[k] - rss[k]) * count[k] < luck * rss[k]
         misses &= judged and rss[k] > rounding[k]
         doubtful[k] = (misses or status[k] != _OK) and count[k] >= size
 

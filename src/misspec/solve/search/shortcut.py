@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.solve.firmness import least_stake, sizes_of
+from misspec.solve.firmness import is_plain_wave, least_stake, sizes_of
 from misspec.solve.levenberg import Descent, minimize
 from misspec.solve.linear import solve_linear
 from misspec.solve.neighbourhood import evenly_spaced, leftovers
@@ -35,7 +35,7 @@ _NOISE_EXCESS, _NOISE_FEATURE = 3.0, 1.5  # In standard errors beyond what noise
 _MIRROR_REACH, _WIDE_REACH = 6.0, 0.6
 _MOST_MIRRORS, _RIVAL_STEPS = 2, 15  # Most mirror images only drift towards a straight line.
 _FORERUNNERS, _LARGE_BLOCK = 16, 256  # In a smaller block, they would cost more than they save.
-_FIRST_SCOUTS, _MOST_BORROWED = 8, 128
+_FIRST_SCOUTS, _MOST_BORROWED = 5, 128
 _FEW = 4  # Scouts are worth it for this many times their number, and if one in so many is settled.
 _LOWER_RSS = 1e-6  # A relative difference that is real.
 
@@ -187,7 +187,7 @@ class _Entrants:
         least = _INTRICATE_STAKE if is_sum or len(roles.nonlinear) > 2 else _CLEAR_STAKE
         clear = np.minimum(stake / least, (variation - fit.rss) / _CLEAR_GAIN) > fit.rss / dof
         if may_be_wave(problems):  # However firm, it may be a cycle off, or an alias.
-            sound &= quiet & evenly_spaced(problems)
+            sound &= (quiet | (firm & is_plain_wave(roles))) & evenly_spaced(problems)
         if is_sum or roles.has_place:  # What is left may be a feature that the shapes all missed.
             clear &= quiet
         needed = np.where(firm, 1, np.where(quiet, _WITNESSES, _WITNESSES_OF_MISFIT))
