@@ -102,7 +102,7 @@ def test_pruning_changes_no_answer(points, error, monkeypatch):
     pruned = find_period(*curve, period_range=(0.2, 2))
     monkeypatch.setattr(SearchBudget, "reach", lambda *_: FollowedMargins())
     monkeypatch.setattr(SearchBudget, "rough_from", math.inf)
-    monkeypatch.setattr(SearchBudget, "plain_gain", Margin(math.inf, 0.0))
+    monkeypatch.setattr(SearchBudget, "plain_lead", Margin(math.inf, 0.0))
     whole = find_period(*curve, period_range=(0.2, 2))
     assert abs(pruned.period - whole.period) < 0.3 * whole.period_err
     assert pruned.probability == pytest.approx(whole.probability, abs=0.01)

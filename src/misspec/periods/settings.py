@@ -242,7 +242,7 @@ class SearchBudget(NamedTuple):
     scanned_per_screened: int = 12  # The prior on the period then picks among them.
     # With so many degrees of freedom, a grid of so many frequencies and samples a peak first gets a
     # rough pass. The harmonics are then fitted at no more of its highest places than `rough_points`
-    # over the points, or `rough_fewest`; in white noise, only at those with this share of the top.
+    # over the points, or `rough_fewest`; with no background to fear, only at this share of the top.
     rough_from: int = 18
     rough_grid: int = 4000
     rough_samples: tuple[float, float] = (5.0, 25.0)
@@ -263,10 +263,10 @@ class SearchBudget(NamedTuple):
     scan_reach: Margin = Margin(3.5, 0.4)
     free_reach: Margin = Margin(4.0, 0.2)
     screen_reach: Margin = Margin(8.0, 0.6)
-    # A scan that gains this much is beyond any background's reach, if the steps from point to point
-    # are this share of the scatter. Then the null's noise need not be refined.
-    plain_gain: Margin = Margin(100.0, 0.8)
-    rough: float = 0.6
+    # A curve is rough if a memory gains less than this for each point. A scan that then gains this
+    # much more is beyond any background's reach, so the null's noise need not be refined.
+    rough_gain: float = 0.7
+    plain_lead: Margin = Margin(80.0, 0.1)
     # A scan's peak is not quite a sharp shape's. The best are screened at these offsets too.
     nearby_share: int = 8
     nearby_fewest: int = 20

@@ -1,5 +1,6 @@
 """Backgrounds that are fitted to the curve, where the usual laws are too coarse a choice."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,8 +13,20 @@ from misspec.periods.evidence.background import WHITE, Background, NoiseLaw, Noi
 from misspec.periods.evidence.fitters import refit
 from misspec.periods.evidence.hypothesis import Hypothesis, weakest_log_amplitude
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
-from misspec.periods.quick_stats import median
+from misspec.periods.quick_stats import median, variance_of
 from misspec.periods.settings import BUDGET, PRIORS
+
+
+def gain_of_memory(null: ShapeFit) -> float:
+    """About the log evidence that comes of foretelling each point from those before it.
+
+    It is the greater of the fit's own and that of plain steps, which serve in any unit of time.
+    """
+    value = null.scaled.bulk.value[null.scaled.time_order]
+    steps = value[1:] - value[:-1]
+    left = float(steps.dot(steps)) / len(steps) / 2 / (variance_of(value) + 1e-300)
+    fitted = np.log(null.weight / null.kept * (null.white + null.lasting)).sum()
+    return max(-len(value) * math.log(left + 1e-300), float(fitted), 0.0) / 2
 
 
 def adapted_null(null: ShapeFit) -> ShapeFit:

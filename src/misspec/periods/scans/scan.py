@@ -101,10 +101,8 @@ class HarmonicScan:
         return replace(self.curve, value=view.value), weight, 1 / (variance * np.array(self.shares))
 
 
-def bulk_scan(scaled: ScaledCurve, is_white: bool = False) -> HarmonicScan:
-    """Unless the background is white, the highest power may be its own."""
-    share = BUDGET.rough_share if is_white else 0.0
-    return HarmonicScan(scaled.curve, scaled.bulk, rough_share=share)
+def bulk_scan(scaled: ScaledCurve, rough_share: float = 0.0) -> HarmonicScan:
+    return HarmonicScan(scaled.curve, scaled.bulk, rough_share=rough_share)
 
 
 def dip_scan(scaled: ScaledCurve) -> HarmonicScan | None:

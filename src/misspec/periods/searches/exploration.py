@@ -5,7 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.periods.evidence.adaptation import adapt_noise, adapted_null, beneath_background
+from misspec.periods.evidence.adaptation import (
+    adapt_noise,
+    adapted_null,
+    beneath_background,
+    gain_of_memory,
+)
 from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.fitters import (
     fit_again,
@@ -41,18 +46,22 @@ class Exploration:
         self.limits = frequency_limits(frequencies)
         width = max(len(frequencies) / BUDGET.usual_grid, 1) ** 0.5
         self.screened = int(width * BUDGET.screened(curve.n_points - curve.n_bands))
-        null = fit_constant(general)
+        null, n = fit_constant(general), curve.n_points
         # Only a smooth curve leaves a background much to gain from being fitted with care.
-        is_rough = _is_rough(null.residual)
+        of_memory = gain_of_memory(null)
+        is_rough = of_memory < BUDGET.rough_gain * n
         null = null if is_rough else adapted_null(null)
-        is_white = null.noise.law == WHITE
-        [self.first] = self.propose(bulk_scan(general.scaled, is_white))
-        gain = self.first.peaks.log_evidence[0]
-        self.is_plain = is_rough and gain > BUDGET.plain_gain(curve.n_points)
+        is_white, self.is_plain = null.noise.law == WHITE, False
+        if is_white or is_rough:
+            [self.first] = self.propose(bulk_scan(general.scaled, BUDGET.rough_share))
+            lead = self.first.peaks.log_evidence[0] - of_memory
+            self.is_plain = is_rough and lead > BUDGET.plain_lead(n)
         self.null = adapted_null(null) if is_rough and not self.is_plain else null
         # Scans and screens take no account of a background, so under one they rule nothing out.
         prunes = is_white or self.is_plain
-        self.reach = BUDGET.reach(curve.n_points) if prunes else FollowedMargins()
+        if not prunes:
+            [self.first] = self.propose(bulk_scan(general.scaled))
+        self.reach = BUDGET.reach(n) if prunes else FollowedMargins()
         self.general = beneath_background(general, self.null)
         self.groups: list[ShapeFits] = []
         self.transients: list[ShapeFits] = []
@@ -194,7 +203,3 @@ class Exploration:
             fits,
             fit_again(fits, np.argsort(-fits.log_mass)[:1], general.background, noise, self.limits),
         ]
-
-
-def _is_rough(values: Floats) -> bool:
-    return median(abs(values[1:] - values[:-1])) > BUDGET.rough * median(abs(values))
