@@ -153,13 +153,14 @@ class Multiperiodic:
         frequencies = np.array([self.frequency_of(self.terms[k]) for k in terms])
         waves = waves_at(time, frequencies, out=rows[: 2 * len(terms)])
         total, *slopes = self._mixture(modes, terms) @ waves
+        elapsed = time * (1 / self.baseline)
         for j, by_phase in zip(modes, slopes, strict=True):
             if (profile := self.modes[j].profile) is not None:
                 height, slope = profile.at(self.modes[j].frequency * time)
                 row["gain", j][:], row["shift", j][:] = height, profile.gain * slope
                 total += profile.gain * height
                 by_phase += row["shift", j]
-            np.multiply(by_phase, time / self.baseline, out=row["drift", j])
+            np.multiply(by_phase, elapsed, out=row["drift", j])
         if bands > 1:
             rows[: -2 * bands] *= self.gains[band]
         for b in range(bands):

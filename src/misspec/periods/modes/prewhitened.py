@@ -88,9 +88,9 @@ class Prewhitened:
         filled = np.diff(firsts, append=len(time)) > 0
         turned = waves_at(time, np.array([frequency]))
         turned *= precision * self.innovations.value
-        real, imaginary = np.add.reduceat(turned, firsts[filled], axis=1)
+        sums = np.add.reduceat(turned, firsts[filled], axis=1)
         waves = waves_at(((edges[1:] + edges[:-1]) / 2)[filled], offsets)
-        cosine, sine = (waves @ (real + 1j * imaginary)).reshape(-1, 2).T
+        cosine, sine = (waves @ sums.T @ [1, 1j]).reshape(-1, 2).T
         return abs(cosine + 1j * sine) ** 2 / (precision.sum() * self.mean_square)
 
     def is_plain_sinusoid(self) -> bool:
