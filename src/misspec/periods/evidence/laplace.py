@@ -213,7 +213,8 @@ def _keep_arrays(scratch: FitScratch, at: ParameterPlaces, fits: LaplaceFits, fi
     _copy(scratch.filtered.kept, fits.kept[fit])
     _copy(scratch.filtered.density, fits.density[fit])
     for b in range(at.log_amplitude):
-        _copy(scratch.normal[b], fits.offset_cov[fit, b])
+        for other in range(at.log_amplitude):
+            fits.offset_cov[fit, b, other] = -scratch.normal[b, other]
 
 
 @helper

@@ -13,10 +13,11 @@ from misspec.periods.evidence.signal_prior import AmplitudePrior
 from misspec.periods.evidence.waveform import ParameterPlaces, Waveform
 from misspec.periods.settings import PRIORS
 from misspec.runtime.kernels import helper, subroutine
-from misspec.runtime.lanes import LANES, load, repeat, square_root, store, sum_lanes
+from misspec.runtime.lanes import LANES, load, pick, repeat, square_root, store, sum_lanes
 
 CYCLE_PRECISION = 2 * np.pi  # That of a normal density with the height of a uniform phase.
 OFFSET_PRECISION = 1e-9  # Keeps a band of strays solvable.
+_PIVOT_RUN = 6  # Logarithms are slow, so pivots are multiplied in runs that cannot overflow.
 _ROUGHNESS_SD = PRIORS.log_roughness_sd
 
 
@@ -75,9 +76,9 @@ def add_priors(
 def solve_normal(normal: Floats, step: Floats, variance: Floats) -> float:
     """Fill in the step and each parameter's variance; return the log determinant, or infinity.
 
-    Gauss-Jordan elimination leaves the covariance in `normal`.
+    Sweeping each pivot in turn (Goodnight 1979) leaves the negative of the covariance in `normal`.
     """
-    size, log_det = len(step), 0.0
+    size, log_det, product = len(step), 0.0, 1.0
     for a in range(size + 1):
         for b in range(a):
             normal[a, b] = normal[b, a]
@@ -85,21 +86,23 @@ def solve_normal(normal: Floats, step: Floats, variance: Floats) -> float:
         pivot = normal[k, k]
         if not pivot > 0:
             return np.inf
-        log_det += np.log(pivot)
-        column = normal[size + 1]
-        for a in range(size + 1):
-            column[a] = normal[a, k]
-        inverse = 1 / pivot
+        inverse, product = 1 / pivot, product * pivot
+        if k % _PIVOT_RUN == 0 or k + 1 == size:
+            log_det, product = log_det + np.log(product), 1.0
+        # The matrix stays symmetric, so the pivot's row is its column too.
+        for first in range(0, size + 1, LANES):
+            store(normal, (size + 1, first), load(normal, (k, first)))
         for first in range(0, size + 1, LANES):
             row = load(normal, (k, first)) * inverse
-            for a in range(size + 1):
-                store(normal, (a, first), load(normal, (a, first)) - row * column[a])
+            for a in range(size):
+                entry = pick(normal, (size + 1, 0), a)
+                store(normal, (a, first), load(normal, (a, first)) - row * entry)
             store(normal, (k, first), row)
-        for a in range(size + 1):
-            normal[a, k] = -column[a] * inverse
-        normal[k, k] = inverse
+        for a in range(size):
+            normal[a, k] = pick(normal, (size + 1, 0), a) * inverse
+        normal[k, k] = -inverse
     for a in range(size):
-        step[a], variance[a] = normal[a, size], normal[a, a]
+        step[a], variance[a] = normal[a, size], -normal[a, a]
     return log_det
 
 

@@ -1,5 +1,7 @@
 """Close fits of shapes to a scaled curve, as groups and one by one."""
 
+import math
+
 import numpy as np
 
 from misspec.arrays import Floats, Ints
@@ -137,7 +139,7 @@ class ShapeFit:
     def amplitude(self) -> float:
         """That of the shape, in the mean band, with its sign."""
         logs = self.theta[self.at.log_amplitude : self.at.phase]
-        return float(np.copysign(np.exp(logs.mean()), self.unit))
+        return math.copysign(np.exp(logs.sum() / len(logs)), self.unit)
 
     @property
     def standardised(self) -> Floats:

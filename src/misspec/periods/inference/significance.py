@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -10,12 +11,15 @@ from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.shape_fits import ShapeFit
 from misspec.periods.inference.cycles import coincident_evidence, repeated_evidence
 from misspec.periods.inference.fit_pool import CloseFitSet, FitPool
+from misspec.periods.quick_stats import variance_of
 from misspec.periods.scans.harmonics import ridge_fits
 from misspec.periods.settings import CALIBRATION
 
 _LEAST_FREEDOM = 4  # One harmonic and its frequency leave nothing to test with fewer.
 _ROUNDING = 1e-13  # A signal of less variance than this is the rounding of exact values.
-_FREE_RIDGE = 1e-6
+# Row k frees k harmonics, so row 0 is the constant.
+_HARMONICS = len(CALIBRATION.alarm_shares)
+_RIDGES = np.where(np.tri(_HARMONICS + 1, _HARMONICS, -1), 1e-6, np.inf)
 
 
 def owed_to_events(found: CloseFitSet, fits: FitPool, inflation: float) -> float:
@@ -58,21 +62,20 @@ def false_alarm(
     curve = replace(scaled.curve, value=scaled.by_band(constant.standardised))
     equal = np.ones(curve.n_points)
     shares = shares[: max(freedom // CALIBRATION.alarm_points_a_harmonic, 1)]
-    # Row k frees k harmonics, so row 0 is the constant.
-    ridges = np.where(np.tri(len(shares) + 1, len(shares), -1), _FREE_RIDGE, np.inf)
+    ridges = _RIDGES[: len(shares) + 1]
     count = max(CALIBRATION.tested_points // freedom, CALIBRATION.fewest_tested)
-    tried = peaks[:count, None] + np.array(CALIBRATION.tested_cycles) / curve.baseline
+    tried = peaks[:count] + np.array(CALIBRATION.tested_cycles)[:, None] / curve.baseline
     rss = ridge_fits(curve, equal, tried.ravel(), ridges, 1)[0]
-    rss = rss.reshape(len(ridges), *tried.shape).min(axis=2)
+    rss = rss.reshape(len(ridges), *tried.shape).min(axis=1)
     if not rss[0].all():
         return bound
-    cycles = span * curve.time.std()
+    cycles = span * math.sqrt(variance_of(curve.time))
     rarity = [
         math.log(share / sum(shares)) - _log_peaks_as_high(rss[k] / rss[0], k, freedom, cycles)
         for k, share in enumerate(shares, 1)
     ]
     # Aliases rise together and are one false alarm, not several. Summing over peaks allows for it.
-    highest = np.sort(np.max(rarity, axis=0))[-CALIBRATION.peaks_summed :]
+    highest = np.sort(reduce(np.maximum, rarity))[-CALIBRATION.peaks_summed :]
     log_rarity = np.logaddexp.reduce(highest)
     related = 1 - CALIBRATION.unrelated_rarity * math.exp(-log_rarity)
     log_rarity += math.log(max(related, math.exp(highest[-1] - log_rarity)))
@@ -86,7 +89,7 @@ def _log_peaks_as_high(left: Floats, harmonics: int, freedom: int, cycles: float
     level from its density there and from how fast it moves, which `cycles` sets.
     """
     rest = freedom / 2 - harmonics
-    left = np.clip(left, 1e-300, rest / (rest + harmonics))
+    left = np.minimum(np.maximum(left, 1e-300), rest / (rest + harmonics))
     log_beta = math.lgamma(harmonics) + math.lgamma(rest) - math.lgamma(harmonics + rest)
     log_density = (harmonics - 1) * np.log1p(-left) + (rest - 1) * np.log(left) - log_beta
     mean_square_order = (harmonics + 1) * (2 * harmonics + 1) / 6

@@ -38,7 +38,6 @@ from misspec.runtime.threads import map_threads
 # tabulated at so many shifts. It serves the middle three quarters of a transform.
 _TAPS, _SHAPE, _SHIFTS = 4, 7.6, 256
 _CELL = 4  # Neighbouring frequencies that are judged together, by the highest.
-_AROUND_CELL = np.arange(-1, _CELL + 1)
 # Long transforms spread the points fewer times, and short ones stay in cache.
 _LENGTH_A_POINT, _LENGTHS = 2, (512, 2**16)
 
@@ -74,11 +73,19 @@ def shortlist(
         log_odds = (heights * len(series.time) + log_prior).ravel()
         chosen = chosen[log_odds[chosen].argpartition(-most_cells)[-most_cells:]]
     batch, cell, lane = np.unravel_index(chosen, heights.shape)
-    cell = np.sort((batch * LANES + lane) * cells + cell)
-    index = cell[:, None] * _CELL + _AROUND_CELL
-    is_new = (index >= 0) & (index < grid.size)
-    is_new[1:, :2] &= (cell[1:] > cell[:-1] + 1)[:, None]
-    return index[is_new]
+    index = np.empty(len(chosen) * (_CELL + 2), np.int64)
+    return index[: _list_cells(np.sort((batch * LANES + lane) * cells + cell), grid.size, index)]
+
+
+@routine
+def _list_cells(cells: Ints, size: int, index: Ints) -> int:
+    count = unlisted = 0
+    for cell in cells:
+        first, unlisted = max(cell * _CELL - 1, unlisted), min((cell + 1) * _CELL + 1, size)
+        for i in range(first, unlisted):
+            index[count] = i
+            count += 1
+    return count
 
 
 def rough_heights(series: RoughSeries, grid: Grid, threads: int) -> Floats:
