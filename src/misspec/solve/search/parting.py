@@ -6,20 +6,35 @@ neighbours, and taking out either term alone does not lead away from there.
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Bools, Floats
+from misspec.solve.neighbourhood import leftovers
 from misspec.solve.problems import Problems
 from misspec.solve.roles import ParameterRoles
 
 _DISTANCES = np.array([1.0, 1.7])  # From their middle, in the spread of a peak's square.
 _NARROWING = 0.65
+_EXCESS = 4.0  # Peaks that stand apart have squares of about the data's own variation.
+
+
+def mimicking(problems: Problems, roles: ParameterRoles, fits: Floats) -> Bools:
+    """Whether the peaks are much larger than the data vary, and so must cancel in good part."""
+    if not roles.peaks:
+        return np.zeros(len(fits), bool)
+    curves = _curves(problems, roles, fits) * problems.roots[:, None]
+    return np.vecdot(curves, curves).sum(-1) > _EXCESS * leftovers(problems, fits).variation
+
+
+def _curves(problems: Problems, roles: ParameterRoles, fits: Floats) -> Floats:
+    """Each peak's part (m, peaks, n) of the fitted values."""
+    heights = tuple(term.amplitudes[0] for term in roles.peaks)
+    curves = problems.model.evaluate(fits, problems.inputs, heights)[:-1].swapaxes(0, 1)
+    return np.where(problems.present[:, None], np.nan_to_num(curves * fits[:, heights, None]), 0.0)
 
 
 def parted(problems: Problems, roles: ParameterRoles, fits: Floats) -> Floats:
     """The fits (m, p) as starts (m, k, p), with the two peaks that cancel most moved apart."""
     own = np.array([np.isin(range(fits.shape[1]), term.own) for term in roles.peaks])
-    heights = tuple(term.amplitudes[0] for term in roles.peaks)
-    curves = problems.model.evaluate(fits, problems.inputs, heights)[:-1].swapaxes(0, 1)
-    curves = np.nan_to_num(curves * fits[:, heights, None]) * problems.present[:, None]
+    curves = _curves(problems, roles, fits)
     overlaps = curves @ curves.mT + np.diag(np.full(len(own), np.inf))
     first, second = np.divmod(overlaps.reshape(len(fits), -1).argmin(-1), len(own))
     shares = curves[np.arange(len(fits)), first] ** 2

@@ -15,8 +15,10 @@ from misspec.solve.roles import find_roles
 from misspec.solve.search.evolution import evolve, shake
 from misspec.solve.search.frequencies import find_paces, slowest_aliases
 from misspec.solve.search.heats import Rivals, heats
+from misspec.solve.search.parting import mimicking
 from misspec.solve.search.proposals import Terrain
 from misspec.solve.search.summands import (
+    NARROW,
     NEGATIVE,
     PLIANT,
     POSITIVE,
@@ -40,7 +42,9 @@ _ROUNDS = (
     Effort(300, 2, (NEGATIVE, STIFF)),
     Effort(400, 4, (PLIANT, STIFF)),
     Effort(600, 8, (POSITIVE, STIFF)),
+    *[Effort(400, 1, (NARROW, STIFF))] * 3,
 )
+_USUAL_ROUNDS = 4  # The others are for peaks that cancel each other.
 _POINTS_A_PARAMETER = 12
 _FINALISTS = 3  # Of a sample's minima, the ones that are followed on all the rows.
 _STEP_BUDGET = 2e6  # Starts times rows times parameters squared: about a millisecond a step.
@@ -83,6 +87,8 @@ def explore(
         if model.oscillates and not number:
             believed &= evenly_spaced(some)
         believed |= (witnesses[unsure] >= _WITNESSES_OF_MISFIT) & (number > 0 or not rugged)
+        believed |= number + 1 >= _USUAL_ROUNDS
+        believed &= ~mimicking(some, roles, after.params[:, 0])
         if not len(unsure := unsure[~believed]):
             break
     return best

@@ -33,15 +33,17 @@ class Building:
     """A way to build a sum. Overlapping peaks are easily mimicked by a broad one less narrow ones.
 
     That cannot happen where they are given a `sign`, 1 or -1. Where they may have either, it seldom
-    does if the earlier terms hardly give way to a new one.
+    does if the earlier terms hardly give way to a new one, or if all must be `narrow`.
     """
 
     sign: int = 0
     steps: int = _STEPS  # Of the heat after each new term.
     mimicked: float = _MIMICKED
+    narrow: bool = False
 
 
 POSITIVE, NEGATIVE, PLIANT, STIFF = Building(1), Building(-1), Building(), Building(0, 2, 1.0)
+NARROW = Building(narrow=True)
 
 
 def assemble(terrain: Terrain, anywhere: Floats, way: Building) -> Floats:
@@ -50,8 +52,22 @@ def assemble(terrain: Terrain, anywhere: Floats, way: Building) -> Floats:
     lower, upper = sample.lower.copy(), sample.upper.copy()
     chosen = [j for j in peak_amplitudes(terrain.roles) if sign and lower[j] < 0 < upper[j]]
     (lower if sign > 0 else upper)[chosen] = 0.0
+    if way.narrow:
+        _narrow(terrain, lower, upper)
     terrain = replace(terrain, sample=replace(sample, lower=lower, upper=upper))
     return _exchanged(terrain, _built(terrain, anywhere, way))
+
+
+def _narrow(terrain: Terrain, lower: Floats, upper: Floats) -> None:
+    """Tighten the bounds, so that no peak is wider than half of its share of the range."""
+    roles, x = terrain.roles, terrain.sample.inputs.columns
+    spans = np.fmax.reduce(np.fmax.reduce(x, -1) - np.fmin.reduce(x, -1), -1)
+    for j in (j for term in roles.peaks for j in term.own if j in roles.scales and roles.power[j]):
+        limit = (spans[roles.input[j]] / (2 * len(roles.peaks))) ** roles.power[j]
+        if max(lower[j], 0.0) < limit < upper[j] and j not in terrain.kept:
+            lower[j], upper[j] = (
+                (max(lower[j], 0.0), limit) if roles.power[j] > 0 else (limit, upper[j])
+            )
 
 
 def peak_amplitudes(roles: ParameterRoles) -> list[int]:
