@@ -113,7 +113,9 @@ def main() -> None:
                     f"| {peak / 1e6:.0f} | {seconds[1] / other:.2f}x | {right:.1%} |"
                 )
     hours = 2 * seconds[2] / count * 1e8 / 3600
-    print(f"\nAt the last row's rate, 100 million curves take {hours:.0f} core-hours, with {job}.")
+    print(
+        f"\nAt the rate on two cores, 100 million curves take {hours:.0f} core-hours, with {job}."
+    )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """A rough first pass over a grid: the summed power of the harmonics, as if they were orthogonal.
 
-That needs a third of the sums and no solver, and 1% is accuracy enough. Each lane takes a piece of
-the grid. The points are shifted to the piece's centre and spread onto even times, so that one short
-FFT gives the whole piece, however many points there are.
+That needs a third of the sums and no solver, and a few percent of error do no harm. Each lane takes
+a piece of the grid. The points are shifted to the piece's centre and spread onto even times, so
+that one short FFT gives the whole piece, however many points there are.
 """
 
 from functools import cache
