@@ -39,6 +39,18 @@ def test_what_bins_would_blunt_is_left_as_it_is(signal):
     assert binned(NOISE + signal).n_points == len(TIME)
 
 
+@pytest.mark.parametrize("signal", [5 * np.sin(2 * np.pi * TIME * 240.7), 30 * (TIME % 1.3 < 0.01)])
+def test_one_stray_point_hides_nothing_that_bins_would_blunt(signal):
+    stray = 1e4 * (np.arange(len(TIME)) == 500)
+    assert binned(NOISE + signal + stray).n_points == len(TIME)
+
+
+def test_noise_that_means_would_weigh_badly_is_left_as_it_is():
+    random = np.random.default_rng(1)
+    assert binned(random.standard_t(2, len(TIME))).n_points == len(TIME)
+    assert binned(NOISE, random.lognormal(size=len(TIME))).n_points == len(TIME)
+
+
 def test_short_periods_need_every_point():
     assert binned(NOISE, shortest=0.1).n_points == len(TIME)
 

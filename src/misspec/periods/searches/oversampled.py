@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from misspec.arrays import Bools, Ints
+from misspec.arrays import Bools, Floats, Ints
 from misspec.periods.curve import LightCurve
+from misspec.periods.transits.outbursts import robust_scatter
 from misspec.periods.transits.tuning import DIP_BUDGET
 
 _BINS_A_PERIOD = 100
@@ -15,6 +16,8 @@ _LEAST_KEPT = 0.9  # Of each band's points.
 # White noise bends as much over any lag. With this much more, a mean misses the curve by under
 # a thirtieth of the noise.
 _MOST_BEND = 1.1
+# The variance over its robust estimate. Strays bend alike at every lag, and so would hide all else.
+_MOST_STRAYING = 1.5
 
 
 def in_bins(curve: LightCurve, shortest_period: float) -> LightCurve:
@@ -43,16 +46,21 @@ def _is_unbroken(stretch: Ints, lag: int) -> Bools:
 
 
 def _bends(curve: LightCurve, stretch: Ints, size: int) -> bool:
-    """Whether there are sharp eclipses, flares or fast pulsations, which bins would blunt."""
+    """Whether bins would blunt sharp eclipses, flares or fast pulsations, or take in strays."""
     value = curve.value / abs(curve.value).max()
+    sigma = np.ones(len(value)) if curve.sigma is None else curve.sigma
+    variance = (sigma / np.median(sigma)) ** 2
 
-    def bend(lag: int) -> float:
-        second = value[2 * lag :] - 2 * value[lag:-lag] + value[: -2 * lag]
-        second = second[_is_unbroken(stretch, 2 * lag)]
-        return float(second @ second / len(second)) if len(second) else np.inf
+    def bends(lag: int) -> Floats:
+        after, here, before = slice(2 * lag, None), slice(lag, -lag), slice(-2 * lag)
+        second = value[after] - 2 * value[here] + value[before]
+        second /= np.sqrt(variance[after] + 4 * variance[here] + variance[before])
+        return second[_is_unbroken(stretch, 2 * lag)]
 
-    bends = [bend(lag) for lag in {1, size // 2 + 1, size}]
-    return not max(bends) < _MOST_BEND * min(bends)
+    by_lag = [bends(lag) for lag in sorted({1, size // 2 + 1, size})]
+    squares = [each @ each / len(each) if len(each) else np.inf for each in by_lag]
+    is_smooth = max(squares) < _MOST_BEND * min(squares)
+    return not (is_smooth and squares[0] < _MOST_STRAYING * robust_scatter(by_lag[0]) ** 2)
 
 
 def _means(curve: LightCurve, rows: Ints) -> LightCurve:
