@@ -10,7 +10,7 @@ from misspec.io.output import WriteError, replacing, write_csv, write_json_list
 
 def test_csv_text_never_runs_as_a_formula():
     ids = ["=1+1", "+1", "-a", "@b", "\t=c", "a\r=d", "a,b", -5, 2**64 - 1]
-    write_csv(stream := io.StringIO(), ["id", "p"], [{"id": i, "p": math.nan} for i in ids])
+    write_csv(stream := io.StringIO(), ["id", "p"], [(i, math.nan) for i in ids])
     rows = list(csv.reader(io.StringIO(stream.getvalue())))[1:]
     written = ["'=1+1", "'+1", "'-a", "'@b", "'\t=c", "a\n=d", "a,b", "-5", str(2**64 - 1)]
     assert rows == [[text, ""] for text in written]

@@ -18,7 +18,7 @@ from misspec.errors import InputError
 from misspec.fitting.api import fit, fit_many
 from misspec.fitting.fit_result import Fit
 from misspec.fitting.storage.saving import check_save
-from misspec.io.output import json_text, write_csv_columns, write_json_list
+from misspec.io.output import json_text, write_csv, write_json_list
 from misspec.report.terminal import table_lines
 
 Item = TypeVar("Item")
@@ -53,7 +53,7 @@ def run_fit(
         print(json_text(found.to_dict(questions.method) | _json_extras(problem, page.answers)))
     elif to.style == "csv":
         answers = Answers.joined([questions.parameters(found), others])
-        write_csv_columns(sys.stdout, questions.columns(answers))
+        _print_csv(questions.columns(answers))
     else:
         print(page.summary())
 
@@ -97,9 +97,14 @@ def run_by(
         write_json_list(sys.stdout, rows)
     elif to.style == "csv":
         group = np.array(labels, object)[answers.fit]
-        write_csv_columns(sys.stdout, {"group": group} | questions.columns(answers))
+        _print_csv({"group": group} | questions.columns(answers))
     else:
         print(*table_lines(page.table()), sep="\n")
+
+
+def _print_csv(columns: dict[str, np.ndarray]) -> None:
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    write_csv(sys.stdout, list(columns), rows)
 
 
 def _json_extras(problem: FitArguments, others: Sequence[Answer]) -> dict[str, object]:

@@ -22,7 +22,7 @@ from misspec.survey.many_periods import Rows, run_to_file
 from misspec.survey.partition import PeriodFinder
 from misspec.survey.pool import Pool
 from misspec.survey.results_file import ResultsFile
-from misspec.survey.schema import NAMES, RunSummary, flat_row, result_rows, with_typed_ids
+from misspec.survey.schema import NAMES, RunSummary, csv_row, result_rows, with_typed_ids
 from misspec.survey.sources import Source
 
 _SECONDS_TO_CONNECT = 15
@@ -130,7 +130,7 @@ def _print_rows(batches: Iterable[Rows], style: Style) -> None:
     if style == "json":
         write_json_list(sys.stdout, rows)
     else:
-        write_csv(sys.stdout, NAMES, map(flat_row, rows))
+        write_csv(sys.stdout, NAMES, map(csv_row, rows))
 
 
 def _print_table(batches: Iterable[Rows], columns: dict[str, str]) -> None:

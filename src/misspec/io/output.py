@@ -1,5 +1,6 @@
 """Writing files whole or not at all, and never over somebody else's."""
 
+import csv
 import json
 import math
 import os
@@ -9,14 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-import numpy as np
-
 from misspec.errors import InputError, MisspecError
 
 Row = Mapping[str, object]
 _FORMULA = re.compile(r"'*\s*[=+@\t\r-]")
 GUARDED = f"^'({_FORMULA.pattern})"  # The apostrophe that keeps it from running.
-_NEEDS_QUOTES = re.compile('[",\n]')
 _STRICT_JSON = json.JSONEncoder(allow_nan=False)
 
 
@@ -50,33 +48,18 @@ def replacing(path: Path, folder: Path | None = None) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_csv(stream: IO[str], names: Sequence[str], rows: Iterable[Row]) -> None:
+def write_csv(stream: IO[str], names: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """NaN is an empty cell. Text that a spreadsheet would run gains a leading apostrophe."""
-    stream.write(_line(map(_cell, names)))
-    stream.writelines(_line(_cell(row[name]) for name in names) for row in rows)
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(map(_cell, names))
+    writer.writerows(map(_cell, row) for row in rows)
 
 
-def write_csv_columns(stream: IO[str], columns: Mapping[str, np.ndarray]) -> None:
-    """As `write_csv`, and several times as fast, for whole columns of floats or of text."""
-    rows = zip(*map(_cells, columns.values()), strict=True)
-    stream.write(_line(map(_cell, columns)) + "".join(map(_line, rows)))
-
-
-def _cells(column: np.ndarray) -> Iterable[str]:
-    if column.dtype.kind != "f":
-        return map({text: _cell(text) for text in set(column)}.__getitem__, column)
-    return map(_cell if np.isnan(column).any() else repr, column.tolist())
-
-
-def _line(cells: Iterable[str]) -> str:
-    return ",".join(cells) + "\n"
-
-
-def _cell(value: object) -> str:
-    if not isinstance(value, str):
-        return "" if value is None or value != value else str(value)
-    text = ("'" + value if _FORMULA.match(value) else value).replace("\r", "\n")
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        # Python quotes a carriage return only where it is part of the line end.
+        return ("'" + value if _FORMULA.match(value) else value).replace("\r", "\n")
+    return "" if value != value else value
 
 
 def unguarded(cell: str) -> str:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from misspec.io.output import check_target, replacing, write_csv, write_json_list
 from misspec.survey.checkpoint import DamagedWorkError
 from misspec.survey.provenance import RunRecord, parse_record, with_rows
-from misspec.survey.schema import NAMES, Row, RunSummary, arrow_schema, flat_row
+from misspec.survey.schema import NAMES, Row, RunSummary, arrow_schema, csv_row, flat_row
 
 _KEY = b"misspec"
 _OPENINGS = {".csv": b"id,period,period_err,", ".json": b'[\n{"id": '}
@@ -63,7 +63,7 @@ class ResultsFile:
             else:
                 with draft.open("w", encoding="utf-8", newline="") as file:
                     if self.kind == ".csv":
-                        write_csv(file, NAMES, map(flat_row, rows))
+                        write_csv(file, NAMES, map(csv_row, rows))
                     else:
                         write_json_list(file, rows)
                 record["bytes"] = draft.stat().st_size

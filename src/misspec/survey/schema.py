@@ -93,6 +93,11 @@ def flat_row(row: Row) -> Row:
     return row | {"by_band": json_text(row["by_band"])}
 
 
+def csv_row(row: Row) -> Iterator[object]:
+    """Its cells in the order of `NAMES`."""
+    return map(flat_row(row).__getitem__, NAMES)
+
+
 def with_typed_ids(rows: Iterable[Row], id_type: str) -> list[Row]:
     typed = str if id_type == "string" else int
     return [row | {"id": typed(row["id"])} for row in rows]
