@@ -10,6 +10,7 @@ from misspec.covariance.places import EXACT_ROWS, Places
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
 from misspec.runtime.lanes import LANES, load, load_within, repeat, store, store_within
+from misspec.runtime.matrices import add_multiple, dot
 
 if TYPE_CHECKING:
     from scipy.sparse import sparray
@@ -155,27 +156,20 @@ def _own_residuals(
         for k in range(count):
             entries[row, k] = k == 0
         for j in range(len(basis)):
-            size = left = 0.0
+            column = basis[j]
             for k in range(count):
                 member = members[row, k]
                 offset = coordinates[j - 1, member] - coordinates[j - 1, own] if j else 1.0
-                basis[j, k] = roots[member] * valid[row, k] * offset
-                size += basis[j, k] ** 2
+                column[k] = roots[member] * valid[row, k] * offset
+            size = dot(column, column)
             for earlier in range(j):
-                along = 0.0
-                for k in range(count):
-                    along += basis[earlier, k] * basis[j, k]
-                for k in range(count):
-                    basis[j, k] -= along * basis[earlier, k]
-            for k in range(count):
-                left += basis[j, k] ** 2
+                add_multiple(column, -dot(basis[earlier], column), basis[earlier])
+            left = dot(column, column)
             unit = 1 / np.sqrt(left) if left > 1e-12 * size else 0.0
             for k in range(count):
-                basis[j, k] *= unit
-                entries[row, k] -= basis[j, 0] * basis[j, k]
-        share[row], size = entries[row, 0], 1e-300
-        for k in range(count):
-            size += entries[row, k] ** 2
+                column[k] *= unit
+            add_multiple(entries[row], -column[0], column)
+        share[row], size = entries[row, 0], dot(entries[row], entries[row]) + 1e-300
         for k in range(count):
             entries[row, k] /= np.sqrt(size)
 
