@@ -204,3 +204,14 @@ def test_a_complex_response_is_fitted_and_saved(misspec):
     printed = misspec("fit", "z.csv", "re + 1j*im ~ r/(1 + 1j*w*t)", "--json", "--save", "z.json")
     assert_allclose(printed.json["params"], [2, 0.7], rtol=0.02)
     assert_allclose(load_fit("z.json").y, z)
+
+
+def test_advice_names_flags_in_the_command_and_keywords_in_python(misspec):
+    x = np.arange(40.0)
+    y = x + np.random.default_rng(0).normal(size=40) + 50 * (x == 20)
+    pd.DataFrame({"x": x, "y": y, "g": x // 5}).to_csv("stray.csv", index=False)
+    command = "fit", "stray.csv", "y ~ a + b*x"
+    assert "--loss robust sets" in " ".join(misspec(*command).out.split())
+    unused = misspec(*command, "--groups", "g", "--weights", "equal", "--covariance", "hc3")
+    assert "--weights grouped" in unused.err
+    assert 'loss="robust"' in fit("a + b*x", x, y).summary()

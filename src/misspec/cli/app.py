@@ -17,6 +17,7 @@ from misspec.cli.options import note
 from misspec.cli.period_command import period
 from misspec.cli.reproduce_command import reproduce
 from misspec.errors import MisspecError
+from misspec.runtime.spelling import options_as_flags
 from misspec.runtime.termination import unwinding_on
 
 app = typer.Typer(
@@ -44,7 +45,7 @@ def run(arguments: Sequence[str] | None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings(), unwinding_on(SIGINT, SIGTERM):
+        with warnings.catch_warnings(), unwinding_on(SIGINT, SIGTERM), options_as_flags():
             warnings.showwarning = _show_warning
             status = app(arguments, prog_name="misspec", standalone_mode=False)
         sys.stdout.flush()

@@ -39,7 +39,7 @@ class Automatic(Weighting):
         "auto-equal",
         "equal, because the model misses by more than sigma and weights tied to the inputs would "
         "change what it approximates (only if the model is right, and sigma too small throughout, "
-        "is weights='inverse-variance' better)",
+        "are inverse-variance weights better)",
         equal=True,
     )
 

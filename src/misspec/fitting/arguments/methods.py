@@ -13,6 +13,7 @@ from misspec.covariance.newey_west import HAC
 from misspec.covariance.resampling import Bootstrap
 from misspec.covariance.sandwich import IndependentRows, Sandwich
 from misspec.errors import InputError, unknown_choice
+from misspec.runtime.spelling import typed
 from misspec.weights import losses
 from misspec.weights.automatic import Automatic
 from misspec.weights.correlated import InverseCovariance
@@ -83,8 +84,8 @@ def choose_methods(
     grouped = weighting.uses_groups(has_sigma=has_sigma) or estimator.uses_groups
     if sample.groups is not None and not grouped:
         raise InputError(
-            "groups would go unused: ask for weights='grouped' (a variance for each group) "
-            "or covariance='cluster' (correlation within groups)"
+            f"groups would go unused: ask for {typed('weights', 'grouped')} (a variance for each "
+            f"group) or {typed('covariance', 'cluster')} (correlation within groups)"
         )
     return weighting, estimator
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from misspec.arrays import Floats
 from misspec.errors import InputError
+from misspec.runtime.spelling import typed
 from misspec.solve.groups.group_batches import GroupBatch, leading_labels, split
 from misspec.solve.groups.group_search import solve_groups
 from misspec.solve.groups.nesting import descend_together
@@ -66,9 +67,8 @@ def _check(sample: FitSample, weighting: Weighting) -> None:
     if sample.covariance_matrix is not None or isinstance(
         getattr(weighting, "base", weighting), Power
     ):
-        raise InputError(
-            f"a covariance matrix and weights='power' are limited to {FEW_GROUPS} groups"
-        )
+        power = typed("weights", "power")
+        raise InputError(f"a covariance matrix and {power} are limited to {FEW_GROUPS} groups")
     model, present = sample.problems.model, sample.problems.present
     if sample.groups is not None and (grouping := leading_labels(model)):
         codes, clusters = (
@@ -77,7 +77,7 @@ def _check(sample: FitSample, weighting: Weighting) -> None:
         )
         if np.unique([codes, clusters], axis=1).shape[1] > len(np.unique(clusters)):
             raise InputError(
-                f"beyond {FEW_GROUPS} groups, each label of groups= must lie within one"
+                f"beyond {FEW_GROUPS} groups, each label of groups must lie within one"
             )
 
 

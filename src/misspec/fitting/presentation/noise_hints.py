@@ -15,6 +15,7 @@ from misspec.covariance.shared_errors import GROUPS, REPLICATES
 from misspec.fitting.block import Block
 from misspec.fitting.diagnostics import checks
 from misspec.fitting.fitted_model import FittedModel
+from misspec.runtime.spelling import typed
 from misspec.weights.automatic import LEVEL
 from misspec.weights.fitted_value import Counts, Power
 from misspec.weights.variance_law import law_behind
@@ -49,7 +50,7 @@ def _size_of_noise(block: Block) -> Iterator[str]:
         if law_behind(sample.required_sigma("its check"), problems.y, problems.present):
             yield (
                 "Sigma was computed from y itself, which biases these weights towards low points. "
-                'weights="auto" takes it from the fitted value.'
+                f"{typed('weights', 'auto')} takes it from the fitted value."
             )
 
 
@@ -60,7 +61,7 @@ def _strays(block: Block) -> Iterator[str]:
     elif len(rows := checks.stray_rows(block)):
         yield (
             f"Possible outliers: {_rows(rows)}. If they are mistakes, and not a real feature, "
-            'loss="robust" sets them aside.'
+            f"{typed('loss', 'robust')} sets them aside."
         )
 
 
@@ -72,18 +73,18 @@ def _rows(rows: Ints) -> str:
 
 def _dependence(block: Block) -> Iterator[str]:
     recipe, local = block.covariance.recipe[0], block.local
-    chosen = block.sample.design != "random"
+    chosen, fixed = block.sample.design != "random", typed("inputs", "fixed")
     if recipe == DefaultErrors.serial:
         sequence = likely_sequence(block.fitted)
         smooth = not is_rough(sequence, local.residuals, local.roots)[0]
         if smooth and not chosen and checks.lack_of_fit(block)[1, 0] < LEVEL:
             yield (
                 "The residuals follow a smooth pattern. Only if a repeat at the same inputs would "
-                'show that same pattern, so that it is misfit and not drift, does inputs="fixed" '
+                f"show that same pattern, so that it is misfit and not drift, does {fixed} "
                 "give the right, narrower, intervals."
             )
     elif recipe == REPLICATES:
-        options = 'covariance="independent"' + ' with inputs="fixed"' * (not chosen)
+        options = typed("covariance", "independent") + f" with {fixed}" * (not chosen)
         yield (
             f"Only if every replicate was prepared and measured apart does {options} give the "
             "right, narrower, intervals."
@@ -94,5 +95,5 @@ def _dependence(block: Block) -> Iterator[str]:
             yield (
                 f"Successive residuals are alike (correlation {statistic:.2f}). These errors do "
                 "not allow for drift or noise with a memory: if either may be the cause, rather "
-                'than misfit, use covariance="serial".'
+                f"than misfit, use {typed('covariance', 'serial')}."
             )

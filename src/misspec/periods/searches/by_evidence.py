@@ -16,6 +16,7 @@ from misspec.periods.searches.oversampled import in_bins
 from misspec.periods.searches.search import MethodOptions, SearchOutcome, SearchTask
 from misspec.periods.searches.with_dips import or_dips
 from misspec.periods.settings import BUDGET, CALIBRATION
+from misspec.runtime.spelling import typed
 
 
 class ByEvidence:
@@ -24,7 +25,8 @@ class ByEvidence:
 
     def __init__(self, options: MethodOptions, curve: LightCurve) -> None:
         if options.harmonics is not None or options.weights != "auto":
-            raise InputError('harmonics and weights are options of method="least-squares" only')
+            method = typed("method", "least-squares")
+            raise InputError(f"harmonics and weights are options of {method} only")
         self.options = options
 
     def usable(self, curve: LightCurve) -> LightCurve:

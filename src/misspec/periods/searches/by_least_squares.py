@@ -15,6 +15,7 @@ from misspec.periods.searches.least_squares import (
     search_least_squares,
 )
 from misspec.periods.searches.search import MethodOptions, SearchOutcome, SearchTask
+from misspec.runtime.spelling import typed
 
 _MORE_HARMONICS = 3  # Long's other choice, beside one.
 _POINTS_A_HARMONIC = 5  # With fewer, more harmonics fit aliases as well as the period.
@@ -31,7 +32,7 @@ class ByLeastSquares:
     def __init__(self, options: MethodOptions, curve: LightCurve) -> None:
         if options.prior is not None or options.shapes:
             option = "shapes is" if options.shapes else "a prior is"
-            raise InputError(f'{option} an option of method="evidence" only')
+            raise InputError(f"{option} an option of {typed('method', 'evidence')} only")
         self.options = options
         self.harmonics_needed = (
             1 if options.harmonics is None else check_harmonics(options.harmonics)

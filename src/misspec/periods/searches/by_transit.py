@@ -14,6 +14,7 @@ from misspec.periods.settings import CALIBRATION, PRIORS
 from misspec.periods.signals.shape import PHASES
 from misspec.periods.transits.dip_candidates import DipCandidate, DipSearch
 from misspec.periods.transits.tuning import DIP_BUDGET, DIP_PRIORS
+from misspec.runtime.spelling import typed
 
 _NORMALISED = 0.05  # Values whose median is this close to 1 are taken for fluxes.
 _PHASES_A_DIP, _MOST_PHASES = 40, 2**17
@@ -30,7 +31,7 @@ class ByTransit:
             name for name, own in options._asdict().items() if own != getattr(MethodOptions(), name)
         ]
         if given:
-            raise InputError(f'{given[0]} is no option of method="transit"')
+            raise InputError(f"{given[0]} is no option of {typed('method', 'transit')}")
 
     def usable(self, curve: LightCurve) -> LightCurve:
         return curve.without_repeats()
