@@ -167,6 +167,12 @@ def test_a_weak_mode_near_half_the_frequency_does_not_double_the_period(cycles_o
     assert find_period(SECTOR, y).period == pytest.approx(1 / 8, rel=1e-3)
 
 
+@pytest.mark.parametrize("period", [0.59, 0.6, 0.65])
+def test_nor_does_one_that_is_weaker_than_other_weak_terms(period):
+    y = wave(0.31) + 0.4 * wave(0.23) + 0.09 * wave(0.17) + 0.07 * wave(period) + 0.04 * noise()
+    assert find_period(SECTOR, y).period == pytest.approx(0.31, rel=1e-3)
+
+
 def test_faint_modes_are_found_on_a_long_series_with_next_to_no_noise():
     t, periods = np.arange(0, 30, 2 / 1440), [0.328, 0.1325, 1.787]
     y = sum(wave(period, t) / 10**k for k, period in enumerate(periods)) + 1e-4 * noise(len(t))

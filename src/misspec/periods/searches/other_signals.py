@@ -9,7 +9,7 @@ from misspec.arrays import Floats, Ints
 from misspec.periods.evidence.scaled_curve import ScaledCurve
 from misspec.periods.evidence.shape_fits import ShapeFit
 from misspec.periods.inference.cycles import is_double_wave
-from misspec.periods.modes.multiperiodic import Multiperiodic
+from misspec.periods.modes.multiperiodic import Multiperiodic, SineTerm
 from misspec.periods.modes.prewhitened import Prewhitened
 from misspec.periods.modes.prewhitening import Prewhitener
 from misspec.periods.modes.signal_families import SignalFamily, signal_families
@@ -54,7 +54,7 @@ def find_other_signals(leader: ShapeFit, task: SearchTask) -> OtherSignals | Non
     starts = [flat]
     if task.is_dense and flat.is_small and _is_mostly_gaps(points.time):
         starts += prewhitener.paired_starts(flat)
-    state = max((_extended(prewhitener, start) for start in starts), key=_economy)
+    state = max((_extended(prewhitener, start, task.is_dense) for start in starts), key=_economy)
     if not state.model.terms:
         return None
     families, baseline = signal_families(state.model, state.noise), state.model.baseline
@@ -100,9 +100,9 @@ def _is_mostly_gaps(time: Floats) -> bool:
     return bool(np.median(np.diff(time)) * len(time) < BUDGET.gappy_cover * np.ptp(time))
 
 
-def _extended(prewhitener: Prewhitener, state: Prewhitened) -> Prewhitened:
+def _extended(prewhitener: Prewhitener, state: Prewhitened, is_dense: bool) -> Prewhitened:
     prewhitener.humps = []
-    while _may_matter(state) and (extended := prewhitener.extend(state)):
+    while _may_matter(state, is_dense) and (extended := prewhitener.extend(state)):
         state = extended
     return state
 
@@ -113,13 +113,21 @@ def _economy(state: Prewhitened) -> float:
     return state.log_likelihood - parameters / 2 * math.log(len(state.model.total))
 
 
-def _may_matter(state: Prewhitened) -> bool:
-    """Whether the newest term was so large that the next could sway the strongest's period."""
+def _may_matter(state: Prewhitened, is_dense: bool) -> bool:
+    """Whether the next term could sway the strongest's period, by its size or by its place."""
     model = state.model
     sizes = [abs(term.coefficient) for term in model.terms]
     if len(model.modes) >= BUDGET.background_modes or len(sizes) >= BUDGET.background_terms:
         return False
-    return not sizes or sizes[-1] > BUDGET.least_mode * max(sizes)
+    if not sizes or sizes[-1] > BUDGET.least_mode * max(sizes):
+        return True
+    return is_dense and _has_peak_near_half(state, model.terms[int(np.argmax(sizes))])
+
+
+def _has_peak_near_half(state: Prewhitened, term: SineTerm) -> bool:
+    half, reach = abs(state.model.frequency_of(term)) / 2, CALIBRATION.side_peak_cycles / 2
+    near = half + np.arange(-reach, reach, 1 / BUDGET.mode_samples_a_peak) / state.model.baseline
+    return bool(state.power(near[near > 0], 1).max() > BUDGET.plain_power)
 
 
 def _log_cost(state: Prewhitened, family: SignalFamily, log_cycles: float) -> float:
