@@ -37,7 +37,8 @@ class Differences:
         """D v for each of `vectors` (..., m, n)."""
         flat, matrix = vectors.reshape(-1, self.matrix.shape[1]), self.matrix
         out, stride = np.empty(flat.shape), max(_CACHED // flat.shape[1], 1)
-        if (band := self._band) is not None:
+        # A band's zeros reach across blocks, and would pass on the NaNs of a problem that failed.
+        if flat.shape[1] == vectors.shape[-1] and (band := self._band) is not None:
             _along_diagonals(
                 band, for_kernel(flat), np.zeros((_ROWS_AHEAD, band.shape[1] + len(band))), out
             )
