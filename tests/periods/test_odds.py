@@ -118,3 +118,12 @@ def test_robust_errors_are_the_fitting_layers_over_points_or_cycles(cycles_diffe
         jacobian = np.sqrt(squares)[None] / squares.sum()
         errors.append(widened(*stderr_at_solution(jacobian, scores / squares**0.5, squares**0)))
     assert ours == pytest.approx(np.max(errors))
+
+
+def test_the_strongest_signal_is_fitted_though_the_screens_favour_its_alias(data):
+    import pandas as pd
+
+    period = pd.read_csv(data / "stripe82" / "stars.csv").set_index("id").period[1816764]
+    star = pd.read_parquet(data / "stripe82" / "observations.parquet").query("id == 1816764")
+    found = find_period(star.time, star.mag, star.magerr, band=star.band, period_range=(0.2, 1))
+    assert found.period == pytest.approx(period, rel=1e-4)

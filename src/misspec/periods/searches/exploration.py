@@ -73,6 +73,8 @@ class Exploration:
         self.follow(self.general, self.first)
         if dips := dip_scan(scaled):
             self.follow(self.general, *self.propose(dips), breadth=dips.breadth)
+        if strongest is not None:
+            self.fit_strongest(strongest)
         # Where most values are one and the same, a background is only the noise running to zero.
         if self.null.noise.law != WHITE and median(abs(scaled.curve.value)) > 0:
             leader = self.leading.best
@@ -141,6 +143,17 @@ class Exploration:
             self.groups.append(
                 fit_foremost(hypothesis, view, screening, priority, fits, self.limits)
             )
+
+    def fit_strongest(self, frequency: float) -> None:
+        """Screens know no background, and may pass over the strongest signal for an alias."""
+        scaled, leader = self.general.scaled, self.leading.best.frequency
+        if min(abs(k * leader - frequency) for k in (1, 2)) * scaled.curve.baseline < 1:
+            return
+        shapes = np.arange(len(self.general.population.weight))
+        screening = screen(self.general, scaled.bulk, np.clip([frequency], *self.limits))
+        self.groups.append(
+            fit_closely(self.general, scaled.bulk, screening, (0 * shapes, shapes), self.limits)
+        )
 
     def fit_transients(self) -> None:
         """Fit the shapes at periods too long to repeat, whatever range is being searched."""
