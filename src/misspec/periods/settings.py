@@ -344,6 +344,11 @@ class Calibration(NamedTuple):
     # A frequency is right to within this share of itself, or this many cycles.
     right_share: float = 0.01
     right_cycles: float = 0.5
+    # A visit lasts up to this share of the shortest period. Where visits hold so many bands on
+    # average, their means are searched too, and that search has this weight in each peak's odds.
+    visit_cycles: float = 0.1
+    visit_bands: float = 1.5
+    trust_in_visits: float = 0.7
     same_peak: float = 0.3  # Fits this many cycles apart, or fewer, lie on one peak.
     # No shape is exact, and the more points there are, the more that overstates the odds. They are
     # raised to the power (exact_points / freedom)^(1/4), but no lower than `least_power`.

@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from misspec.arrays import Floats
 from misspec.errors import InputError
 from misspec.periods.curve import LightCurve
+from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.hypothesis import general_hypothesis
 from misspec.periods.grid import Frequencies, search_grid
 from misspec.periods.inference.fit_errors import frequency_error
@@ -14,6 +17,7 @@ from misspec.periods.searches.exploration import Exploration
 from misspec.periods.searches.other_signals import find_other_signals
 from misspec.periods.searches.oversampled import in_bins
 from misspec.periods.searches.search import MethodOptions, SearchOutcome, SearchTask
+from misspec.periods.searches.visits import visit_means, with_odds_of_visits
 from misspec.periods.searches.with_dips import or_dips
 from misspec.periods.settings import BUDGET, CALIBRATION
 from misspec.runtime.spelling import typed
@@ -57,7 +61,30 @@ def evidence_grid(task: SearchTask) -> Frequencies:
 
 
 def find_best_shape(task: SearchTask, options: MethodOptions) -> BestShape:
-    """Search a curve that has no repeated rows: alone, and again among any other signals."""
+    """Search a curve that has no repeated rows, and again by visits if its bands share those."""
+    found = _search_points(task, options)
+    visits = None if found.fit.noise.law == WHITE else visit_means(found.null, task)
+    if visits is None or visits.status(ByEvidence.harmonics_needed) != "ok":
+        return found
+    by_visit = _search_points(replace(task, curve=visits), options).posterior
+    posterior = with_odds_of_visits(found.posterior, by_visit)
+    if (best := posterior.frequency[0]) == found.posterior.frequency[0]:
+        return replace(found, posterior=posterior)
+    # Another peak now leads, so every point is fitted on that one alone.
+    (shortest, longest), reach = task.period_range, CALIBRATION.right_cycles / task.curve.baseline
+    on_peak = max(1 / (best + reach), shortest), 1 / max(best - reach, 1 / longest)
+    moved = _search_points(replace(task, period_range=on_peak, own_grid=None), options)
+    posterior = replace(
+        moved.posterior,
+        frequency=np.append(moved.posterior.frequency[0], posterior.frequency[1:]),
+        probability=posterior.probability,
+        false_alarm=max(posterior.false_alarm, by_visit.false_alarm),
+    )
+    return replace(moved, task=task, grid=found.grid, posterior=posterior)
+
+
+def _search_points(task: SearchTask, options: MethodOptions) -> BestShape:
+    """Alone, and again among any other signals."""
     curve, flux, grid = task.curve, task.flux, evidence_grid(task)
 
     def explore(less: Floats | float = 0.0, strongest: float | None = None) -> Exploration:
