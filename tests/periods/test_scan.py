@@ -128,6 +128,13 @@ def test_one_harmonic_on_a_large_grid_keeps_the_bound_and_an_exact_peak(bands):
     assert abs(scan_power(curve, weights, grid[:], 1) - exact).max() < 5e-6  # As a plain list.
 
 
+def test_float32_keeps_the_bound_at_periods_beyond_the_baseline():
+    curve = clean_curve(np.arange(60.0), np.random.default_rng(3).normal(size=60), None, None)
+    grid = Grid(1e-3 / 60, 1e-4 / 60, 30_000)
+    exact, reliable = exact_power(curve, np.ones(60), grid[:6000], 1)
+    assert abs(scan_power(curve, np.ones(60), grid, 1)[:6000] - exact)[reliable].max() < 5e-6
+
+
 @pytest.mark.parametrize(("points", "size", "threads"), [(25, 31_001, 2), (600, 5_003, 1)])
 def test_the_rough_pass_lists_where_the_summed_power_is_high(points, size, threads):
     rng = np.random.default_rng(points)

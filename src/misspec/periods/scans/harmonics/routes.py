@@ -108,7 +108,7 @@ def scan_by_sums(
     plan: Any
     driver: Any
     is_single = float32 and route in ("direct", "listed")
-    dtype, error = (np.float32, 4e-7) if is_single else (np.float64, 2e-15)
+    dtype, error = (np.float32, 1e-6) if is_single else (np.float64, 2e-15)
     if route == "direct":
         plan, driver = plan_direct(terms, frequencies, dtype), _scan_direct
     elif route == "listed":
