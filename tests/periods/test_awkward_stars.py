@@ -108,3 +108,18 @@ def test_pruning_changes_no_answer(points, error, monkeypatch):
     assert pruned.probability == pytest.approx(whole.probability, abs=0.01)
     assert pruned.false_alarm == pytest.approx(whole.false_alarm, rel=0.1, abs=1e-12)
     assert len(pruned.candidates) >= 3
+
+
+def test_dips_that_no_point_falls_in_have_no_odd_and_even_depths():
+    rng = np.random.default_rng(24)
+    t, y = rng.integers(3, size=20) * 1.0, 1e-11 * (rng.random(20) < 0.15)
+    band, sigma = rng.integers(5, size=20), 1e-11 * 10 ** rng.uniform(-12, 3, 20)
+    found = find_period(t, y, sigma, band=band, period_range=(0.2, 2))
+    assert math.isfinite(found.epoch) and not abs(found.odd_even) > found.odd_even_err
+
+
+def test_modes_can_be_sought_where_most_values_have_no_noise():
+    rng = np.random.default_rng(22)
+    t, y = np.rint(rng.uniform(0, 300, 64)), 1e9 * (rng.random(64) < 0.1)
+    found = find_period(t, y, band=rng.integers(40, size=64), period_range=(0.2, 2))
+    assert 0 <= found.probability <= 1

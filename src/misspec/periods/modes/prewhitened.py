@@ -17,6 +17,7 @@ from misspec.periods.settings import BUDGET, CALIBRATION, PRIORS
 from misspec.periods.signals.waves import waves_at
 
 _STRETCHES = 1024  # Of the baseline. Over the furthest offset, they lose 1% of the power.
+_ROUNDING = 1e-14  # Beside a noise near zero, a smaller ridge would be lost.
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ class Prewhitened:
         rows -= rows @ basis @ basis.T
         pairs = rows[:-1].reshape(len(frequency), 2, -1)
         pull = (pairs @ rows[-1])[..., None]
-        normal = pairs @ pairs.mT + np.eye(2) / PRIORS.term_variance
+        normal = pairs @ pairs.mT
+        ridge = np.maximum(_ROUNDING * np.trace(normal, axis1=1, axis2=2), 1 / PRIORS.term_variance)
+        normal += ridge[:, None, None] * np.eye(2)
         return (pull * np.linalg.solve(normal, pull)).sum(axis=(1, 2)) / (2 * self.mean_square)
 
     @property

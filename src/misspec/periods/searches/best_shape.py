@@ -99,6 +99,8 @@ class BestShape:
         nearest, wave = np.rint(turns), fit.wave
         dips = (wave - np.median(wave)) * (abs(turns - nearest) < 1 / 4)
         column = fit.whitener.whiten(dips * (nearest % 2 - 1 / 2))
+        if not column @ column > 0:  # No point falls in a dip.
+            return np.nan, np.nan
         errors = replace(
             self.errors,
             jacobian=np.vstack([self.errors.jacobian, column]),
