@@ -92,6 +92,7 @@ def run_laws(
 ) -> None:
     """`run_bank` for every law, with no white noise of its own. The arrays hold whole vectors."""
     for first in range(0, table.shape[2], LANES):
+        # Any row will do, since no gap is so long that its transition underflows.
         to_level, to_slope = load(table, (0, 1, first)), load(table, (0, 3, first))
         has_slope = sum_lanes(to_level * to_level + to_slope * to_slope) > 0
         sums = run_bank(table, first, load(lasting, (first,)), repeat(0.0), 0.0, series, has_slope)

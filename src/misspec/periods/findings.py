@@ -17,7 +17,7 @@ from misspec.periods.searches.search import CurveModel, FittedSignal
 from misspec.periods.settings import PRIORS
 from misspec.runtime.records import lazy
 
-_MOST = 0.9
+_MAGNITUDE_SHARE = 0.9  # The rest may be placeholders, such as 99.
 Value = TypeVar("Value")
 ByBand = float | dict[str, float]
 
@@ -97,7 +97,7 @@ class FittedCurve(ABC):
             return "flux"
         (low, high), value = PRIORS.magnitude_range, self.curve.value
         inside = np.count_nonzero((low < value) & (value < high))
-        return "magnitude" if inside >= _MOST * len(value) else "value"
+        return "magnitude" if inside >= _MAGNITUDE_SHARE * len(value) else "value"
 
     def predict(
         self, t: ArrayLike, band: ArrayLike | None = None, *, background: bool = True

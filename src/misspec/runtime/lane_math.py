@@ -31,6 +31,11 @@ def lane_array(*shape: int, dtype: type = np.float64) -> Floats:
     return memory[first : first + size].reshape(*shape, LANES)
 
 
+def lane_rows(rows: int, length: int) -> Floats:
+    """Zeros, in rows of whole vectors. There is one more, for a kernel to spend on `aligned`."""
+    return np.zeros((rows + 1, max(-(-length // LANES), 1) * LANES))
+
+
 def for_kernel(values: Floats) -> Floats:
     """Writable float64 in C order, as lanes need. Any other kind would compile a kernel again."""
     if values.flags.carray and values.dtype is _FLOAT64:

@@ -10,10 +10,7 @@ import numpy as np
 
 from misspec.arrays import Floats, Ints
 from misspec.periods.evidence.background import NoiseLevels
-from misspec.periods.evidence.likelihood import (
-    score_variances,
-    weigh_laws,
-)
+from misspec.periods.evidence.likelihood import score_variances, weigh_laws
 from misspec.periods.evidence.normal_system import (
     add_priors,
     effective_parameters,
@@ -34,10 +31,7 @@ from misspec.periods.evidence.signal_prior import (
     log_depth_prior,
     log_side,
 )
-from misspec.periods.evidence.waveform import (
-    ParameterPlaces,
-    Waveform,
-)
+from misspec.periods.evidence.waveform import ParameterPlaces, Waveform
 from misspec.periods.settings import BUDGET, PRIORS
 from misspec.runtime.kernels import helper, routine
 from misspec.runtime.lanes import LANES, load, store_within

@@ -13,21 +13,12 @@ from misspec.periods.evidence.likelihood import (
     blank_memory,
     filter_residuals,
 )
-from misspec.periods.evidence.normal_system import (
-    add_products,
-)
+from misspec.periods.evidence.normal_system import add_products
 from misspec.periods.evidence.scaled_curve import OrderedPoints
-from misspec.periods.evidence.signal_prior import (
-    SignalPrior,
-)
-from misspec.periods.evidence.waveform import (
-    LOOKUP_ROWS,
-    ParameterPlaces,
-    Waveform,
-    lane_rows,
-    linearise,
-)
+from misspec.periods.evidence.signal_prior import SignalPrior
+from misspec.periods.evidence.waveform import LOOKUP_ROWS, ParameterPlaces, Waveform, linearise
 from misspec.runtime.kernels import helper
+from misspec.runtime.lane_math import lane_rows
 from misspec.runtime.lanes import LANES, aligned, load, repeat, store
 
 _BLOCK = 160  # Points whose derivatives stay in cache together.

@@ -13,11 +13,7 @@ from misspec.periods.evidence.hypothesis import Hypothesis
 from misspec.periods.evidence.laplace import FitStarts, LaplaceFits
 from misspec.periods.evidence.normal_system import add_priors
 from misspec.periods.evidence.scaled_curve import ScaledCurve, Winsorised
-from misspec.periods.evidence.waveform import (
-    ParameterPlaces,
-    Waveform,
-    design_at,
-)
+from misspec.periods.evidence.waveform import ParameterPlaces, Waveform, design_at
 from misspec.periods.grid import Limits
 from misspec.periods.quick_stats import median, variance_of
 from misspec.periods.settings import BUDGET, PRIORS

@@ -13,7 +13,7 @@ from misspec.models.elementary import absolute
 from misspec.periods.signals.population import ShapeTables
 from misspec.periods.signals.shape import MODES, PHASES
 from misspec.runtime.kernels import helper, subroutine
-from misspec.runtime.lane_math import phasor, rotate
+from misspec.runtime.lane_math import lane_rows, phasor, rotate
 from misspec.runtime.lanes import (
     LANES,
     Lanes,
@@ -57,11 +57,6 @@ class Waveform(NamedTuple):
     baseline: float
     unit: float  # The amplitude that scales the modes and harmonics; its sign is the shape's.
     theta: Floats
-
-
-def lane_rows(rows: int, length: int) -> Floats:
-    """Zeros, in rows of whole vectors. There is one more, for a kernel to spend on `aligned`."""
-    return np.zeros((rows + 1, max(-(-length // LANES), 1) * LANES))
 
 
 def design_at(

@@ -5,10 +5,10 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.periods.settings import CALIBRATION
 from misspec.runtime.kernels import helper, kernel
+from misspec.solve.linearization import FULL_LEVERAGE
 from misspec.solve.triangular import back_substitute, cholesky
 
 _LEAST_SLACK = 0.1  # One less a point's leverage; below this its residual says nothing.
-_FULL_LEVERAGE = 1e-9  # With less slack a block alone fixes the estimate, and is silenced.
 _FEWEST_SPARE = 2  # With no more degrees of freedom, residuals say nothing of the noise.
 _LEVERAGE_POWER, _RUNS = CALIBRATION.leverage_power, CALIBRATION.runs_of_cycles
 _FEWEST_BLOCKS, _JACKKNIFED_BLOCKS = CALIBRATION.fewest_blocks, CALIBRATION.jackknifed_blocks
@@ -98,7 +98,7 @@ def _jackknife(influence: Floats, residuals: Floats, block: Ints) -> tuple[float
         score, own = score + influence[i] * residuals[i], own + influence[i] ** 2
         if i + 1 == len(block) or block[i + 1] > block[i]:
             slack = 1 - own / total
-            share = (score / slack) ** 2 / total if slack >= _FULL_LEVERAGE else 0.0
+            share = (score / slack) ** 2 / total if slack >= FULL_LEVERAGE else 0.0
             plain, variance, fourth = plain + score**2, variance + share, fourth + share**2
             score = own = 0.0
     steps = block[-1]

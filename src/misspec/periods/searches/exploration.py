@@ -12,13 +12,7 @@ from misspec.periods.evidence.adaptation import (
     gain_of_memory,
 )
 from misspec.periods.evidence.background import WHITE
-from misspec.periods.evidence.fitters import (
-    fit_again,
-    fit_closely,
-    fit_constant,
-    refit,
-    screen,
-)
+from misspec.periods.evidence.fitters import fit_again, fit_closely, fit_constant, refit, screen
 from misspec.periods.evidence.hypothesis import Hypothesis
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
 from misspec.periods.grid import Frequencies, frequency_limits

@@ -3,11 +3,7 @@
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.periods.evidence.fitters import (
-    fit_closely,
-    screen,
-    screen_again,
-)
+from misspec.periods.evidence.fitters import fit_closely, screen, screen_again
 from misspec.periods.evidence.hypothesis import Hypothesis, shows_narrow_shapes
 from misspec.periods.evidence.scaled_curve import Winsorised
 from misspec.periods.evidence.screen import Screening

@@ -3,9 +3,7 @@
 import numpy as np
 
 from misspec.arrays import Floats
-from misspec.periods.evidence.fitters import (
-    screen,
-)
+from misspec.periods.evidence.fitters import screen
 from misspec.periods.evidence.hypothesis import Hypothesis
 from misspec.periods.evidence.scaled_curve import Winsorised
 from misspec.periods.evidence.shape_fits import ShapeFits

@@ -25,6 +25,7 @@ from misspec.periods.scans.harmonics.terms import CHUNK, Terms, chunk_of_sums
 from misspec.runtime.kernels import kernel
 from misspec.runtime.lane_math import lane_array, phasor
 from misspec.runtime.lanes import LANES, Lanes, load, store
+from misspec.runtime.memory import keep_freed_memory
 from misspec.runtime.threads import map_threads
 
 Complex = NDArray[np.complex128]
@@ -118,7 +119,7 @@ def sample_lattice(terms: Terms, low: float, high: float, spacing: float, thread
     runs, owners = list_runs(terms, low, high, spacing)
     ends = np.cumsum([run.high - run.low for run in runs])
     origins = ends - [run.high for run in runs]
-    _keep_pages(8 * len(terms.time) + 12 * ends[-1])
+    keep_freed_memory()
     samples = np.empty((2, ends[-1]))
     strengths = terms.strengths * _untaper(terms.time, spacing)
 
@@ -132,15 +133,6 @@ def sample_lattice(terms: Terms, low: float, high: float, spacing: float, thread
 
     map_threads(sample, range(len(runs)), threads)
     return Lattice(spacing, samples, origins[owners])
-
-
-def _keep_pages(values: int) -> None:
-    """Reserve and drop room for this many floats, so that smaller arrays are reused thereafter.
-
-    glibc hands back freed memory beyond twice the largest block it has seen, of up to 32 MB.
-    Faulting it in again on every call would take as long as the whole scan.
-    """
-    np.empty(min(values, 4_000_000))
 
 
 def _by_products(time: Floats, strengths: Floats, grid: Grid, samples: Floats, at: int) -> None:

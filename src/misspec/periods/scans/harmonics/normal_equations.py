@@ -28,7 +28,9 @@ _LEAST_MARGIN = 300.0
 
 # Ridges far above the rounding of float32 sums, and whose cubes are within its range.
 _FLOAT32_RIDGES = 1e-4, 1e10
-_FLOAT32_WEIGHT, _FLOAT32_GRID, _FLOAT32_POWER = 0.4, 30_000, 0.9
+_FLOAT32_WEIGHT = 0.4  # Where one point has more of the weight, most powers would be redone.
+_FLOAT32_GRID = 30_000  # A smaller one is quick in float64 too.
+_FLOAT32_POWER = 0.9  # Above it, what is left unexplained would lose a digit.
 
 # The layers of the workspace.
 _GRAM, _FACTORS, _VECTORS = range(3)
