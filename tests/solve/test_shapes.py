@@ -9,6 +9,7 @@ from misspec.models.expression import expression_model
 from misspec.models.inputs import Inputs
 from misspec.solve import deepest
 from misspec.solve.linear import solve_linear
+from misspec.solve.neighbourhood import leftovers
 from misspec.solve.problems import UNWEIGHTED, Problems
 from misspec.solve.roles import find_roles
 from misspec.solve.search.atlas import best_shapes
@@ -103,6 +104,44 @@ def test_a_wave_on_nightly_rows_does_not_borrow_an_alias():
     truth = rng.uniform([1, 1.5, -3], [1.2, 1.501, 3], (40, 3))
     truth[1::5, 1] += 2 * np.pi
     assert_deepest(wave, x, truth, 0.05, rng)
+
+
+def wave_on_slope(x, a, w, phase, b, c):
+    return a * np.sin(w * x + phase) + b * x + c
+
+
+def two_peaks(x, a, m, s, b, n, u):
+    return peak(x, a, m, s, 0) + peak(x, b, n, u, 0)
+
+
+def test_a_slope_does_not_vouch_for_a_borrowed_wave():
+    rng = np.random.default_rng(7)  # From row to row, the faster waves look like noise.
+    truth = rng.uniform([1, 0.3, -3, 2, 0], [2, 2.8, 3, 4, 1], (100, 5))
+    assert_deepest(wave_on_slope, X, truth, 0.1, rng)
+
+
+def test_a_slope_does_not_vouch_for_a_start_at_the_wrong_frequency():
+    y = wave_on_slope(X, 1, 2.1, 0, 3, 1) + 0.1 * np.random.default_rng(0).normal(size=50)
+    assert_allclose(misspec.fit(wave_on_slope, X, y, start=[1, 0.4, 0, 3, 1])["w"], 2.1, atol=0.01)
+
+
+def test_a_firm_sum_needs_witnesses():
+    rng = np.random.default_rng(0)
+    truth = rng.uniform([1, 14, 1.5, 2.4, 25, 5.5], [1.5, 16, 2.2, 3, 27, 7], (100, 6))
+    assert_deepest(two_peaks, X, truth, 0.05, rng)
+
+
+def test_shapes_are_not_believed_on_an_offset_that_drowns_their_scores(searched):
+    y = peak(X, 2, 20, 4, 1e9) + 0.1 * np.random.default_rng(0).normal(size=50)
+    assert_allclose(misspec.fit(peak, X, y).params[:3], [2, 20, 4], atol=0.3)
+    assert searched == [1]
+
+
+def test_the_variation_is_exact_on_a_huge_offset():
+    y, ends = 1e9 + np.sin(X)[None], np.full(1, np.inf)
+    model, inputs = expression_model("a*x", ("x",), ("a",)), Inputs(("x",), X[None, None])
+    left = leftovers(Problems(model, inputs, y, UNWEIGHTED, -ends, ends), np.ones((1, 1)))
+    assert_allclose(left.variation, 50 * y.var())
 
 
 def test_shapes_keep_within_bounds():

@@ -6,7 +6,7 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
 from misspec.runtime.kernels import routine
-from misspec.solve.firmness import is_plain_wave, least_stake, sizes_of
+from misspec.solve.firmness import baseline_rss, is_plain_wave, least_stake, sizes_of
 from misspec.solve.linearization import linearize
 from misspec.solve.neighbourhood import Leftovers, evenly_spaced, leftovers
 from misspec.solve.problems import Problems, Solution
@@ -76,6 +76,9 @@ def unconfirmed(problems: Problems, start: Floats, solution: Solution, seed: int
     A wrong model leaves more than noise too, and should not cost a search every time.
     """
     left = leftovers(problems, solution.params)
+    if problems.model.oscillates:  # A wave that was missed may look like noise about the baseline.
+        bare = baseline_rss(problems, find_roles(problems), solution.params)
+        left = left._replace(variation=np.fmin(left.variation, bare))
     doubtful = _doubts(problems, solution, left)
     if not len(which := doubtful.nonzero()[0]):
         return which

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from misspec.arrays import Floats
+from misspec.solve.linear import solve_linear
 from misspec.solve.linearization import linearize
 from misspec.solve.problems import Problems
 from misspec.solve.roles import ParameterRoles
@@ -21,6 +22,27 @@ def least_stake(problems: Problems, roles: ParameterRoles, params: Floats) -> Fl
         ]
     basis = linearize(problems, params, rows=False).basis[:, chosen] / params[:, chosen, None]
     return 1 / np.vecdot(basis, basis).max(-1, initial=0.0)
+
+
+def baseline_rss(problems: Problems, roles: ParameterRoles, params: Floats) -> Floats | float:
+    """What a sloping or curved baseline leaves (m,) for the shapes to explain; inf with none."""
+    if not (baseline := _uneven_baseline(roles)):
+        return np.inf
+    bare = params.copy()
+    bare[:, roles.linear] = 0.0
+    return solve_linear(problems, bare, baseline)[1]
+
+
+@lru_cache(maxsize=256)
+def _uneven_baseline(roles: ParameterRoles) -> tuple[int, ...]:
+    """The linear parameters of no shape, unless they only add a constant or a shape would stay."""
+    amplitudes = {j for term in roles.summands for j in term.amplitudes}
+    baseline = tuple(j for j in roles.linear if j not in amplitudes)
+    shaped = {j for term in roles.summands for j in term.shape} == set(roles.nonlinear)
+    if not (baseline and shaped) or roles.probe is None or roles.probed is None:
+        return ()
+    columns = roles.probe.model.evaluate(roles.probed, roles.probe.inputs, baseline)[:-1]
+    return () if np.allclose(columns, columns[..., :1]) else baseline
 
 
 @lru_cache(maxsize=256)

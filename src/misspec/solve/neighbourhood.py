@@ -49,13 +49,12 @@ def _measure(
     for problem in range(len(y)):
         rows, residuals = order[problem if len(order) > 1 else 0], line[_RUN:]
         weight = level = squares = 0.0
+        offset = y[problem, rows[0]] if count[problem] else 0.0  # It would swamp the variation.
         for i in range(count[problem]):
             row = np.uint64(rows[i])
             root = root_weights[problem, row] if root_weights.size else 1.0
-            residuals[i], own = (
-                (y[problem, row] - values[0, problem, row]) * root,
-                y[problem, row] * root,
-            )
+            residuals[i] = (y[problem, row] - values[0, problem, row]) * root
+            own = (y[problem, row] - offset) * root
             weight, level, squares = weight + root * root, level + own * root, squares + own * own
         total = noise = run = largest = 0.0
         for i in range(count[problem]):

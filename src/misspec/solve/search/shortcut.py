@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from misspec.arrays import Bools, Floats, Ints
-from misspec.solve.firmness import is_plain_wave, least_stake, sizes_of
+from misspec.solve.firmness import baseline_rss, is_plain_wave, least_stake, sizes_of
 from misspec.solve.levenberg import Descent, minimize
 from misspec.solve.linear import solve_linear
 from misspec.solve.neighbourhood import evenly_spaced, leftovers
@@ -34,6 +34,7 @@ _NOISE_EXCESS, _NOISE_FEATURE = 3.0, 1.5  # In standard errors beyond what noise
 # sparse, it must also miss by this share of what the fit explains.
 _MIRROR_REACH, _WIDE_REACH = 6.0, 0.6
 _MOST_MIRRORS, _RIVAL_STEPS = 2, 15  # Most mirror images only drift towards a straight line.
+_RESOLVED = 1e-11  # Of the sum of y^2. On a larger offset, rounding error ranks the shapes.
 _FORERUNNERS, _LARGE_BLOCK = 16, 256  # In a smaller block, they would cost more than they save.
 _FIRST_SCOUTS, _MOST_BORROWED = 5, 128
 _FEW = 4  # Scouts are worth it for this many times their number, and if one in so many is settled.
@@ -178,10 +179,13 @@ class _Entrants:
 
     def _witnesses_needed(self, fit: Solution) -> tuple[Floats, Bools]:
         """How many lines must end in each fit, if any number will do, and if it leaves noise."""
-        problems, roles, variation = self.problems, self.roles, self.cells.variation
+        problems, roles = self.problems, self.roles
+        bare = baseline_rss(problems, roles, fit.params)
+        variation = np.fmin(self.cells.variation, bare)
         dof, quiet = problems.count - len(roles.known), _only_noise(problems, fit)
         stake, is_sum = least_stake(problems, roles, fit.params), len(roles.summands) > 1
         sound = (fit.status == Status.OK) & (dof > 1)
+        sound &= variation > _RESOLVED * self.cells.squares
         sound &= ((fit.params > problems.lower) & (fit.params < problems.upper)).all(-1)
         firm = (stake > _FIRMNESS * fit.rss) & (fit.rss < (1 - _FIRM_SHARE) * variation)
         least = _INTRICATE_STAKE if is_sum or len(roles.nonlinear) > 2 else _CLEAR_STAKE
@@ -190,7 +194,9 @@ class _Entrants:
             sound &= (quiet | (firm & is_plain_wave(roles))) & evenly_spaced(problems)
         if is_sum or roles.has_place:  # What is left may be a feature that the shapes all missed.
             clear &= quiet
-        needed = np.where(firm, 1, np.where(quiet, _WITNESSES, _WITNESSES_OF_MISFIT))
+        # Terms can stand in for each other, firmly too, and so can a sloping baseline for one.
+        alone = firm & (not is_sum) & (quiet | np.isinf(bare))
+        needed = np.where(alone, 1, np.where(quiet, _WITNESSES, _WITNESSES_OF_MISFIT))
         return np.where(sound & (firm | clear), needed, np.inf), quiet
 
 
