@@ -60,3 +60,12 @@ def test_xarray_is_matched_by_the_names_of_its_dimensions(flat):
     assert fits.to_frame().loc[("B", 10), "tau"] == fits["tau"][1, 0]
     with pytest.raises(misspec.InputError, match="coordinates"):
         misspec.fit_many(MODEL, y.t[::-1], y)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_an_empty_curve_among_replicates_fails_quietly():
+    t = np.repeat(np.arange(5.0), 4)
+    y = np.exp(-t) + 0.02 * np.random.default_rng(0).normal(size=(3, 20))
+    y[1] = np.nan
+    fits = misspec.fit_many(MODEL, {"t": t}, y)
+    assert np.isfinite(fits.stderr).all(-1).tolist() == [True, False, True]

@@ -63,11 +63,12 @@ def replicate_labels(fitted: Fitted) -> Ints | None:
 def replicate_pvalue(fitted: Fitted, labels: Ints, split: VarianceSplit) -> Floats:
     """Of the hypothesis that replicates share no error; NaN where there are none to speak of."""
     local = fitted.local
-    present = local.roots > 0
-    sizes = group_totals(np.sign(local.roots), labels)
-    mean = np.mean(sizes, -1, where=present)
+    present = np.sign(local.roots)
+    sizes, rows = group_totals(present, labels), np.maximum(local.count, 1)
+    mean = np.vecdot(sizes, present) / rows
+    variance = np.vecdot((sizes - mean[:, None]) ** 2, present) / rows
     # Sampling would give the sizes a variance near their mean.
-    sampled = (mean > _MOST_UNEVEN_REPLICATES) & (np.var(sizes, -1, where=present) > mean / 10)
+    sampled = (mean > _MOST_UNEVEN_REPLICATES) & (variance > mean / 10)
     sampled &= fitted.sample.design == "random"
     # Misfit is smooth from one level to the next, and a shared error is not.
     doubtful = sampled & (split.pvalue < _SAMPLED_LEVEL) & (split.between_dof >= _LEAST_LEVELS)
