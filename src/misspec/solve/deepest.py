@@ -11,7 +11,7 @@ from misspec.solve.linearization import linearize
 from misspec.solve.nearest import nearest
 from misspec.solve.problems import SMALLEST_VALUES, Problems, Solution
 from misspec.solve.roles import find_roles
-from misspec.solve.search.heats import HEAT_STEPS, HEAT_TOLERANCE, unbounded
+from misspec.solve.search.heats import HEAT_STEPS, HEAT_TOLERANCE, LOWER_RSS, eliminable
 from misspec.solve.search.rounds import explore
 from misspec.solve.search.shortcut import by_shapes, suits_shapes
 from misspec.solve.search.thresholds import scan
@@ -20,7 +20,7 @@ from misspec.solve.symmetries import find_symmetries
 
 _SAMPLE_POINTS = 16_384
 _SUPPORTED_LEVERAGE = 0.02  # With more, a few rows of a sample decide some parameter.
-_SAME_RSS, _LOWER_RSS = 1e-9, 1e-6  # Relative differences that are rounding, and that are real.
+_SAME_RSS = 1e-9  # A relative difference that is rounding.
 # A sound fit from the user's start yields only to one that is better by this many variances. Noise
 # somewhere else, fitted as a peak or a wave, seldom gains as much.
 _DECISIVE_GAIN = 20.0
@@ -103,7 +103,7 @@ def _finish(problems: Problems, near: Floats, start: Floats, tolerance: float) -
     """From a search's result to the minimum itself."""
     if problems.model.redundant:
         return nearest(problems, near)
-    if linear := unbounded(problems, find_roles(problems).linear):
+    if linear := eliminable(problems, find_roles(problems).linear):
         near = minimize(problems, near, Descent(tolerance, 5 * HEAT_STEPS, linear)).params
     return nearest(problems, relabelled(problems, near, start), tolerance)
 
@@ -129,7 +129,7 @@ def _retry(
     found = explore(some, start[which], search.restarts, search.seed, roam=True)
     new = _finish(some, found.params[:, 0], start[which], search.tolerance)
     sound = (old.status == Status.OK) & (search.restarts is None)
-    margin = np.where(sound, _DECISIVE_GAIN / some.count, _LOWER_RSS)
+    margin = np.where(sound, _DECISIVE_GAIN / some.count, LOWER_RSS)
     sounder = (new.status < old.status) & (new.rss <= old.rss * (1 + _SAME_RSS))
     better = (new.rss * (1 + margin) < old.rss) | sounder
     if len(doubted := np.flatnonzero(better & sound)):

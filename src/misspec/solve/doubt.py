@@ -86,15 +86,10 @@ def unconfirmed(problems: Problems, start: Floats, solution: Solution, seed: int
     if len(sound := (doubtful & converged & (unexplained <= 1 - _FIRM_SHARE)).nonzero()[0]):
         doubtful[sound] = ~_firm(problems.take(sound), solution.take(sound))
     if len(sound := (doubtful & converged).nonzero()[0]):
-        some = problems.take(sound)
-        gap = (
-            (_second_opinion(some, start[sound], seed) - solution.rss[sound])
-            * some.count
-            / solution.rss[sound]
-        )
-        doubtful[sound] = ~(np.abs(gap) <= _SAME_MINIMUM) | (
-            unexplained[sound] > 1 - _DOUBTFUL_SHARE
-        )
+        some, rss = problems.take(sound), solution.rss[sound]
+        gap = (_second_opinion(some, start[sound], seed) - rss) * some.count / rss
+        poor = unexplained[sound] > 1 - _DOUBTFUL_SHARE
+        doubtful[sound] = ~(np.abs(gap) <= _SAME_MINIMUM) | poor
     return doubtful.nonzero()[0]
 
 

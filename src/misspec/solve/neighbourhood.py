@@ -33,6 +33,15 @@ def leftovers(problems: Problems, params: Floats) -> Leftovers:
     return left
 
 
+def only_noise(
+    problems: Problems, params: Floats, rss: Floats, excess: float, feature: Floats | float
+) -> Bools:
+    """Whether a fit is exact, or leaves an `excess` and a `feature` under so many errors."""
+    left = leftovers(problems, params)
+    white = (left.excess - 1) * np.sqrt(problems.count) < excess
+    return (white & (left.feature < feature)) | (rss <= problems.rounding)
+
+
 @routine
 def _measure(
     values: Floats,

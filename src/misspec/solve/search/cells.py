@@ -78,8 +78,8 @@ def gathered(problems: Problems, roles: ParameterRoles) -> SharedCells:
         columns = centres[None, None]
     weights, totals = np.zeros((2, size, len(centres)))
     edges, squares = (centres[1:] + centres[:-1]) / 2, np.empty(size)
-    data = problems.for_kernels[:2]
-    _gather(for_kernel(places), edges, *data, np.empty(rows, np.uint64), weights, totals, squares)
+    cells = np.empty(rows, np.uint64)
+    _gather(for_kernel(places), edges, *problems.for_kernels, cells, weights, totals, squares)
     weights = weights[:1] if (weights == weights[0]).all() else weights
     return SharedCells(replace(inputs, columns=columns), weights, totals, squares, origin, unit)
 

@@ -12,6 +12,7 @@ from misspec.solve.problems import Problems, blocks
 
 # A heat runs only until it is clear which valley is the deepest.
 HEAT_TOLERANCE, HEAT_STEPS = 1e-2, 40
+LOWER_RSS = 1e-6  # A relative difference between two finished fits that is real.
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def heats(
     steps: int = HEAT_STEPS,
 ) -> Rivals:
     """Roughly the minimum below each of the starts (m, k, p)."""
-    descent = Descent(HEAT_TOLERANCE, steps, unbounded(problems, linear))
+    descent = Descent(HEAT_TOLERANCE, steps, eliminable(problems, linear))
 
     def run(some: Problems, params: Floats, held: Bools | None) -> tuple[Floats, Floats]:
         solution = minimize(some, params, descent, held)
@@ -67,7 +68,7 @@ def heats(
     return _each(problems, starts, held, run)
 
 
-def unbounded(problems: Problems, linear: tuple[int, ...]) -> tuple[int, ...]:
+def eliminable(problems: Problems, linear: tuple[int, ...]) -> tuple[int, ...]:
     """The linear parameters, if they can be eliminated: a direct solution knows no bounds."""
     chosen = list(linear)
     return () if np.isfinite([problems.lower[chosen], problems.upper[chosen]]).any() else linear

@@ -9,7 +9,7 @@ import numpy as np
 
 from misspec.arrays import Bools, Floats
 from misspec.models.inputs import standardized
-from misspec.solve.neighbourhood import evenly_spaced, leftovers, representative
+from misspec.solve.neighbourhood import evenly_spaced, only_noise, representative
 from misspec.solve.problems import Problems
 from misspec.solve.roles import find_roles
 from misspec.solve.search.evolution import evolve, shake
@@ -83,7 +83,8 @@ def explore(
         level = after.rss[:, 0] + after.tolerance(some)
         witnesses[unsure] *= before.rss[:, 0] <= level
         witnesses[unsure] += votes * (rivals.rss.min(-1) <= level)
-        believed = (witnesses[unsure] >= _WITNESSES) & _only_noise(some, after)
+        quiet = only_noise(some, after.params[:, 0], after.rss[:, 0], _NOISE_EXCESS, _NOISE_FEATURE)
+        believed = (witnesses[unsure] >= _WITNESSES) & quiet
         if model.oscillates and not number:
             believed &= evenly_spaced(some)
         believed |= (witnesses[unsure] >= _WITNESSES_OF_MISFIT) & (number > 0 or not rugged)
@@ -146,12 +147,6 @@ def _unexplained(terrain: Terrain) -> Floats:
     for column in (roots, *(standardized(problems.inputs.columns, problems.present) * roots)):
         y -= column * np.nan_to_num(np.vecdot(column, y) / np.vecdot(column, column))[:, None]
     return y
-
-
-def _only_noise(problems: Problems, best: Rivals) -> Bools:
-    left = leftovers(problems, best.params[:, 0])
-    white = (left.excess - 1) * np.sqrt(problems.count) < _NOISE_EXCESS
-    return (white & (left.feature < _NOISE_FEATURE)) | (best.rss[:, 0] <= problems.rounding)
 
 
 def _plainest(terrain: Terrain, rivals: Rivals, given: Bools) -> Rivals:

@@ -12,12 +12,12 @@ from misspec.arrays import Bools, Floats, Ints
 from misspec.solve.firmness import baseline_rss, is_plain_wave, least_stake, sizes_of
 from misspec.solve.levenberg import Descent, minimize
 from misspec.solve.linear import solve_linear
-from misspec.solve.neighbourhood import evenly_spaced, leftovers
+from misspec.solve.neighbourhood import evenly_spaced, only_noise
 from misspec.solve.problems import Problems, Solution
 from misspec.solve.roles import ParameterRoles
 from misspec.solve.search.atlas import best_shapes
 from misspec.solve.search.cells import SharedCells, gathered, has_cells, may_be_wave
-from misspec.solve.search.heats import HEAT_STEPS, HEAT_TOLERANCE, Rivals, heats
+from misspec.solve.search.heats import HEAT_STEPS, HEAT_TOLERANCE, LOWER_RSS, Rivals, heats
 from misspec.solve.search.spread import can_spread, spread
 from misspec.solve.status import Status
 
@@ -38,7 +38,6 @@ _RESOLVED = 1e-11  # Of the sum of y^2. On a larger offset, rounding error ranks
 _FORERUNNERS, _LARGE_BLOCK = 16, 256  # In a smaller block, they would cost more than they save.
 _FIRST_SCOUTS, _MOST_BORROWED = 5, 128
 _FEW = 4  # Scouts are worth it for this many times their number, and if one in so many is settled.
-_LOWER_RSS = 1e-6  # A relative difference that is real.
 
 
 def suits_shapes(problems: Problems, roles: ParameterRoles) -> bool:
@@ -108,7 +107,7 @@ def _first_lines(block: "_Entrants") -> Floats | None:
 def _replace(solution: Solution, which: Ints, new: Solution) -> Bools:
     """Put in the new fits, except for sound old ones that are lower. Returns where it did."""
     old = solution.take(which)
-    replaced = ~((old.rss * (1 + _LOWER_RSS) < new.rss) & (old.status == Status.OK))
+    replaced = ~((old.rss * (1 + LOWER_RSS) < new.rss) & (old.status == Status.OK))
     solution.put(which[replaced], new.take(replaced))
     return replaced
 
@@ -182,7 +181,8 @@ class _Entrants:
         problems, roles = self.problems, self.roles
         bare = baseline_rss(problems, roles, fit.params)
         variation = np.fmin(self.cells.variation, bare)
-        dof, quiet = problems.count - len(roles.known), _only_noise(problems, fit)
+        dof, feature = problems.count - len(roles.known), np.sqrt(2 * np.log(problems.count))
+        quiet = only_noise(problems, fit.params, fit.rss, _NOISE_EXCESS, feature + _NOISE_FEATURE)
         stake, is_sum = least_stake(problems, roles, fit.params), len(roles.summands) > 1
         sound = (fit.status == Status.OK) & (dof > 1)
         sound &= variation > _RESOLVED * self.cells.squares
@@ -198,10 +198,3 @@ class _Entrants:
         alone = firm & (not is_sum) & (quiet | np.isinf(bare))
         needed = np.where(alone, 1, np.where(quiet, _WITNESSES, _WITNESSES_OF_MISFIT))
         return np.where(sound & (firm | clear), needed, np.inf), quiet
-
-
-def _only_noise(problems: Problems, fit: Solution) -> Bools:
-    left, count = leftovers(problems, fit.params), problems.count
-    white = (left.excess - 1) * np.sqrt(count) < _NOISE_EXCESS
-    even = left.feature < np.sqrt(2 * np.log(count)) + _NOISE_FEATURE
-    return (white & even) | (fit.rss <= problems.rounding)

@@ -10,7 +10,7 @@ from misspec.models.inputs import Inputs
 from misspec.solve.problems import Problems
 from misspec.solve.roles import ParameterRoles
 from misspec.solve.search.cells import may_be_wave
-from misspec.solve.search.heats import unbounded
+from misspec.solve.search.heats import eliminable
 from misspec.solve.symmetries import find_symmetries
 
 # For each choice of signs, by the number of nonlinear parameters. A place takes more than a scale.
@@ -54,7 +54,7 @@ def _lengths(x: Floats, roles: ParameterRoles) -> tuple[float, float]:
 
 def _signs(problems: Problems, roles: ParameterRoles) -> Floats:
     """The choices (2^s, p) of signs that the bounds allow, and that give different curves."""
-    free = unbounded(problems, roles.linear) == roles.linear
+    free = eliminable(problems, roles.linear) == roles.linear
     moves = [move for move in find_symmetries(roles) if free or move.is_plain]
     idle = {j for move in moves for j in move.flipped}
     choices: list[tuple[float, ...]] = [(1.0,)] * len(roles.known)
