@@ -78,7 +78,7 @@ def gathered(problems: Problems, roles: ParameterRoles) -> SharedCells:
         columns = centres[None, None]
     weights, totals = np.zeros((2, size, len(centres)))
     edges, squares = (centres[1:] + centres[:-1]) / 2, np.empty(size)
-    cells = np.empty(rows, np.uint64)
+    cells: Ints = np.empty(rows, np.uint64)  # Unsigned indices are quicker.
     _gather(for_kernel(places), edges, *problems.for_kernels, cells, weights, totals, squares)
     weights = weights[:1] if (weights == weights[0]).all() else weights
     return SharedCells(replace(inputs, columns=columns), weights, totals, squares, origin, unit)
