@@ -123,3 +123,18 @@ def test_modes_can_be_sought_where_most_values_have_no_noise():
     t, y = np.rint(rng.uniform(0, 300, 64)), 1e9 * (rng.random(64) < 0.1)
     found = find_period(t, y, band=rng.integers(40, size=64), period_range=(0.2, 2))
     assert 0 <= found.probability <= 1
+
+
+@pytest.mark.parametrize("seed", [1, 6, 8])
+def test_eclipses_of_a_width_between_the_shapes_are_told_apart(seed):
+    t, noise = observe(seed, 250, 1200)
+    first, second = (np.maximum(1 - (((t / 2.4 + at) % 1 - 0.5) / 0.07) ** 2, 0) for at in (0, 0.5))
+    y = 14 + 0.6 * first + 0.54 * second + 0.01 * noise
+    assert find_period(t, y, 0.01, period_range=(0.3, 100)).period == pytest.approx(2.4, rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", [6, 8, 9])
+def test_one_long_night_among_single_points(seed):
+    t = np.append(observe(seed, 20, 900)[0], 300 + 0.003 * np.arange(80))
+    y = 15 + pulsations(t, 0.39) + 0.02 * observe(seed, 100, 1)[1]
+    assert find_period(t, y, 0.02, period_range=(0.2, 50)).period == pytest.approx(0.39, rel=1e-3)

@@ -243,7 +243,9 @@ class SearchBudget(NamedTuple):
     # With so many degrees of freedom, a grid of so many frequencies and samples a peak first gets a
     # rough pass. The harmonics are then fitted at no more of its highest places than `rough_points`
     # over the points, or `rough_fewest`; with no background to fear, only at this share of the top.
+    # The weight must also be spread over `rough_cycles`: one long night can hold most of it.
     rough_from: int = 18
+    rough_cycles: float = 10.0
     rough_grid: int = 4000
     rough_samples: tuple[float, float] = (5.0, 25.0)
     rough_share: float = 0.42
@@ -263,6 +265,7 @@ class SearchBudget(NamedTuple):
     scan_reach: Margin = Margin(3.5, 0.4)
     free_reach: Margin = Margin(4.0, 0.2)
     screen_reach: Margin = Margin(8.0, 0.6)
+    stretch_reach: float = 6.0  # It grows by this times the stretch of the screen's best shape.
     # A curve is rough if a memory gains less than this for each point. A scan that then gains this
     # much more is beyond any background's reach, so the null's noise need not be refined.
     rough_gain: float = 0.7

@@ -15,6 +15,7 @@ from misspec.periods.settings import BUDGET
 from misspec.runtime.records import record
 
 _LEAST_VARIANCE = 1e-6  # Keeps the ridge finite on a curve that is flat once winsorised.
+_CYCLES = 1021  # Cycles are numbered modulo this prime, which few of them then share.
 
 
 class ScanPeaks(NamedTuple):
@@ -63,19 +64,23 @@ class HarmonicScan:
         exponent = (curve.n_points - curve.n_bands + floor) / 2
         evidence = RidgeEvidence(curve, weight, ridge, floor, exponent)
         index, tried = None, frequencies
-        if isinstance(frequencies, Grid) and self._suits_rough_pass(frequencies):
+        if isinstance(frequencies, Grid) and self._suits_rough_pass(frequencies, weight):
             most = min(max(BUDGET.rough_points // curve.n_points, BUDGET.rough_fewest), 2 * count)
             index = evidence.promising(frequencies, self.rough_share, most, threads)
             tried = frequencies[index]
         frequency, height = self._summits(frequencies, evidence.at(tried, threads), count, index)
         return ScanPeaks(frequency, height - evidence.without_harmonics)
 
-    def _suits_rough_pass(self, grid: Grid) -> bool:
+    def _suits_rough_pass(self, grid: Grid, weight: Floats) -> bool:
         """Whether harmonics are nearly orthogonal, and the grid is large and of a usual step."""
         curve, (coarsest, finest) = self.curve, BUDGET.rough_samples
         is_usual = coarsest < 1 / (grid.step * curve.baseline) < finest
         is_large = grid.size >= BUDGET.rough_grid
-        return is_usual and is_large and curve.n_points - curve.n_bands >= BUDGET.rough_from
+        if not (is_usual and is_large and curve.n_points - curve.n_bands >= BUDGET.rough_from):
+            return False
+        cycle = (curve.time * grid[grid.size // 2] % _CYCLES).astype(np.int64)
+        by_cycle = np.bincount(cycle, weight)
+        return bool(weight.sum() ** 2 >= BUDGET.rough_cycles * (by_cycle @ by_cycle))
 
     def _summits(
         self, frequencies: Frequencies, score: Floats, count: int, index: Ints | None

@@ -130,7 +130,8 @@ class Exploration:
             fits = BUDGET.close_fits(n) * effort
             if view.noise is not None:
                 fits = min(fits, BUDGET.fits_a_peak * len(frequency))
-            priority = within_reach(priority_of(screening, n), screening, self.reach.screen)
+            priority = priority_of(screening, n)
+            priority = within_reach(priority, screening, hypothesis.population, self.reach.screen)
             if not hypothesis.is_learned:
                 free = min(fits // BUDGET.free_share + 1, behind.searchsorted(self.reach.free))
                 priority[:free, FREE] = priority.max() - 1

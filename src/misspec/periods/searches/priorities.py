@@ -10,6 +10,7 @@ from misspec.periods.evidence.screen import Screening
 from misspec.periods.evidence.shape_fits import ShapeFits
 from misspec.periods.grid import Limits
 from misspec.periods.settings import BUDGET
+from misspec.periods.signals.population import Population
 
 
 def screen_around(
@@ -31,9 +32,17 @@ def priority_of(screening: Screening, n: int) -> Floats:
     return screening.score * min(1, BUDGET.screen_points / n) - rank
 
 
-def within_reach(priority: Floats, screening: Screening, reach: float) -> Floats:
-    """A pair that the screen puts far behind is not fitted at all."""
-    return np.where(screening.score < screening.score.max() - reach, -np.inf, priority)
+def within_reach(
+    priority: Floats, screening: Screening, population: Population, reach: float
+) -> Floats:
+    """A pair that the screen puts far behind is not fitted at all.
+
+    The screen's shapes are rigid, so among eclipses it misjudges those that need only stretch.
+    """
+    score = screening.score
+    row, shape = divmod(int(score.argmax()), score.shape[1])
+    reach *= 1 + BUDGET.stretch_reach * population.stretch[shape]
+    return np.where(score < score[row, shape] - reach, -np.inf, priority)
 
 
 def fit_foremost(

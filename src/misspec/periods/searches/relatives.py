@@ -31,7 +31,7 @@ def fit_relatives(
     even -= even.max(axis=1, keepdims=True)
     even[:, FREE] = np.maximum(even[:, FREE], BUDGET.relative_free_priority)
     even -= BUDGET.relative_rank_cost * np.arange(len(wanted))[:, None]
-    priority = within_reach(even, screening, reach)
+    priority = within_reach(even, screening, general.population, reach)
     # A longer period may hold the leader's curve and more, in a way that no shape does. The free
     # shape's harmonics must then do it all, and they scale with its first amplitude.
     ratio = leader.frequency / wanted
