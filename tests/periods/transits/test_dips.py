@@ -99,6 +99,23 @@ def test_false_alarms_are_as_rare_as_stated(background):
     assert 0.05 < np.mean(alarms < 0.2) < 0.32
 
 
+def test_a_crowd_of_faint_strays_is_seldom_taken_for_dips():
+    def alarm(seed):
+        rng = np.random.default_rng(seed)
+        faint = rng.exponential(10, len(SECTOR)) * (rng.random(len(SECTOR)) < 0.05)
+        return best(SECTOR, faint + rng.normal(size=len(SECTOR))).false_alarm
+
+    assert np.count_nonzero([alarm(seed) < 1e-3 for seed in range(40)]) <= 2
+
+
+@pytest.mark.parametrize("period", [0.43, 3.3])
+def test_dips_of_one_point_are_found_whether_few_or_many(period):
+    dips = 15 * ((SECTOR - 0.2003) % period < CADENCE)
+    found = best(SECTOR, noise(SECTOR) + dips)
+    assert found.period == pytest.approx(period, rel=0.003)
+    assert found.false_alarm < 1e-3
+
+
 def test_steps_in_the_level_are_no_dips():
     time = SECTOR[::3]
     switches = (np.random.default_rng(seed).random(len(time)) < 0.01 for seed in range(10))

@@ -29,6 +29,7 @@ from misspec.periods.transits.transit_shape import DipTrain
 _MOST_ROUNDS = 7
 _SETTLED = 100.0  # Chi-square by which the dips may change without changing the background.
 _STRONG = 10.0  # A signal-to-noise ratio.
+_FEW_EVENTS = 5  # More may be strays, which a second fit of the noise tells from the dips.
 _SLIGHT = 0.03  # Dips that add no more than this share to the noise leave its fit as it is.
 _MARGIN = 1.4  # In durations.
 
@@ -50,6 +51,7 @@ def fit_with_background(
         trains = [_widest_match(space, matches, start.train)]
     spared = _spared(bins, trains, 0.0 if absorbed else noise.deep)
     stale = spared.any() or start.snr**2 > _SLIGHT * space.stretches(start.train.duration)
+    stale |= noise.lone_events > _FEW_EVENTS
     like: Matches | None = matches
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         before = dips_in(bins, trains)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from misspec.arrays import Bools, Floats
+from misspec.arrays import Bools, Floats, Ints
 from misspec.noise.kalman import Whitener, innovate_transposed
 from misspec.noise.processes import transitions
 from misspec.periods.transits.binning import BinnedSeries
@@ -28,6 +28,7 @@ _FLARE_SKEW, _LONGEST_FLARE = 3.0, 1.5
 _DEEP = 3.0  # Errors.
 _STRONG_COLOUR, _SLOW_STEPS = 0.3, 100
 _STANDS_OUT = 2.0  # Errors by which a run that was set aside must, margins and all.
+_BY_CHANCE = 3.0  # Errors. Neighbours are set aside with a stray where noise leans them its way.
 
 
 @dataclass(frozen=True)
@@ -113,8 +114,10 @@ class StellarNoise:
 def fit_noise(bins: BinnedSeries, residual: Floats, spared: Bools | None = None) -> StellarNoise:
     """Fit the quiet points, in rounds that each set aside what stands out of the last fit.
 
-    The `spared` points are left out from the start, and come back whatever they hold.
+    Where dips were taken out, their `spared` points are left out from the start, and come back
+    whatever they hold.
     """
+    dips_are_out = spared is not None
     if spared is None or spared.mean() > _MOST_ASIDE:
         spared = np.zeros(len(residual), bool)
     time = bins.time + _FORGETS * bins.baseline * bins.restarts.cumsum()
@@ -145,7 +148,7 @@ def fit_noise(bins: BinnedSeries, residual: Floats, spared: Bools | None = None)
         whitener = Whitener(noise.whitener.table, 0, noise.lasting, np.where(aside, np.inf, white))
         noise = replace(noise, whitener=whitener, white=white)
         noise = noise if bins.slot is None else noise.coloured(bins, residual)
-    return _bring_back(bins, noise, residual, aside, spared) if aside.any() else noise
+    return _bring_back(bins, noise, residual, aside, spared, dips_are_out) if aside.any() else noise
 
 
 def _with_outbursts(aside: Bools, pull: Floats, white: Floats) -> Bools:
@@ -176,7 +179,12 @@ def _fit_drift(
 
 
 def _bring_back(
-    bins: BinnedSeries, noise: StellarNoise, residual: Floats, aside: Bools, spared: Bools
+    bins: BinnedSeries,
+    noise: StellarNoise,
+    residual: Floats,
+    aside: Bools,
+    spared: Bools,
+    dips_are_out: bool,
 ) -> StellarNoise:
     """Flares stay aside. Faint runs may be the dips that are sought, and so may faint strays."""
     whole = noise.with_variance(noise.white, residual)
@@ -189,21 +197,32 @@ def _bring_back(
     score /= np.sqrt(np.add.reduceat(1 / noise.white[rows], firsts))
     # Within its margins a run's pull may sum to either sign, so its own values decide.
     beside = np.interp(rows, np.flatnonzero(~aside), residual[~aside])
-    skew = np.add.reduceat(((residual[rows] - beside) / np.sqrt(noise.white[rows])) ** 3, firsts)
-    skew /= lengths
+    errors = (residual[rows] - beside) / np.sqrt(noise.white[rows])
+    skew = np.add.reduceat(errors**3, firsts) / lengths
     free = ~np.logical_or.reduceat(spared[rows], firsts)
     is_flare = (skew < -_FLARE_SKEW) & (lengths * bins.step < _LONGEST_FLARE)
     bright = free & (score < -_STANDS_OUT) & (is_flare | (lengths == 1))
     white = noise.white.copy()
     white[rows[np.repeat(bright, lengths)]] = np.inf
-    strays = rows[firsts[free & (lengths == 1) & (score > _STANDS_OUT)]]
-    events = int(np.count_nonzero(free & (lengths > 1) & (skew > 0) & (abs(score) > _STANDS_OUT)))
+    faintest, alone = _faintest_points(errors, firsts, lengths)
+    is_stray = free & ((alone & dips_are_out) | ((lengths == 1) & (score > _STANDS_OUT)))
+    strays = rows[faintest[is_stray]]
+    is_event = free & (lengths > 1) & (skew > 0) & (abs(score) > _STANDS_OUT)
+    events = int(np.count_nonzero(is_event | (is_stray & dips_are_out)))
     if not len(strays) and not bright.any():
         return replace(whole, lone_events=events)
     excess = pull[strays] * white[strays] / scatter**2
     variance = white.copy()
     variance[strays] = np.maximum(white[strays], (excess / DIP_BUDGET.stray_worth) ** 2)
     return replace(whole.with_variance(variance, residual), white=white, lone_events=events)
+
+
+def _faintest_points(errors: Floats, firsts: Ints, lengths: Ints) -> tuple[Ints, Bools]:
+    """Of each run, and whether it stands out alone, with neighbours that show nothing."""
+    faintest = np.lexsort((-errors, np.arange(len(firsts)).repeat(lengths)))[firsts]
+    neighbours = np.add.reduceat(errors, firsts) - errors[faintest]
+    is_quiet = neighbours**2 <= _BY_CHANCE**2 * np.maximum(lengths - 1, 1)
+    return faintest, is_quiet & (errors[faintest] > DIP_BUDGET.stray_sigmas)
 
 
 def _white_scatter(bins: BinnedSeries, value: Floats) -> float:
