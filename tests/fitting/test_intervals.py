@@ -222,3 +222,10 @@ def test_a_parameter_without_an_error_has_no_limit_at_its_estimate():
     flat = np.isinf(fits.stderr[:, 0]) & (fits.status == "unidentifiable")
     assert flat.any()
     assert np.isinf(fits.conf_int()[flat, 0]).any(-1).all()
+
+
+@pytest.mark.filterwarnings("ignore::misspec.FitWarning")
+@pytest.mark.parametrize("level", [0.0, 3.0])
+def test_a_flat_line_without_noise_sets_no_limit_on_a_decay_time(level):
+    fit = misspec.fit("a*exp(-x/tau) + c", X, np.full(len(X), level))
+    assert fit.conf_int()[1].tolist() == [-np.inf, np.inf]

@@ -153,7 +153,7 @@ class Profile:
         y = np.where(self._problems.present, self._problems.y * self._problems.roots, 0.0)
         size = np.linalg.norm(y, axis=-1)
         rounding = _LEAST_RISE * size * (np.sqrt(self._block.local.rss) + _LEAST_RISE * size)
-        return np.sqrt(rounding)[:, None]
+        return np.sqrt(np.maximum(rounding, np.finfo(float).tiny))[:, None]
 
     def _blind_goal(self, level: float) -> Floats:
         """The greatest height (m,) that any direction with a slope calls for."""
@@ -161,7 +161,7 @@ class Profile:
         axes = np.eye(sloping.shape[1]) * sloping[..., None]
         variances = np.diagonal(covariance.matrix, axis1=1, axis2=2) * sloping
         goal = np.fmax.reduce(covariance.critical(axes, level) * np.sqrt(variances), -1)
-        return np.where(goal > 0, np.maximum(goal, self._least_height[:, 0]), np.nan)
+        return np.maximum(goal, self._least_height[:, 0])
 
     def _blind_step(self, rows: Ints, which: Ints, goal: Floats) -> Floats:
         """The step that would reach the goal with nothing refitted."""
