@@ -37,6 +37,19 @@ def test_one_bright_hump_a_cycle_is_not_doubled(mean, width):
     assert found.period == pytest.approx(1.3, rel=1e-3)
 
 
+def test_a_few_points_in_deep_eclipses_outweigh_the_wave_at_half_the_period():
+    right = 0
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        t, period = rng.integers(1200, size=60) + rng.uniform(0, 0.2, 60), rng.uniform(1, 6)
+        phase = t / period % 1
+        deep, shallow = ((1 - ((phase - at) / 0.04) ** 2).clip(0) for at in (0.25, 0.75))
+        y = 14 + 0.6 * deep + 0.06 * shallow - 0.04 * np.cos(4 * np.pi * phase)
+        found = find_period(t, y + rng.normal(0, 0.01, 60), 0.01, period_range=(0.2, 50))
+        right += found.period == pytest.approx(period, rel=0.01)
+    assert right >= 91
+
+
 @pytest.mark.parametrize("second", [0.38, 0.45, 0.57, 0.64])
 def test_an_eccentric_binary(second):
     t, noise = observe(2, 100, 500)

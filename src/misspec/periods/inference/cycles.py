@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from misspec.arrays import Floats
+from misspec.arrays import Floats, Ints
 from misspec.periods.curve import LightCurve
 from misspec.periods.evidence.background import WHITE
 from misspec.periods.evidence.shape_fits import ShapeFit
@@ -80,17 +80,24 @@ def overstated_evidence(fit: ShapeFit, rival: ShapeFit) -> float:
     """The part of a fit's lead over a rival that the scatter between cycles does not bear out.
 
     The points' shares of the lead would be independent if the background were right. Where cycles
-    differ, as a Mira's or a spotted star's do, they go together, and count as fewer.
+    differ, as a Mira's or a spotted star's do, they go together, and count as fewer. So do those of
+    the points in one eclipse, whatever the noise, so the residuals' part in the lead must agree.
     """
     lead = fit.log_density - rival.log_density
-    time, total = fit.scaled.in_time_order.time, float(lead.sum())
-    lead = lead - total / len(lead)
-    excess = 1.0
-    for block in cycle_blocks(time, min(fit.frequency, rival.frequency)):
-        sums = np.bincount(block, lead)
+    by_residuals = fit.standardised * fit.whitener.whiten(fit.signal - rival.signal)
+    blocks = list(cycle_blocks(fit.scaled.in_time_order.time, min(fit.frequency, rival.frequency)))
+    excess = min(_excess_in_blocks(shares, blocks) for shares in (lead, by_residuals))
+    return float(lead.sum()) * (1 - 1 / excess)
+
+
+def _excess_in_blocks(shares: Floats, blocks: list[Ints]) -> float:
+    """The most by which the variance of a sum exceeds that of independent shares; at least 1."""
+    shares, excess = shares - shares.sum() / len(shares), 1.0
+    for block in blocks:
+        sums = np.bincount(block, shares)
         if (count := len(sums)) > 1:
-            excess = max(excess, sums @ sums / (lead @ lead + 1e-300) * count / (count - 1))
-    return total * (1 - 1 / excess)
+            excess = max(excess, sums @ sums / (shares @ shares + 1e-300) * count / (count - 1))
+    return excess
 
 
 def excess_power(fit: ShapeFit) -> float:
