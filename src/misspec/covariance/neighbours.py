@@ -10,12 +10,13 @@ from misspec.covariance.places import EXACT_ROWS, Places
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
 from misspec.runtime.lanes import LANES, load, load_within, repeat, store, store_within
-from misspec.runtime.matrices import add_multiple, dot
+from misspec.runtime.matrices import add_multiple, dot, orthonormalise
 
 if TYPE_CHECKING:
     from scipy.sparse import sparray
 
 _LEAST_OWN_SHARE = 0.1  # A difference must keep this much of its own row's noise.
+_NEW_SQUARE = 1e-12  # The other coordinates determine one if they leave less of its square.
 _EXTRA_NEIGHBOURS = 12
 _WIDEST_BAND = 8  # To each side. Sorted inputs keep their neighbours so near the diagonal.
 _CACHED = 1 << 14  # Values that are transposed at a time, for SciPy's product.
@@ -162,13 +163,7 @@ def _own_residuals(
                 member = members[row, k]
                 offset = coordinates[j - 1, member] - coordinates[j - 1, own] if j else 1.0
                 column[k] = roots[member] * valid[row, k] * offset
-            size = dot(column, column)
-            for earlier in range(j):
-                add_multiple(column, -dot(basis[earlier], column), basis[earlier])
-            left = dot(column, column)
-            unit = 1 / np.sqrt(left) if left > 1e-12 * size else 0.0
-            for k in range(count):
-                column[k] *= unit
+            orthonormalise(basis, j, count, _NEW_SQUARE)
             add_multiple(entries[row], -column[0], column)
         share[row], size = entries[row, 0], dot(entries[row], entries[row]) + 1e-300
         for k in range(count):

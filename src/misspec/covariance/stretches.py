@@ -1,6 +1,5 @@
 """A polynomial fitted to each short stretch of a problem's ordered rows."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from misspec.arrays import Floats, Ints
 from misspec.runtime.kernels import routine
 from misspec.runtime.lane_math import for_kernel
-from misspec.runtime.matrices import add_multiple, dot
+from misspec.runtime.matrices import add_multiple, dot, orthonormalise
 
 CUBIC = 4  # Terms.
 _NEW_SHARE = 1e-8  # A power of which the lower ones leave less than this is determined by them.
@@ -70,17 +69,10 @@ def _fit(
                 column = scratch[k, :rows]
                 for i in range(rows if k else 0):
                     column[i] = scratch[k - 1, i] * centred[i]
-                whole = dot(column, column)
-                for j in range(k):
-                    add_multiple(column, -dot(scratch[j, :rows], column), scratch[j, :rows])
-                new = dot(column, column)
-                unit = 1 / math.sqrt(new) if new > _NEW_SHARE**2 * whole else 0.0
-                for i in range(rows):
-                    column[i] *= unit
+                rank[at] += orthonormalise(scratch, k, rows, _NEW_SHARE**2)
                 along = dot(column, left)
                 add_multiple(left, -along, column)
                 power[problem, stretch, k] = along**2
-                rank[at] += unit > 0
                 if k < CUBIC:
                     cubic_lag[at] += dot(column[1:], column)
                     cubic_rank[at], left_lag[at] = rank[at], dot(left[1:], left)

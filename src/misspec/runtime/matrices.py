@@ -1,5 +1,7 @@
 """Products of the small vectors and matrices of one problem, for kernels."""
 
+import math
+
 from misspec.arrays import Floats
 from misspec.runtime.kernels import helper
 
@@ -16,6 +18,23 @@ def dot(left: Floats, right: Floats) -> float:
 def add_multiple(target: Floats, factor: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] += factor * source[i]
+
+
+@helper
+def orthonormalise(rows: Floats, index: int, length: int, least_share: float) -> bool:
+    """A step of Gram-Schmidt on the start of one row, against the rows before it.
+
+    If they leave no more than this share of its square, it becomes zero. Returns whether it stays.
+    """
+    row = rows[index, :length]
+    whole = dot(row, row)
+    for earlier in range(index):
+        add_multiple(row, -dot(rows[earlier, :length], row), rows[earlier, :length])
+    left = dot(row, row)
+    unit = 1 / math.sqrt(left) if left > least_share * whole else 0.0
+    for i in range(length):
+        row[i] *= unit
+    return unit > 0
 
 
 @helper
