@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misspec.arrays import Bools, Floats
+from misspec.models.elementary import absolute
 from misspec.models.interpreter import Code, Program, copying, interpret
 from misspec.runtime.kernels import helper, subroutine
 from misspec.runtime.lane_math import for_kernel
@@ -129,7 +130,7 @@ def fill(sweep: Sweep, params: Floats, problem: int, start: int) -> None:
             for i in range(0, filled(sweep, start), LANES):
                 # A finite value with an undefined slope is 0 * inf, as for x**b at 0: it is flat.
                 slope = load(tile, (j, i))
-                size = if_less(slope, 0.0, slope * -1.0, slope)
+                size = absolute(slope)
                 slope = if_less(1 / _FLAT_SLOPE, size, if_less(size, _FLAT_SLOPE, slope, 0.0), 0.0)
                 store(tile, (j, i), slope * (1 / sweep.units[j]))
 

@@ -82,10 +82,14 @@ def fit_closely(
     return _fit_starts(hypothesis, view, starts, limits, leader)
 
 
-def fit_every_shape(hypothesis: Hypothesis, frequency: float, view: Winsorised) -> ShapeFits:
+def fit_every_shape(
+    hypothesis: Hypothesis, frequency: float, view: Winsorised, limits: Limits | None = None
+) -> ShapeFits:
+    """From this frequency, which is held unless it has `limits` to move within."""
     shapes = np.arange(len(hypothesis.population.weight))
     screening = screen(hypothesis, view, np.array([frequency]))
-    return fit_closely(hypothesis, view, screening, (0 * shapes, shapes), (frequency, frequency))
+    limits = limits or (frequency, frequency)
+    return fit_closely(hypothesis, view, screening, (0 * shapes, shapes), limits)
 
 
 def fit_constant(hypothesis: Hypothesis) -> ShapeFit:

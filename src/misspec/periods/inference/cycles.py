@@ -85,12 +85,12 @@ def overstated_evidence(fit: ShapeFit, rival: ShapeFit) -> float:
     """
     lead = fit.log_density - rival.log_density
     by_residuals = fit.standardised * fit.whitener.whiten(fit.signal - rival.signal)
-    blocks = list(cycle_blocks(fit.scaled.in_time_order.time, min(fit.frequency, rival.frequency)))
+    blocks = cycle_blocks(fit.scaled.in_time_order.time, min(fit.frequency, rival.frequency))
     excess = min(_excess_in_blocks(shares, blocks) for shares in (lead, by_residuals))
     return float(lead.sum()) * (1 - 1 / excess)
 
 
-def _excess_in_blocks(shares: Floats, blocks: list[Ints]) -> float:
+def _excess_in_blocks(shares: Floats, blocks: Ints) -> float:
     """The most by which the variance of a sum exceeds that of independent shares; at least 1."""
     shares, excess = shares - shares.sum() / len(shares), 1.0
     for block in blocks:

@@ -12,7 +12,14 @@ from misspec.periods.evidence.adaptation import (
     gain_of_memory,
 )
 from misspec.periods.evidence.background import WHITE
-from misspec.periods.evidence.fitters import fit_again, fit_closely, fit_constant, refit, screen
+from misspec.periods.evidence.fitters import (
+    fit_again,
+    fit_closely,
+    fit_constant,
+    fit_every_shape,
+    refit,
+    screen,
+)
 from misspec.periods.evidence.hypothesis import Hypothesis
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
 from misspec.periods.grid import Frequencies, frequency_limits
@@ -144,11 +151,8 @@ class Exploration:
         scaled, leader = self.general.scaled, self.leading.best.frequency
         if min(abs(k * leader - frequency) for k in (1, 2)) * scaled.curve.baseline < 1:
             return
-        shapes = np.arange(len(self.general.population.weight))
-        screening = screen(self.general, scaled.bulk, np.clip([frequency], *self.limits))
-        self.groups.append(
-            fit_closely(self.general, scaled.bulk, screening, (0 * shapes, shapes), self.limits)
-        )
+        inside = float(np.clip(frequency, *self.limits))
+        self.groups.append(fit_every_shape(self.general, inside, scaled.bulk, self.limits))
 
     def fit_transients(self) -> None:
         """Fit the shapes at periods too long to repeat, whatever range is being searched."""

@@ -111,11 +111,8 @@ class FamilySignal:
             self.whole.task.mode_limits,
         )
         places = [self._derivatives.keys.index((part, first)) for part in ("real", "imaginary")]
-        deviations, coefficient = (
-            self.errors.deviations[:, places],
-            state.model.terms[first].coefficient,
-        )
-        pair = np.array([coefficient.real, coefficient.imag])
+        deviations = self.errors.deviations[:, places]
+        pair = np.array(state.model.terms[first].pair)
         power = pair @ np.linalg.solve(deviations.T @ deviations, pair) / 2 / self.errors.inflation
         trials = log_trials(self.family.frequency, low, high, state.model.baseline)
         now = NextTerm(self.family.frequency, (), trials, float(power)).log_rarity

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from misspec.periods.evidence.adaptation import Resonance, best_resonance
-from misspec.periods.evidence.fitters import fit_closely, refit, screen
+from misspec.periods.evidence.fitters import fit_every_shape, refit
 from misspec.periods.evidence.hypothesis import Hypothesis
 from misspec.periods.evidence.shape_fits import ShapeFit, ShapeFits
 from misspec.periods.grid import Limits
@@ -73,6 +73,4 @@ def _fit_ringing(
     wandering = general.with_population(wandering_population())
     wandering = replace(wandering, background=resonance.background)
     view = replace(BeneathScan(null).view_at(resonance.frequency), noise=resonance.noise)
-    screening = screen(wandering, view, np.array([resonance.frequency]))
-    shapes = np.arange(screening.score.shape[1])
-    return fit_closely(wandering, view, screening, (0 * shapes, shapes), limits)
+    return fit_every_shape(wandering, resonance.frequency, view, limits)
